@@ -1,0 +1,45 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdbayes.kernels.arrays import Codes, Offsets, Reals
+
+def mark_values(values: NDArray[Any], least: int, seen: NDArray[np.uint8]) -> None: ...
+def recode(values: NDArray[Any], least: int, lookup: Codes, out: Codes) -> None: ...
+def group(codes: Codes, indptr: Offsets, positions: Codes) -> None: ...
+def sort_segments(indptr: Offsets, key: Codes, positions: Codes, sorted_key: Codes | None) -> int: ...
+def gather(indptr: Offsets, index: Codes, table: Reals, out: Reals) -> None: ...
+def scatter(indptr: Offsets, rows: Codes, q: Reals, counts: Reals) -> None: ...
+def sweep(
+    indptr: Offsets,
+    rows: Codes,
+    table: Reals,
+    prior: Reals,
+    offset: Reals | None,
+    gold: Codes | None,
+    per_class: int,
+    q: Reals,
+    totals: Reals,
+    counts: Reals | None,
+) -> tuple[float, float]: ...
+def dirichlet(counts: Reals, alpha0: Reals, table: Reals) -> float: ...
+def walk(
+    indptr: Offsets,
+    order: Codes | None,
+    worker: Codes,
+    label: Codes,
+    source: Codes,
+    row: Codes,
+    table: Reals,
+    mix: Reals,
+    prior: Reals,
+    power: Reals,
+    log_odds: Reals | None,
+    least: int,
+    most: int,
+    probas: Reals,
+    used: Codes,
+    stopped: NDArray[np.int8],
+) -> None: ...
+def decide(probas: Reals, best: Codes, n_tied: Codes) -> None: ...

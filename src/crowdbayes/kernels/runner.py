@@ -1,0 +1,82 @@
+"""Runs serial kernels on chunks of work, in threads.
+
+The pool is made for each call, so a forked child inherits none, and Ctrl-C waits for one chunk at most. Chunks are cut
+from the data alone and results come back in order, so that the number of threads never changes a result.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from crowdbayes._errors import whole
+from crowdbayes.kernels.arrays import Offsets
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CHUNK = 1 << 18  # answers: long enough to hide the cost of handing work to a thread
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use."""
+    if n_jobs is None or n_jobs == -1:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return whole("n_jobs", n_jobs, 1)
+
+
+def stream(
+    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor, in_flight: int
+) -> Iterator[Result]:
+    """function(item) for each item in order, with a bounded number submitted at a time."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(executor.submit(function, item))
+            if len(pending) >= in_flight:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def results(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> Iterator[Result]:
+    n_threads = min(thread_count(n_jobs), len(items))
+    if n_threads <= 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        yield from stream(function, items, pool, 8 * n_threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+    return list(results(function, items, n_jobs))
+
+
+def spans(n: int, size: int) -> list[slice]:
+    """range(n) in near-equal pieces of at most size."""
+    count = max(1, -(-n // max(size, 1)))
+    return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
+
+
+def segment_spans(indptr: Offsets, count: int | None = None) -> list[slice]:
+    """Runs of whole segments with about equal numbers of entries: count of them, or of about CHUNK entries each."""
+    total = int(indptr[-1])
+    count = count or max(1, -(-total // CHUNK))
+    cuts = np.searchsorted(indptr, np.arange(1, count) * total // count)
+    edges = sorted({0, *cuts.tolist(), len(indptr) - 1})
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def bounds(indptr: Offsets, span: slice) -> Offsets:
+    """The part of indptr that describes a run of segments."""
+    return indptr[span.start : span.stop + 1]
