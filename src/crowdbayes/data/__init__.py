@@ -1,0 +1,1 @@
+"""The coded answers and everything that is aligned with them."""

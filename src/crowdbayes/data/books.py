@@ -1,0 +1,121 @@
+"""Code books: the distinct ids or labels of a column, in an order that depends on nothing but their text.
+
+A value is known by its text, so 7, 7.0 and "7" are one id, and "007" is another. Integers sort first, by value,
+whether they are stored as numbers or as text. That is why Python and the command agree, even on ties.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crowdbayes import _core
+from crowdbayes._errors import InputError
+from crowdbayes.kernels.arrays import Codes
+from crowdbayes.kernels.segments import recode
+
+_INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
+_POINT_ZERO = re.compile(r"(-?\d+)\.0+")
+
+
+def text(value: Any) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def fold(value: Any) -> str:
+    """What is left of a label when letter case, surrounding spaces and a trailing .0 are ignored."""
+    folded = unicodedata.normalize("NFC", text(value)).strip().casefold()
+    number = _POINT_ZERO.fullmatch(folded)
+    return number[1] if number else folded
+
+
+def texts(book: pd.Index) -> pa.Array:
+    if book.dtype.kind in "iu" or isinstance(book.dtype, pd.StringDtype):
+        array = pa.array(book.array).cast(pa.large_string())
+        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return pa.array([text(value) for value in book], pa.large_string())
+
+
+def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
+    """Each value's code, -1 where it is missing or empty, and the book."""
+    if values.dtype in (np.dtype(np.int32), np.dtype(np.int64)) and len(values):
+        array = np.ascontiguousarray(values.to_numpy())
+        least, most = int(array.min()), int(array.max())
+        if most - least < 2 * len(array) + 1024:
+            return _encode_dense(array, least, most)
+    try:
+        found, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise InputError(f"column {values.name!r} must hold single values such as text or numbers ({error})") from None
+    lookup, book = _sorted(pd.Index(distinct, tupleize_cols=False))
+    return recode(found, lookup), book
+
+
+def _encode_dense(array: NDArray[Any], least: int, most: int) -> tuple[Codes, pd.Index]:
+    seen = np.zeros(most - least + 1, np.uint8)
+    _core.mark_values(array, least, seen)
+    book = pd.Index((np.flatnonzero(seen) + least).astype(array.dtype))
+    return recode(array, np.cumsum(seen, dtype=np.int32) - 1, least), book
+
+
+def _sorted(distinct: pd.Index) -> tuple[Codes, pd.Index]:
+    """Sorts values, merging those with one text. Returns each one's place, and the book."""
+    words = texts(distinct)
+    numbers = pc.if_else(pc.match_substring_regex(words, _INTEGER), words, None).cast(pa.int64())
+    keys = pa.table({"number": numbers, "word": words})
+    order = pc.sort_indices(keys, [("number", "ascending"), ("word", "ascending")]).to_numpy()
+    words = words.take(order)
+    filled = pc.not_equal(words, "").to_numpy(zero_copy_only=False)
+    new = filled.copy()
+    new[1:] &= pc.not_equal(words[1:], words[:-1]).to_numpy(zero_copy_only=False)
+    lookup = np.empty(len(order), np.int32)
+    lookup[order] = np.where(filled, np.cumsum(new) - 1, -1)
+    return lookup, distinct[order[new]]
+
+
+def book_of(values: Iterable[Any], like: pd.Index | None = None) -> pd.Index:
+    """The book of a few values. It takes the dtype of like where the values allow."""
+    book = encode(pd.Series(list(values), dtype=object))[1]
+    if like is not None and len(like):
+        places = locate(book, like)
+        if (places >= 0).all():
+            return like[places]
+        if like.dtype.kind in "iuf" and all(re.match(_INTEGER, text(value)) for value in book):
+            return pd.Index([int(value) for value in book])
+        if all(isinstance(value, str) for value in like):
+            return pd.Index([text(value) for value in book])
+    return book.infer_objects()
+
+
+def locate(values: pd.Index, book: pd.Index) -> Codes:
+    """The code of each value in a book, or -1."""
+    if values is book:
+        return np.arange(len(book), dtype=np.int32)
+    if values.dtype.kind in "iu" and values.dtype == book.dtype:
+        return book.get_indexer(values).astype(np.int32)
+    return np.array(pc.index_in(texts(values), texts(book)).fill_null(-1), np.int32)
+
+
+def locate_label(values: Iterable[Any], book: Iterable[Any]) -> Codes:
+    """As locate, for labels: a value with no exact match takes the only entry that it equals once folded."""
+    exact: dict[str, int] = {}
+    folded: dict[str, int] = {}
+    for code, entry in enumerate(book):
+        exact[text(entry)] = code
+        folded[fold(entry)] = -1 if fold(entry) in folded else code
+    return np.array([exact.get(text(value), folded.get(fold(value), -1)) for value in values], np.int32)
+
+
+def as_list(values: Any) -> list[Any]:
+    """An argument that lists labels or columns, where one alone may stand without brackets."""
+    if values is None:
+        return []
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]

@@ -1,0 +1,67 @@
+"""Known classes, aligned with the tasks."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, counted, listed, quoted, warn
+from crowdbayes.data.books import encode, locate, text
+from crowdbayes.data.scheme import Scheme
+from crowdbayes.kernels.arrays import Codes
+
+
+class Gold(NamedTuple):
+    codes: Codes  # by task: a position in values, or -1
+    values: pd.Index
+    n_unknown: int  # gold for tasks that are not among the answers
+
+    def classes(self, scheme: Scheme, what: str = "the gold") -> Codes:
+        """By task: its class, or -1."""
+        lookup = scheme.class_codes(self.values, what)
+        respelled = [
+            f"{quoted(value)} as {quoted(scheme.classes[code])}"
+            for value, code in zip(self.values, lookup, strict=True)
+            if text(value) != text(scheme.classes[code]) and text(value) not in map(text, scheme.labels)
+        ]
+        if respelled:
+            warn(f"in {what}, read {', '.join(respelled[:5])}")
+        return np.append(lookup, np.int32(-1))[self.codes]
+
+
+def clean_truth(truth: Any, what: str = "the gold") -> "pd.Series[Any]":
+    """A Series with one class for each task, without the empty entries."""
+    if isinstance(truth, Mapping):
+        truth = pd.Series(truth, dtype=object).infer_objects()
+    if not isinstance(truth, pd.Series) or isinstance(truth.index, pd.MultiIndex):
+        raise InputError(f"{what} must be a Series of classes indexed by task, as read_truth returns for one question")
+    value = encode(truth)[0]
+    truth, value = truth[value >= 0], value[value >= 0]
+    task = encode(truth.index)[0]
+    if (task < 0).any():
+        raise InputError(f"{what} has a class with no task; fill it in or remove the row")
+    first = np.unique(task, return_index=True)[1]
+    conflicts = np.flatnonzero(value != value[first][task])
+    if len(conflicts):
+        name, both = truth.index[conflicts[0]], truth.iloc[[first[task[conflicts[0]]], conflicts[0]]]
+        raise InputError(f"{what} gives task {quoted(name)} conflicting classes ({listed(both)}); keep one")
+    return truth.iloc[np.sort(first)]
+
+
+def align_gold(truth: Any, tasks: pd.Index, what: str = "the gold", *, quiet: bool = False) -> Gold:
+    """quiet is for truth that is expected to cover more tasks than the answers do."""
+    series = clean_truth(truth, what)
+    places = locate(series.index, tasks)
+    unknown = series.index[places < 0]
+    if len(series) and len(unknown) == len(series):
+        raise InputError(
+            f"no task of {what} ({listed(unknown, 3)}) is among the answers' tasks ({listed(tasks, 3)}); "
+            "check that both use the same ids"
+        )
+    if len(unknown) and not quiet:
+        warn(f"ignored {what} for {counted(len(unknown), 'task')} with no answers: {listed(unknown, 3)}")
+    found, values = encode(series[places >= 0])
+    codes = np.full(len(tasks), -1, np.int32)
+    codes[places[places >= 0]] = found
+    return Gold(codes, values, len(unknown))

@@ -1,0 +1,106 @@
+"""What the labels mean: the classes, and the class that each label points to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, listed, quoted, warn
+from crowdbayes.data.books import as_list, book_of, locate, locate_label, text
+from crowdbayes.kernels.arrays import Codes, Reals
+
+MOST_LABELS = 5_000
+
+
+@dataclass(frozen=True)
+class Scheme:
+    classes: pd.Index
+    labels: pd.Index
+    label_class: Codes  # -1 for an abstention
+    idle: tuple[str, ...] = ()  # declared abstentions that nobody gave: accepted later, and carrying no evidence
+
+    @property
+    def pointing(self) -> Reals:
+        """(labels, classes): 1 where the label names the class."""
+        return (self.label_class[:, None] == np.arange(len(self.classes))).astype(float)
+
+    def label_codes(self, labels: pd.Index) -> Codes:
+        """The code of each label, or -1 for one that carries no evidence."""
+        codes = locate_label(labels, self.labels)
+        unknown = labels[(codes < 0) & (locate_label(labels, self.idle) < 0)]
+        if len(unknown):
+            raise InputError(
+                f"the model has never seen the label {listed(unknown)}; it knows {listed(self.labels)}. "
+                "Correct the label, or fit again with it among classes, abstain or label_classes"
+            )
+        return codes
+
+    def class_codes(self, values: pd.Index, what: str) -> Codes:
+        """The class that each value names, by itself or as a label that points to it."""
+        codes = locate_label(values, self.classes)
+        pointed = np.append(self.label_class, -1)[locate_label(values, self.labels)]
+        codes = np.where(codes >= 0, codes, pointed).astype(np.int32)
+        if (codes < 0).any():
+            raise InputError(f"{what} names {listed(values[codes < 0])}, but the classes are {listed(self.classes)}")
+        return codes
+
+
+def make_scheme(
+    given: pd.Index,
+    gold: pd.Index | None = None,
+    classes: Any = None,
+    abstain: Any = None,
+    label_classes: Mapping[Any, Any] | None = None,
+) -> Scheme:
+    """From the labels that workers gave, the distinct gold values, and the user's declarations."""
+    for values, what in ((given, "the answers have"), (gold, "the gold has")):
+        if values is not None and len(values) > MOST_LABELS:
+            raise InputError(
+                f"{what} {len(values):,} different labels ({listed(values, 3)}), and the limit is {MOST_LABELS:,}; "
+                "check that the label column does not hold ids or free text"
+            )
+    if label_classes is not None and not isinstance(label_classes, Mapping):
+        raise InputError('label_classes must map labels to classes, as in {"minor": "damaged"}')
+    mapping, abstentions = dict(label_classes or {}), as_list(abstain)
+    abstains = locate_label(given, abstentions) >= 0
+    idle = [value for value, code in zip(abstentions, locate_label(abstentions, given), strict=True) if code < 0]
+    if idle:
+        warn(f"no answer has the abstain label {listed(idle)}; the labels are {listed(given)}")
+
+    def targets(values: Any) -> list[Any]:
+        images = list(mapping.values())
+        return [images[at] if at >= 0 else value for value, at in zip(values, locate_label(values, mapping), strict=True)]
+
+    if classes is None:
+        names = targets(given[~abstains]) + list(mapping.values())
+        names += _others(targets([] if gold is None else gold), book_of(names))
+    else:
+        names = as_list(classes)
+        if len(book_of(names)) < len(names):
+            raise InputError(f"classes lists a class twice, or an empty one: {listed(names)}")
+    book = book_of(names, like=given)
+    if not len(book):
+        raise InputError("no answer names a class; shorten abstain, or declare classes")
+    both = book[locate_label(book, abstentions) >= 0]
+    if len(both):
+        raise InputError(f"{quoted(both[0])} is listed in abstain, but is also a class of the gold or the settings")
+
+    spoken = [*given, *_others(list(mapping), given)]
+    spoken += _others(list(book), book_of(targets(spoken)))  # a class that no label points to is its own label
+    labels = book_of(spoken, like=given)
+    label_class = locate_label(targets(labels), book)
+    abstaining = locate(labels, given[abstains]) >= 0
+    label_class[abstaining] = -1
+    stray = labels[(label_class < 0) & ~abstaining]
+    if len(stray):
+        raise InputError(
+            f"the label {listed(stray)} names none of the classes ({listed(book)}); "
+            "add it to classes, abstain or label_classes"
+        )
+    return Scheme(book.rename("label"), labels.rename("label"), label_class, tuple(text(value) for value in idle))
+
+
+def _others(values: list[Any], book: pd.Index) -> list[Any]:
+    return [value for value, code in zip(values, locate_label(values, book), strict=True) if code < 0]

@@ -1,0 +1,64 @@
+"""Arrival order from a column of times, however they are spelled."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
+
+from crowdbayes._errors import InputError, quoted
+
+_REMEDY = "write times as 2024-01-31 14:05:00, or remove the time column to use the order of the rows"
+
+
+def arrival_order(times: "pd.Series[Any]") -> NDArray[np.intp]:
+    """The rows from first to last. Equal times keep their order."""
+    missing = times.isna()
+    if missing.any():
+        raise InputError(f"row {times.index[missing][0]} has no time; {_REMEDY}")
+    if times.dtype.kind in "iufmM":
+        return _order(times)
+    readings = _readings(times.astype(str).str.strip())
+    order = _order(readings[0])
+    if any((_order(other) != order).any() for other in readings[1:]):
+        example = times[readings[0] != readings[1]].iloc[0]
+        raise InputError(f"the time {quoted(example)} could be day first or month first; {_REMEDY}")
+    return order
+
+
+def _order(times: "pd.Series[Any]") -> NDArray[np.intp]:
+    return np.asarray(times.array.argsort(kind="stable"))
+
+
+def _readings(words: "pd.Series[str]") -> "list[pd.Series[Any]]":
+    """Every way in which the whole column can be read."""
+    if words.empty or words.str.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d+)?").all():
+        return [pd.to_numeric(words)]
+    words = words.str.removesuffix(" UTC")
+    best = pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce")
+    if best.notna().all():
+        return [best]
+    readings = []
+    for layout in _layouts(words.iloc[0]):
+        parsed = pd.to_datetime(words, format=layout, utc=True, errors="coerce")
+        if parsed.notna().all():
+            readings.append(parsed)
+        elif parsed.count() > best.count():
+            best = parsed
+    if not readings:
+        unread = words[best.isna()]
+        raise InputError(f"row {unread.index[0]} has the time {quoted(unread.iloc[0])}, which is not clear; {_REMEDY}")
+    return readings
+
+
+def _layouts(example: str) -> list[str]:
+    # pandas guesses no layout for two-digit years, so ask about the date with a full year.
+    full = re.sub(r"^(\d{1,2}[-/. ]\w{1,3}[-/. ])(\d\d)\b(?![-/.:])", r"\g<1>20\2", example)
+    morning = re.sub(r"\b\d{1,2}(:\d\d(:\d\d)? ?)[AP]M\b", r"09\1AM", full, flags=re.IGNORECASE)
+    with warnings.catch_warnings(action="ignore"):
+        guesses = {guess_datetime_format(morning, dayfirst=dayfirst) for dayfirst in (False, True)}
+    layouts = sorted(guess for guess in guesses if guess and not re.match(r"%Y.%d", guess))
+    return layouts if full == example else [layout.replace("%Y", "%y") for layout in layouts]

@@ -1,0 +1,66 @@
+"""Majority vote."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError
+from crowdbayes.data.scheme import Scheme
+from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.segments import sum_rows
+from crowdbayes.kernels.sequential import Evidence
+from crowdbayes.models.base import Data, Estimator
+from crowdbayes.models.fitted import Estimate, Problem, Tables
+
+
+class MajorityVote(Estimator):
+    """The baseline: a task's probabilities are its vote shares, and abstentions cast no vote.
+
+    A share is no confidence, since one answer has all of the votes. In `retire`, every vote therefore counts as the
+    answer of an average worker, whose accuracy follows from how often two answers to a task agree.
+    """
+
+    def __init__(
+        self,
+        *,
+        classes: Any = None,
+        abstain: Any = None,
+        label_classes: Mapping[Any, Any] | None = None,
+        class_prior: Any = None,
+        repeats: str = "first",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(  # type: ignore[override]  # crowd-kit has skills in the second place, so true_labels is keyword-only
+        self,
+        data: Data,
+        *,
+        true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
+        workers: pd.DataFrame | None = None,
+    ) -> Self:
+        return super().fit(data, true_labels, workers=workers)
+
+    def predict_proba(
+        self, data: Data, *, workers: pd.DataFrame | None = None, task_prior: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        if task_prior is not None:
+            raise InputError("vote shares take no task_prior; use another model, or retire")
+        return super().predict_proba(data, workers=workers)
+
+    def _estimate(self, problem: Problem) -> Estimate:
+        votes, n = problem.votes(), len(problem.scheme.classes)
+        totals = votes.sum(axis=1)
+        agreement = (np.vdot(votes, votes) - totals.sum() + 1.5) / (np.vdot(totals, totals) - totals.sum() + 2)
+        # Two workers of accuracy p, who err evenly, agree with chance p² + (1 - p)² / (n - 1). Solve for p.
+        accuracy = (1 + np.sqrt((n - 1) * max(n * agreement - 1, 0.01))) / n
+        weight = np.log(accuracy * (n - 1) / (1 - accuracy)) if n > 1 else 0.0
+        prior = np.full(n, 1 / n) if problem.class_prior is None else problem.class_prior
+        source = np.zeros(len(problem.answers.workers), np.int32)
+        return Estimate(Tables(weight * problem.scheme.pointing[None], source, np.log(prior), np.zeros((n, 1))))
+
+    def _posterior(self, evidence: Evidence, scheme: Scheme) -> Reals:
+        pointing = np.vstack([scheme.pointing, np.zeros(len(scheme.classes))])[np.append(evidence.row, -1)]
+        return normalised(sum_rows(evidence.indptr, evidence.label, pointing, self.n_jobs))

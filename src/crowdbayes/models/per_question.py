@@ -1,0 +1,128 @@
+"""One model for each question."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, about, listed, quoted
+from crowdbayes.data.answers import check_frame
+from crowdbayes.data.books import encode, locate_label
+from crowdbayes.io import archive
+from crowdbayes.io.atomic import PathLike
+from crowdbayes.models.base import Estimator, NotFittedError
+
+Result = TypeVar("Result", pd.DataFrame, "pd.Series[Any]")
+
+
+class PerQuestion:
+    """Fits a copy of a model to each value of the answers' question column.
+
+    Results are indexed by (question, task), and so is gold. A class that a question lacks has probability 0 there.
+
+    Attributes:
+        models_: The fitted model of each question.
+    """
+
+    def __init__(self, model: Estimator) -> None:
+        self.model = model
+        self._models: dict[Any, Estimator] = {}
+
+    def fit(
+        self, data: pd.DataFrame, true_labels: "pd.Series[Any] | None" = None, *, workers: pd.DataFrame | None = None
+    ) -> Self:
+        models = {}
+        for question, rows in by_question(data):
+            with about(f"question {quoted(question)}"):
+                gold = of_question(true_labels, question, "the gold")
+                models[question] = self.model._clone().fit(rows, true_labels=gold, workers=workers)
+        if not models:
+            raise InputError("there are no answers to fit")
+        self._models = models
+        return self
+
+    def fit_predict(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> "pd.Series[Any]":
+        return self.fit(data, *args, **kwargs).labels_
+
+    def fit_predict_proba(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        return self.fit(data, *args, **kwargs).probas_
+
+    def predict(self, data: pd.DataFrame, *, workers: pd.DataFrame | None = None) -> "pd.Series[Any]":
+        return self._each(data, lambda _, model, rows: model.predict(rows, workers=workers))
+
+    def predict_proba(self, data: pd.DataFrame, *, workers: pd.DataFrame | None = None) -> pd.DataFrame:
+        return self._each(data, lambda _, model, rows: model.predict_proba(rows, workers=workers)).fillna(0.0)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {"model": self.model}
+
+    def set_params(self, *, model: Estimator) -> Self:
+        self.model = model
+        return self
+
+    def save(self, path: PathLike) -> None:
+        models = [(question, model._content()) for question, model in self.models_.items()]
+        archive.write(path, {"model": "PerQuestion", "models": models})
+
+    @property
+    def models_(self) -> dict[Any, Estimator]:
+        if not self._models:
+            raise NotFittedError("this PerQuestion is not fitted yet; call fit first")
+        return dict(self._models)
+
+    @property
+    def labels_(self) -> "pd.Series[Any]":
+        return stacked({question: model.labels_ for question, model in self.models_.items()})
+
+    @property
+    def probas_(self) -> pd.DataFrame:
+        return stacked({question: model.probas_ for question, model in self.models_.items()}).fillna(0.0)
+
+    @property
+    def workers_(self) -> pd.DataFrame:
+        return stacked({question: model.workers_ for question, model in self.models_.items()})
+
+    def __repr__(self) -> str:
+        return f"PerQuestion({self.model!r})"
+
+    def _each(self, data: pd.DataFrame, call: Callable[[Any, Estimator, pd.DataFrame], Result]) -> Result:
+        models, results = self.models_, {}
+        for question, rows in by_question(data):
+            [place] = locate_label([question], models)
+            if place < 0:
+                raise InputError(f"the model has never seen the question {quoted(question)}; it knows {listed(models)}")
+            with about(f"question {quoted(question)}"):
+                results[question] = call(question, list(models.values())[place], rows)
+        if not results:
+            raise InputError("there are no answers")
+        return stacked(results)
+
+
+def by_question(data: pd.DataFrame) -> Iterator[tuple[Any, pd.DataFrame]]:
+    check_frame(data)
+    if "question" not in data:
+        raise InputError("a model for each question needs answers with a question column")
+    codes, questions = encode(data["question"])
+    if (codes < 0).any():
+        raise InputError(f"row {data.index[codes < 0][0]} has no question; fill it in or remove the row")
+    for code, rows in data.groupby(codes):
+        yield questions[np.int64(code)], rows.drop(columns="question")  # type: ignore[arg-type]
+
+
+def of_question(values: Result | None, question: Any, what: str) -> Result | None:
+    """One question's part of something that is indexed by (question, task)."""
+    if values is None:
+        return None
+    if not isinstance(getattr(values, "index", None), pd.MultiIndex):
+        raise InputError(f"with several questions, {what} must be indexed by (question, task): give it a question column")
+    codes, questions = encode(values.index.get_level_values(0))
+    part = values[codes == locate_label([question], questions)[0]]
+    return part.droplevel(0) if len(part) else None
+
+
+def stacked(parts: dict[Any, Result]) -> Result:
+    whole: Result = pd.concat(parts, names=["question"])
+    totals = pd.DataFrame([part.attrs for part in parts.values()]).max()
+    whole.attrs = {name: int(value) for name, value in totals.items()}
+    return whole

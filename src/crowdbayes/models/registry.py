@@ -1,0 +1,24 @@
+"""The estimators by name."""
+
+from typing import Any
+
+from crowdbayes._errors import InputError, quoted
+from crowdbayes.models.base import Estimator
+from crowdbayes.models.bcc import BCC
+from crowdbayes.models.dawid_skene import DawidSkene
+from crowdbayes.models.demographic import DemographicBayes
+from crowdbayes.models.majority import MajorityVote
+
+METHODS: dict[str, type[Estimator]] = {
+    "bcc": BCC,
+    "dawid-skene": DawidSkene,
+    "demographic": DemographicBayes,
+    "majority": MajorityVote,
+}
+
+
+def restore(content: dict[str, Any]) -> Estimator:
+    for estimator in METHODS.values():
+        if estimator.__name__ == content["model"]:
+            return estimator._from_content(content)
+    raise InputError(f"the file holds a {quoted(content['model'])}, which is no model that this release can use here")

@@ -1,0 +1,1 @@
+"""Stopping early: the rule and what is built on it."""
