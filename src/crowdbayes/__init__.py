@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from crowdbayes.data.answers import Answers as Answers
     from crowdbayes.data.simulation import simulate as simulate
     from crowdbayes.io.readers import read_answers as read_answers
+    from crowdbayes.io.readers import read_export as read_export
     from crowdbayes.io.readers import read_truth as read_truth
     from crowdbayes.io.readers import read_workers as read_workers
     from crowdbayes.models.bcc import BCC as BCC
@@ -30,6 +31,7 @@ _HOMES = {
     "PerQuestion": "models.per_question",
     "load": "_load",
     "read_answers": "io.readers",
+    "read_export": "io.readers",
     "read_truth": "io.readers",
     "read_workers": "io.readers",
     "retire": "retirement.rule",

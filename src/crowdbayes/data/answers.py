@@ -121,7 +121,7 @@ class Answers:
         return order
 
     def _select(self, keep: Flags) -> "Answers":
-        """Some of the answers, with the same code books."""
+        """Some of the answers, with the same tasks and workers."""
         return self._changed(**self._kept(keep))
 
     def _of_tasks(self, keep: Flags) -> "Answers":
@@ -178,13 +178,18 @@ def _in_arrival_order(data: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]
     check_frame(data)
     if "question" in data and len(questions := data["question"].unique()) > 1:
         raise InputError(f"the answers are to several questions ({listed(questions)}); pick one, or use PerQuestion")
-    if "time" in data:
+    if "time" in data and not (data["time"].dtype.kind in "iufmM" and data["time"].is_monotonic_increasing):
         data = data.iloc[arrival_order(data["time"])]
-    if "answer_id" in data:
-        again = data.duplicated(["answer_id", "task", "worker"]) & data["answer_id"].notna()
+    if "answer_id" in data and not _distinct(data["answer_id"]):
+        again = data.duplicated(["answer_id", "task"]) & data["answer_id"].notna()
         if again.any():
             return data[~again], {"same answer_id as an earlier row": int(again.sum())}
     return data, {}
+
+
+def _distinct(ids: "pd.Series[Any]") -> bool:
+    """Sorting integers takes far less memory than hashing them."""
+    return bool(np.diff(np.sort(ids.to_numpy())).all()) if ids.dtype == np.int64 else ids.is_unique
 
 
 def _without_unused(codes: Codes, book: pd.Index) -> tuple[Codes, pd.Index]:

@@ -38,6 +38,8 @@ def fold(value: Any) -> str:
 
 
 def texts(book: pd.Index) -> pa.Array:
+    if isinstance(book, pd.CategoricalIndex):
+        book = book.categories.take(book.codes) if not book.hasnans else book.astype(object)
     if book.dtype.kind in "iu" or isinstance(book.dtype, pd.StringDtype):
         array = pa.array(book.array).cast(pa.large_string())
         return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
@@ -51,6 +53,12 @@ def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
         least, most = int(array.min()), int(array.max())
         if most - least < 2 * len(array) + 1024:
             return _encode_dense(array, least, most)
+    if isinstance(values.array, pd.Categorical):
+        found, used = values.array.codes.astype(np.int32), np.zeros(len(values.array.categories), np.uint8)
+        _core.mark_values(found[found >= 0] if found.min(initial=0) < 0 else found, 0, used)
+        lookup = np.full(len(used), -1, np.int32)
+        lookup[used > 0], book = _sorted(values.array.categories[used > 0])
+        return recode(found, lookup), pd.CategoricalIndex(book, dtype=values.dtype)
     try:
         found, distinct = pd.factorize(values)
     except TypeError as error:

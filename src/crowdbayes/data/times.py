@@ -11,22 +11,31 @@ from pandas.tseries.api import guess_datetime_format
 
 from crowdbayes._errors import InputError, quoted
 
-_REMEDY = "write times as 2024-01-31 14:05:00, or remove the time column to use the order of the rows"
+_REMEDY = "write times as 2024-01-31 14:05:00, or ignore them (--column time=) to use the order of the rows"
 
 
 def arrival_order(times: "pd.Series[Any]") -> NDArray[np.intp]:
     """The rows from first to last. Equal times keep their order."""
+    return _order(_checked_readings(times)[0])
+
+
+def parsed_times(times: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Times or numbers. Dates that could be day first or month first stay text, provided that their order is clear."""
+    readings = _checked_readings(times)
+    return readings[0] if all(readings[0].equals(other) for other in readings[1:]) else times
+
+
+def _checked_readings(times: "pd.Series[Any]") -> "list[pd.Series[Any]]":
     missing = times.isna()
     if missing.any():
         raise InputError(f"row {times.index[missing][0]} has no time; {_REMEDY}")
     if times.dtype.kind in "iufmM":
-        return _order(times)
+        return [times]
     readings = _readings(times.astype(str).str.strip())
-    order = _order(readings[0])
-    if any((_order(other) != order).any() for other in readings[1:]):
+    if any((_order(other) != _order(readings[0])).any() for other in readings[1:]):
         example = times[readings[0] != readings[1]].iloc[0]
         raise InputError(f"the time {quoted(example)} could be day first or month first; {_REMEDY}")
-    return order
+    return readings
 
 
 def _order(times: "pd.Series[Any]") -> NDArray[np.intp]:

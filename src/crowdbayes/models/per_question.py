@@ -11,8 +11,10 @@ from crowdbayes.data.answers import check_frame
 from crowdbayes.data.books import encode, locate_label
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.export import Export
 from crowdbayes.models.base import Estimator, NotFittedError
 
+Questions = pd.DataFrame | Export
 Result = TypeVar("Result", pd.DataFrame, "pd.Series[Any]")
 
 
@@ -30,7 +32,7 @@ class PerQuestion:
         self._models: dict[Any, Estimator] = {}
 
     def fit(
-        self, data: pd.DataFrame, true_labels: "pd.Series[Any] | None" = None, *, workers: pd.DataFrame | None = None
+        self, data: Questions, true_labels: "pd.Series[Any] | None" = None, *, workers: pd.DataFrame | None = None
     ) -> Self:
         models = {}
         for question, rows in by_question(data):
@@ -42,16 +44,16 @@ class PerQuestion:
         self._models = models
         return self
 
-    def fit_predict(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> "pd.Series[Any]":
+    def fit_predict(self, data: Questions, *args: Any, **kwargs: Any) -> "pd.Series[Any]":
         return self.fit(data, *args, **kwargs).labels_
 
-    def fit_predict_proba(self, data: pd.DataFrame, *args: Any, **kwargs: Any) -> pd.DataFrame:
+    def fit_predict_proba(self, data: Questions, *args: Any, **kwargs: Any) -> pd.DataFrame:
         return self.fit(data, *args, **kwargs).probas_
 
-    def predict(self, data: pd.DataFrame, *, workers: pd.DataFrame | None = None) -> "pd.Series[Any]":
+    def predict(self, data: Questions, *, workers: pd.DataFrame | None = None) -> "pd.Series[Any]":
         return self._each(data, lambda _, model, rows: model.predict(rows, workers=workers))
 
-    def predict_proba(self, data: pd.DataFrame, *, workers: pd.DataFrame | None = None) -> pd.DataFrame:
+    def predict_proba(self, data: Questions, *, workers: pd.DataFrame | None = None) -> pd.DataFrame:
         return self._each(data, lambda _, model, rows: model.predict_proba(rows, workers=workers)).fillna(0.0)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -86,7 +88,7 @@ class PerQuestion:
     def __repr__(self) -> str:
         return f"PerQuestion({self.model!r})"
 
-    def _each(self, data: pd.DataFrame, call: Callable[[Any, Estimator, pd.DataFrame], Result]) -> Result:
+    def _each(self, data: Questions, call: Callable[[Any, Estimator, pd.DataFrame], Result]) -> Result:
         models, results = self.models_, {}
         for question, rows in by_question(data):
             [place] = locate_label([question], models)
@@ -99,7 +101,10 @@ class PerQuestion:
         return stacked(results)
 
 
-def by_question(data: pd.DataFrame) -> Iterator[tuple[Any, pd.DataFrame]]:
+def by_question(data: Questions) -> Iterator[tuple[Any, pd.DataFrame]]:
+    if isinstance(data, Export):
+        yield from ((question, part()) for question, part in data._parts.items())
+        return
     check_frame(data)
     if "question" not in data:
         raise InputError("a model for each question needs answers with a question column")

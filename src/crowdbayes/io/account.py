@@ -1,0 +1,43 @@
+"""What became of each row of a file."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from crowdbayes._errors import InputError, counted
+
+
+@dataclass
+class Account:
+    """Every row below the header is used or set aside, so rows == used + sum(set_aside.values()).
+
+    Attributes:
+        set_aside: Rows by reason.
+        notes: What else the reader decided or left out, in sentences.
+    """
+
+    source: str
+    format: str = "table"
+    rows: int = 0
+    set_aside: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def used(self) -> int:
+        return self.rows - self.set_aside.total()
+
+    def __str__(self) -> str:
+        lines = [f"{self.source}: {self.format}, {counted(self.rows, 'row')}, {self.used:,} used"]
+        lines += [f"  set aside {n:,}: {reason}" for reason, n in self.set_aside.items()]
+        return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+    def _drop(self, reason: str, n: int = 1) -> None:
+        if n:
+            self.set_aside[reason] += int(n)
+
+    def _malformed(self, row: int, problem: str, skip: bool, n: int = 1) -> None:
+        """Stops at a malformed row, unless the user chose to skip them. row is the first of n."""
+        if not skip:
+            raise InputError(f"row {row} {problem}; correct it, or skip such rows with --skip-malformed")
+        if "malformed" not in self.set_aside:
+            self.notes.append(f"a malformed row: row {row} {problem}")
+        self._drop("malformed", n)

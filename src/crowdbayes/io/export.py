@@ -1,0 +1,133 @@
+"""All that one file of answers holds."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, counted, listed, quoted
+from crowdbayes.data.books import fold, text
+from crowdbayes.io.account import Account
+from crowdbayes.io.options import Options
+
+YES, NO = "yes", "no"
+
+
+@dataclass(repr=False)
+class Export:
+    """What `read_export` returns. `PerQuestion` takes it as it is, and then builds one question's answers at a time.
+
+    Attributes:
+        answers: task, worker and label; also time, answer_id and question where the file has them.
+        questions: The questions' names. Empty for a plain table with no question column.
+        gold: Known classes by task, or by (question, task) if there are several questions; or None.
+        workers: The attributes that the file gives, by worker; or None.
+        tasks: The fields asked for with keep, by task; or None.
+        marks: Drawn marks, if asked for with marks=True or if the file holds nothing else; or None.
+        account: What became of each row.
+    """
+
+    account: Account
+    _parts: Mapping[str, Callable[[], pd.DataFrame]]  # by question; "" stands for a question with no name
+    gold: "pd.Series[Any] | None" = None
+    workers: pd.DataFrame | None = None
+    tasks: pd.DataFrame | None = None
+    marks: pd.DataFrame | None = None
+    _n_answers: int = field(default=0)
+
+    @property
+    def questions(self) -> list[str]:
+        return [question for question in self._parts if question]
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        if self._n_answers > 2e7:
+            import psutil
+
+            if 80 * self._n_answers > psutil.virtual_memory().available:
+                raise InputError(
+                    f"{self._n_answers:,} answers to {len(self._parts)} questions do not fit in memory as one table; "
+                    "choose a question, or pass the export itself to PerQuestion"
+                )
+        frames = list(self._frames())
+        answers = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+        answers.attrs["account"] = self.account
+        return answers
+
+    def __repr__(self) -> str:
+        return str(self.account)
+
+    def _frames(self) -> Iterator[pd.DataFrame]:
+        if not self._parts:
+            raise InputError(f"{self.account.source} holds drawn marks and no choices; use convert or heatmap")
+        for code, part in enumerate(self._parts.values()):
+            frame = part()
+            if len(self._parts) > 1:
+                frame = frame.assign(question=pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(self._parts)))
+            yield frame
+
+
+def export_of(answers: pd.DataFrame, options: Options, account: Account, **more: Any) -> Export:
+    """From a long table of text, which may have a question column."""
+    questions = {"": answers}
+    if "question" in answers and len(answers):
+        groups = {str(name): rows.drop(columns="question") for name, rows in answers.groupby("question", sort=True)}
+        questions = {name: groups[name] for name in chosen_questions(list(groups), options)}
+    elif options.question:
+        raise InputError("there is no question column to choose from; leave out --question")
+    if n_other := len(answers) - sum(map(len, questions.values())):
+        account.notes.append(f"left out {counted(n_other, 'answer')} to other questions")
+    parts = {}
+    for name, rows in questions.items():
+        rows = rows.assign(label=merged_labels(rows["label"], options, account)).reset_index(drop=True)
+        parts[name] = rows.copy
+    gold = more.pop("gold", None)
+    if gold is not None:
+        gold = gold[gold.index.get_level_values(0).isin(list(parts))]
+        gold = gold.droplevel(0) if len(parts) == 1 else gold
+    return Export(account, parts, gold=gold, **more)
+
+
+def chosen_questions(names: list[str], options: Options, holds: str = "") -> list[str]:
+    """The questions that the user asked for. "T0" includes "T0:deer"."""
+
+    def matches(name: str, wanted: str) -> bool:
+        return fold(name) == fold(wanted) or fold(name).startswith(fold(wanted) + ":")
+
+    for wanted in options.question:
+        if not any(matches(name, wanted) for name in names):
+            raise InputError(f"there is no question {quoted(wanted)}; the file holds {holds or listed(names, 20)}")
+    return [name for name in names if not options.question or any(matches(name, w) for w in options.question)]
+
+
+def spellings(counts: Mapping[str, int], options: Options, account: Account) -> dict[str, str]:
+    """What each label becomes: the user's own wording, and then the commonest of the spellings that fold alike."""
+    renamed = {fold(old): text(new) for old, new in options.relabel.items()}
+    targets = {label: renamed.get(fold(label), label) for label in counts}
+    best: dict[str, str] = {fold(new): new for new in renamed.values()}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        best.setdefault(fold(targets[label]), targets[label].strip())
+    result = {label: best[fold(target)] for label, target in targets.items()}
+    if changed := [f"{quoted(old)} as {quoted(new)}" for old, new in result.items() if old != new]:
+        account.notes.append(f"read the label {', '.join(changed[:8])}" + (", ..." if len(changed) > 8 else ""))
+    return result
+
+
+def merged_labels(labels: "pd.Series[Any]", options: Options, account: Account) -> "pd.Series[Any]":
+    """Labels with one spelling each, and missing where they are empty."""
+    codes, distinct = pd.factorize(labels)
+    counts = dict(zip(distinct, np.bincount(codes, minlength=len(distinct)).tolist(), strict=True))
+    new = pd.Index([label or None for label in spellings(counts, options, account).values()], dtype=labels.dtype)
+    return pd.Series(new.take(codes), index=labels.index, name=labels.name)
+
+
+def agreed(gold: "pd.Series[Any]", account: Account) -> "pd.Series[Any]":
+    """One class for each task, from experts' answers indexed by (question, task). Disputed tasks have none."""
+    distinct = gold[~pd.DataFrame({"key": gold.index.to_flat_index(), "label": gold.map(fold).array}).duplicated().array]
+    disputed = distinct.index.duplicated(keep=False)
+    if disputed.any():
+        account.notes.append(f"no gold for {counted(distinct.index[disputed].nunique(), 'task')} where experts differ")
+    return distinct[~disputed].rename("truth")

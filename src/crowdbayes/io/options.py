@@ -1,0 +1,42 @@
+"""What a user can say about how a file is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from crowdbayes._errors import InputError, listed, one_of
+from crowdbayes.data.books import as_list, text
+
+LAYOUTS = ("auto", "long", "wide")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`read_export` describes each field."""
+
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    skip_malformed: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    layout: str = "auto"
+    attributes: Sequence[str] = ()
+    relabel: Mapping[Any, Any] = field(default_factory=dict)
+    workflow: str | None = None
+    version: Sequence[str] = ()
+    question: Sequence[str] = ()
+    gold_from: str | None = None
+    keep: Sequence[str] = ()
+    marks: bool = False
+
+
+def make_options(given: Mapping[str, Any]) -> Options:
+    names = [entry.name for entry in fields(Options)]
+    if unknown := sorted(given.keys() - set(names)):
+        raise InputError(f"there is no reading option {listed(unknown)}; the options are {listed(names, 20)}")
+    values = {name: value for name, value in given.items() if value is not None}
+    for name in ("attributes", "version", "question", "keep"):
+        values[name] = [text(value) for value in as_list(values.get(name))]
+    if "workflow" in values:
+        values["workflow"] = text(values["workflow"])
+    one_of("layout", values.get("layout", "auto"), LAYOUTS)
+    return Options(**values)

@@ -1,0 +1,113 @@
+"""The public readers. Every cell is read as text, so 007 stays 007 and NA is a label."""
+
+from typing import Any
+
+import pandas as pd
+
+from crowdbayes._errors import InputError, listed
+from crowdbayes.data.gold import clean_truth
+from crowdbayes.io import columns
+from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.export import Export, merged_labels
+from crowdbayes.io.label_studio import is_label_studio, read_label_studio
+from crowdbayes.io.mturk import is_mturk, read_mturk
+from crowdbayes.io.options import make_options
+from crowdbayes.io.plain import read_plain, with_ids
+from crowdbayes.io.table import from_records, open_table, read_json, reading, suffix
+from crowdbayes.io.zooniverse.reader import read_zooniverse
+from crowdbayes.io.zooniverse.scan import is_zooniverse
+
+
+def read_export(path: PathLike, **options: Any) -> Export:
+    """Reads a plain table, a Zooniverse or Label Studio export or an MTurk batch, with all that it says.
+
+    Args:
+        encoding: Of a text file. The default is UTF-8, with or without a byte order mark.
+        sheet: Of a workbook, where more than one could hold the table.
+        skip_malformed: Set malformed rows aside, instead of stopping at the first.
+        columns: The column for a role, as in {"task": "photo"}. "" says that a role has none.
+        layout: "long", "wide" or "auto".
+        attributes: Columns that describe the worker.
+        relabel: New wordings for labels, as in {"Yes!": "yes"}.
+        workflow: A Zooniverse workflow's id or name.
+        version: Zooniverse workflow versions, such as "51.40", "51" or "all".
+        question: The questions to read. The default is all.
+        gold_from: "expert" for the answers that the platform marks as an expert's, or the name of a task's field.
+        keep: Fields of the tasks to carry along.
+        marks: Also read drawn marks.
+    """
+    settings = make_options(options)
+    with reading(path, settings) as account:
+        if suffix(path) == ".json":
+            records = read_json(path, settings)
+            if is_label_studio(records):
+                return read_label_studio(records, settings, account)
+            table = from_records(list(enumerate(records, 1)), settings, account)
+        else:
+            table = open_table(path, columns.ANSWERS, settings, account)
+        if is_zooniverse(table.header):
+            return read_zooniverse(table, settings)
+        return read_mturk(table, settings) if is_mturk(table.header) else read_plain(table, settings)
+
+
+def read_answers(path: PathLike, **options: Any) -> pd.DataFrame:
+    """The answers of `read_export`: task, worker and label. attrs["account"] says what became of each row."""
+    return read_export(path, **options).answers
+
+
+def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
+    """Known classes by task, or by (question, task) if the file has a question column.
+
+    Takes the options encoding, sheet, skip_malformed, columns and relabel of `read_export`.
+    """
+    settings = make_options(options)
+    with reading(path, settings) as account:
+        table = open_table(path, columns.TRUTH, settings, account)
+        places = columns.assign(table.header, columns.TRUTH, settings.columns)
+        if "truth" in places and ("label" not in settings.columns):
+            places["label"] = places["truth"]
+        places.pop("truth", None)
+        free = [at for at, name in enumerate(table.header) if name and at not in places.values()]
+        if len(absent := {"task", "label"} - places.keys()) == 1 == len(free):
+            places[absent.pop()] = free[0]
+        columns.require(table.header, places, "task", "label")
+        rows = table.frame(list(places.values())).set_axis(list(places), axis=1)
+        ids = [role for role in ("question", "task") if role in places]
+        rows = with_ids(rows, ids, table, settings)
+        account._drop("no label", int((rows["label"] == "").sum()))
+        rows = rows[rows["label"] != ""]
+        truth = rows.assign(label=merged_labels(rows["label"], settings, account)).set_index(ids)["label"]
+        if "question" in ids and len(truth):
+            parts = {name: clean_truth(part.droplevel(0), "it") for name, part in truth.groupby(level=0)}
+            truth = pd.concat(parts, names=["question"])
+        elif len(truth):
+            truth = clean_truth(truth, "it")
+        account._drop("repeated task", len(rows) - len(truth))
+        truth.attrs["account"] = account
+        return truth.rename("truth")
+
+
+def read_workers(path: PathLike, **options: Any) -> pd.DataFrame:
+    """Attributes by worker. Takes the options encoding, sheet, skip_malformed and columns of `read_export`."""
+    return read_keyed(path, columns.WORKERS, **options)
+
+
+def read_keyed(path: PathLike, roles: columns.Roles, **options: Any) -> pd.DataFrame:
+    """A table of text, indexed by the column that has the one given role."""
+    settings, [role] = make_options(options), roles
+    with reading(path, settings) as account:
+        table = open_table(path, roles, settings, account)
+        places = columns.assign(table.header, roles, settings.columns)
+        if role not in places and "id" in map(columns.key, table.header):
+            places[role] = columns.place_of(table.header, "id")
+        columns.require(table.header, places, role)
+        others = [at for at, name in enumerate(table.header) if name and at != places[role]]
+        names = pd.Index([table.header[at] for at in others])
+        if names.has_duplicates:
+            raise InputError(f"two columns are named {listed(names[names.duplicated()])}; rename one")
+        cells = table.frame([places[role], *others])
+        ids = with_ids(cells[[places[role]]].set_axis([role], axis=1), [role], table, settings)[role]
+        values = cells.loc[ids.index, others].set_axis(names, axis=1).set_axis(pd.Index(ids, name=role))
+        values = values.mask(values == "")
+        values.attrs["account"] = account
+        return values

@@ -1,0 +1,245 @@
+"""From a scanned export to questions, gold, attributes and marks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, counted, listed, quoted
+from crowdbayes.data.books import fold, text
+from crowdbayes.io.account import Account
+from crowdbayes.io.export import NO, YES, Export, agreed, chosen_questions, spellings
+from crowdbayes.io.options import Options
+from crowdbayes.io.table import Table
+from crowdbayes.io.zooniverse.annotations import DRAWING, FREE, SEVERAL, SINGLE, Mark
+from crowdbayes.io.zooniverse.scan import LOGGED_OUT, Scan, scan
+from crowdbayes.kernels.arrays import Codes
+
+BOUNDS = ("lon_min", "lon_max", "lat_min", "lat_max")
+MOST_CHOICES = 200  # the old front end does not say which tasks are free text or sliders; their variety does
+
+
+@dataclass
+class _Task:
+    """One task key of the workflow."""
+
+    kinds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # the versions that have each kind
+    wordings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by major version
+    values: dict[int, tuple[str, ...]] = field(default_factory=dict)  # by pattern
+    n_rows: int = 0
+    n_twice: int = 0
+
+    @property
+    def kind(self) -> str | None:
+        if SINGLE in self.kinds and len(set(self.values.values())) > MOST_CHOICES:
+            return FREE
+        return next(iter(self.kinds), None)
+
+
+def read_zooniverse(table: Table, options: Options) -> Export:
+    account = table.account
+    account.format = "Zooniverse export"
+    gold_field = [options.gold_from] if options.gold_from and options.gold_from != "expert" else []
+    found = scan(table, options, [*options.keep, *gold_field, *(BOUNDS if options.marks else ())], options.marks)
+    _check_choice(found, options)
+    rows, tasks = found.rows, _tasks(found)
+    holds = "; ".join(f"{name} ({task.kind or 'never answered'}, {task.n_rows:,} rows)" for name, task in tasks.items())
+    asked = {fold(wanted.split(":")[0]) for wanted in options.question}
+    tasks = {name: task for name, task in tasks.items() if not asked or fold(name.split(":")[0]) in asked}
+    counts = np.bincount(rows["pattern"], minlength=len(found.patterns))
+    questions: dict[str, tuple[Codes, pd.Index]] = {}
+    for name, task in tasks.items():
+        _check_versions(name, task, options)
+        if task.kind in (SINGLE, SEVERAL) or (task.kind == FREE and asked and task.values):
+            questions |= _questions(name, task, counts, options, account)
+    drawings = [name for name, task in tasks.items() if task.kind == DRAWING]
+    chosen = chosen_questions([*questions, *drawings], options, holds)
+    questions = {name: question for name, question in questions.items() if name in chosen}
+    if not questions and not drawings:
+        raise InputError(f"no classification holds a choice or a mark; the file holds {holds or 'no tasks'}")
+    if not questions and not options.marks:
+        table.account = Account(account.source)
+        return read_zooniverse(table, Options(**vars(options) | {"marks": True}))
+
+    export = Export(account, {}, workers=_attributes(rows))
+    if options.marks and drawings:
+        export.marks = _marks(found, drawings, options, account)
+    if options.keep or export.marks is not None:
+        export.tasks = _subject_table(found, list(options.keep), export.marks is not None)
+    answered = np.any([lookup >= 0 for lookup, _ in questions.values()] or [counts < 0], axis=0)[rows["pattern"]]
+    if export.marks is None:
+        account._drop("no answer to the chosen questions", int((~answered).sum()))
+    experts = rows["expert"].to_numpy() & answered
+    parts = {name: partial(_answers, rows, *question) for name, question in questions.items()}
+    if options.gold_from == "expert":
+        if not experts.any():
+            raise InputError("no classification is marked gold_standard; name a subject field for --gold-from instead")
+        known = {name: _answers(rows[experts], *question) for name, question in questions.items()}
+        gold = {name: frame[["task", "label"]].astype(str).set_index("task")["label"] for name, frame in known.items()}
+        export.gold = agreed(pd.concat(gold, names=["question"]), account)
+        account._drop("an expert's, used as gold", int(experts.sum()))
+        parts = {name: partial(_answers, rows[~experts], *question) for name, question in questions.items()}
+    elif options.gold_from:
+        export.gold = _field_gold(found, options, tasks, questions)
+    elif experts.any():
+        account.notes.append(f"{counted(int(experts.sum()), 'row')} by experts count as answers; see --gold-from expert")
+    if export.gold is not None and len(questions) == 1:
+        export.gold = export.gold.droplevel(0)
+    export._parts = dict[str, Callable[[], pd.DataFrame]](parts)
+    export._n_answers = sum(int(counts[lookup >= 0].sum()) for lookup, _ in questions.values())
+    _describe(found, tasks, export)
+    return export
+
+
+def _check_choice(found: Scan, options: Options) -> None:
+    workflows: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for (number, name, version), n in sorted(found.workflows.items()):
+        workflows[number, name][version] += n
+    holds = "; ".join(
+        f"{number} ({quoted(name)}, {counted(versions.total(), 'row')}, version {' '.join(versions)})"
+        for (number, name), versions in workflows.items()
+    )
+    if len({number for number, name in workflows if options.workflow in (None, number, name)}) > 1:
+        raise InputError(f"there are several workflows; choose with --workflow among {holds}")
+    if found.rows.empty:
+        raise InputError(f"no row has that workflow and version; the file holds {holds}" if holds else "there are no rows")
+
+
+def _tasks(found: Scan) -> dict[str, _Task]:
+    tasks: dict[str, _Task] = defaultdict(_Task)
+    patterns = list(found.patterns)
+    sizes = found.rows.groupby(["pattern", "version"], observed=True).size()
+    for (pattern, version), n in zip(sizes.index, sizes, strict=True):
+        seen = set()
+        for reply in patterns[pattern]:
+            task = tasks[reply.task]
+            if reply.kind:
+                task.kinds[reply.kind].add(version)
+            if reply.wording:
+                task.wordings[version.split(".")[0]].add(reply.wording)
+            if reply.task in seen and reply.kind == SINGLE:
+                task.n_twice += n
+            if reply.values is not None and reply.kind == SINGLE:
+                task.values.setdefault(pattern, reply.values)
+            elif reply.values is not None:
+                task.values[pattern] = tuple(dict.fromkeys(task.values.get(pattern, ()) + reply.values))
+            task.n_rows += n * (reply.task not in seen)
+            seen.add(reply.task)
+    return dict(sorted(tasks.items(), key=lambda item: (len(item[0].split(":")[0]), item[0])))
+
+
+def _check_versions(name: str, task: _Task, options: Options) -> None:
+    """One key can stand for different questions in different versions."""
+    if len(task.kinds) > 1:
+        kinds = "; ".join(f"{kind} in {' '.join(sorted(versions))}" for kind, versions in task.kinds.items())
+        raise InputError(f"{name} changes its type ({kinds}); choose with --workflow-version or --question")
+    if not options.version and (task.kind != DRAWING or options.marks):
+        wordings = sorted(task.wordings.items())
+        linked = set(wordings[0][1]) if wordings else set()
+        for _, texts in wordings * 2:
+            linked |= texts if linked & texts else set()
+        if any(not linked & texts for _, texts in wordings):
+            asks = "; ".join(f"{quoted(min(texts))} in {major}" for major, texts in wordings)
+            raise InputError(f"{name} asks {asks}; choose with --workflow-version, or pass --workflow-version all")
+
+
+def _questions(name: str, task: _Task, counts: Any, options: Options, account: Account) -> dict[str, tuple[Codes, pd.Index]]:
+    """For each question, the label code of each pattern (-1 for none) and the labels."""
+    frequencies: Counter[str] = Counter()
+    for pattern, values in task.values.items():
+        frequencies.update(dict.fromkeys(values, counts[pattern]))
+    spelled = spellings(frequencies, options, account)
+    labels = sorted(set(spelled.values()) - {""})
+    if task.kind != SEVERAL:
+        codes, lookup = {label: code for code, label in enumerate(labels)}, np.full(len(counts), -1, np.int32)
+        for pattern, values in task.values.items():
+            lookup[pattern] = codes.get(spelled[values[0]], -1) if values else -1
+        return {name: (lookup, pd.Index(labels))}
+    unticked = np.full(len(counts), -1, np.int8)
+    unticked[list(task.values)] = 0
+    lookups = {label: unticked.astype(np.int32) for label in labels}
+    for pattern, values in task.values.items():
+        for label in {spelled[value] for value in values} - {""}:
+            lookups[label][pattern] = 1
+    return {f"{name}:{label}": (lookup, pd.Index([NO, YES])) for label, lookup in lookups.items()}
+
+
+def _answers(rows: pd.DataFrame, lookup: Codes, labels: pd.Index) -> pd.DataFrame:
+    codes = lookup[rows["pattern"].to_numpy()]
+    frame = rows[["task", "worker", "time", "answer_id"]].reset_index(drop=True)
+    frame.insert(2, "label", pd.Categorical.from_codes(codes, labels))
+    return frame if codes.min(initial=0) >= 0 else frame[codes >= 0].reset_index(drop=True)
+
+
+def _attributes(rows: pd.DataFrame) -> pd.DataFrame:
+    language = rows.groupby("worker", observed=True)["language"].first()
+    workers = pd.Index(language.index.astype(str), name="worker")
+    logged_in = np.where(workers.str.startswith(LOGGED_OUT), NO, YES)
+    return pd.DataFrame({"logged_in": logged_in, "language": language.astype(object).array}, index=workers)
+
+
+def _subject_table(found: Scan, names: list[str], with_bounds: bool) -> pd.DataFrame:
+    def shown(value: Any) -> str | None:
+        return None if value is None or value == "" else text(value)
+
+    held = {name for fields in found.subjects.values() for name in fields}
+    if absent := [name for name in names if name not in held]:
+        raise InputError(f"no subject has the field {listed(absent)}; their fields are {listed(found.subject_fields, 30)}")
+    names = names + [name for name in (*BOUNDS, "naturalWidth", "naturalHeight") if with_bounds and name in held - set(names)]
+    values = [[shown(fields.get(name)) for name in names] for fields in found.subjects.values()]
+    table = pd.DataFrame(values, index=pd.Index(list(found.subjects), name="task"), columns=names)
+    return table.rename(columns={"naturalWidth": "width", "naturalHeight": "height"})
+
+
+def _field_gold(
+    found: Scan, options: Options, tasks: dict[str, _Task], questions: dict[str, tuple[Codes, pd.Index]]
+) -> "pd.Series[Any]":
+    keys = sorted({name if name in tasks else name.split(":")[0] for name in questions})
+    if len(keys) != 1:
+        raise InputError(f"a subject field is gold for one question; choose among {listed(keys)} with --question")
+    renamed = {fold(old): text(new) for old, new in options.relabel.items()}
+    known = _subject_table(found, [str(options.gold_from)], False).iloc[:, 0].dropna().rename("truth")
+    if tasks[keys[0]].kind != SEVERAL:
+        return pd.concat({keys[0]: known.map(lambda value: renamed.get(fold(value), value))}, names=["question"])
+    present = known.map(lambda value: {fold(renamed.get(fold(part), part)) for part in value.split(";")})
+    ticked = {name: fold(name.split(":", 1)[1]) for name in questions}
+    if not set(ticked.values()) & set().union(*present) and ":" not in "".join(options.question):
+        raise InputError(f"the gold ({listed(known.unique(), 4)}) names none of the options ({listed(ticked.values(), 4)})")
+    gold = {name: pd.Series([YES if option in given else NO for given in present], known.index) for name, option in ticked.items()}
+    return pd.concat(gold, names=["question"]).rename("truth")
+
+
+def _marks(found: Scan, drawings: list[str], options: Options, account: Account) -> pd.DataFrame:
+    """A row for each mark, and one without a position for each classification that has none."""
+    drawn = pd.concat(found.marks) if found.marks else pd.DataFrame(columns=[*Mark._fields, "answer_id"])
+    drawn = drawn[drawn["question"].isin(drawings)].astype({"answer_id": np.int64})
+    rows = found.rows
+    if (again := rows["answer_id"].duplicated()).any():
+        account._drop("same classification_id as an earlier row", int(again.sum()))
+        rows, drawn = rows[~again], drawn.drop_duplicates()
+    label = drawn["tool"].where(drawn["detail"].isna(), drawn["tool"].astype(str) + ":" + drawn["detail"].astype(str))
+    drawn = drawn.assign(label=label.map(spellings(Counter(label), options, account)))
+    notes = pd.Index(["; ".join(value for reply in replies for value in reply.values or ()) for replies in found.patterns])
+    views = rows[["task", "worker", "time", "answer_id"]].assign(note=notes[rows["pattern"]].array)
+    marks = views.rename(columns={"task": "tile"}).merge(drawn, how="left", on="answer_id")
+    order = ["tile", "worker", "x", "y", "label", "width", "height", "question", "tool", "detail", "frame", "note"]
+    return marks[[*order, "time", "answer_id"]].astype({"frame": "Int64"})
+
+
+def _describe(found: Scan, tasks: dict[str, _Task], export: Export) -> None:
+    notes = export.account.notes
+    if len(versions := sorted(found.rows["version"].unique())) > 1:
+        notes.append(f"versions {', '.join(versions)} are read together; see --workflow-version")
+    for name, task in tasks.items():
+        options = sum(question.startswith(name + ":") for question in export._parts)
+        if task.kind == SEVERAL:
+            notes.append(f"{name}: {counted(options, 'yes/no question')}, {counted(task.n_rows, 'row')}")
+        elif name in export._parts:
+            twice = f"; kept the first where it was asked again ({task.n_twice:,} times)" if task.n_twice else ""
+            notes.append(f"{name}: {task.kind}, {counted(task.n_rows, 'row')}{twice}")
+        elif task.kind != DRAWING or export.marks is None:
+            notes.append(f"{name}: {task.kind or 'never answered'}, left out" + ("; see convert --marks" * (task.kind == DRAWING)))
