@@ -28,11 +28,9 @@
     case 4: f(__VA_ARGS__, 4); break;         \
     case 5: f(__VA_ARGS__, 5); break;         \
     case 6: f(__VA_ARGS__, 6); break;         \
+    case 7: f(__VA_ARGS__, 7); break;         \
     case 8: f(__VA_ARGS__, 8); break;         \
     case 10: f(__VA_ARGS__, 10); break;       \
-    case 12: f(__VA_ARGS__, 12); break;       \
-    case 15: f(__VA_ARGS__, 15); break;       \
-    case 16: f(__VA_ARGS__, 16); break;       \
     default: f(__VA_ARGS__, width);           \
     }
 

@@ -9,7 +9,7 @@
 CB_INLINE uint64_t cb_bits(double x) { uint64_t u; memcpy(&u, &x, 8); return u; }
 CB_INLINE double cb_real(uint64_t u) { double x; memcpy(&x, &u, 8); return x; }
 
-/* exp(x) for CB_UNDERFLOW <= x <= 0, and exactly 0 at the lower end. Relative error below 1e-14. */
+/* exp(x) for CB_UNDERFLOW <= x <= 700, and exactly 0 at the lower end. Relative error below 1e-14. */
 CB_INLINE double cb_exp(double x) {
     const double magic = 6755399441055744.0; /* 1.5 * 2^52: adding it rounds to an integer in the low bits */
     double shifted = x * 1.4426950408889634 + magic, k = shifted - magic;
@@ -31,6 +31,15 @@ CB_INLINE double cb_log(double x) {
     double a = (1. / 3 + z * (1. / 5)) + z2 * (1. / 7 + z * (1. / 9));
     double b = (1. / 11 + z * (1. / 13)) + z2 * (1. / 15 + z * (1. / 17));
     return e * 0.6931471805599453 + 2 * (s + s * z * (a + z4 * (b + z4 * (1. / 19))));
+}
+
+/* In place. The limits keep products of a few of the results within range. */
+CB_CLONED void cb_exps(double *x, int64_t n) {
+    for (int64_t i = 0; i < n; i++) x[i] = cb_exp(x[i] < -200 ? -200 : x[i] > 200 ? 200 : x[i]);
+}
+
+CB_CLONED void cb_logs(double *x, int64_t n) {
+    for (int64_t i = 0; i < n; i++) x[i] = cb_log(x[i]);
 }
 
 /* Both functions at once for 1e-100 < x < 1e30: Stirling's series at x + 8, brought back by the recurrence. */

@@ -1,4 +1,4 @@
-# One iteration of variational Bayes or EM, in the steps of docs/methods.md. S is the number of hidden states.
+# One iteration of variational Bayes or EM, in the steps of docs/methods.md. J is the number of classes.
 
 cdef extern from "rows.h" nogil:
     const int64_t CB_BLOCK
@@ -14,8 +14,8 @@ cdef extern from "rows.h" nogil:
 def gather(
     const int64_t[::1] indptr,   # (n + 1,)
     const int32_t[::1] index,    # rows of table
-    const double[:, ::1] table,  # (rows, S)
-    double[:, ::1] out,          # (n, S) out
+    const double[:, ::1] table,  # (rows, J)
+    double[:, ::1] out,          # (n, J) out
 ):
     """The sum of each segment's rows: votes by task, or step 3 by (worker, label)."""
     cdef int64_t n = indptr.shape[0] - 1, width = table.shape[1]
@@ -29,8 +29,8 @@ def gather(
 def scatter(
     const int64_t[::1] indptr,  # (n + 1,)
     const int32_t[::1] rows,    # each answer's row of counts
-    const double[:, ::1] q,     # (n, S)
-    double[:, ::1] counts,      # (rows, S), added to
+    const double[:, ::1] q,     # (n, J)
+    double[:, ::1] counts,      # (rows, J), added to
 ):
     """Step 3 by task: counts[worker, label] += q[task] for every answer."""
     cdef int64_t n = indptr.shape[0] - 1, width = counts.shape[1]
@@ -44,27 +44,26 @@ def scatter(
 def sweep(
     const int64_t[::1] indptr,    # (n + 1,)
     const int32_t[::1] rows,      # each answer's row of table
-    const double[:, ::1] table,   # (rows, S) log-likelihoods
-    const double[::1] prior,      # (S,) log prior
-    const double[:, ::1] offset,  # (n, S), or None: added to a task's log prior
+    const double[:, ::1] table,   # (rows, J) log-likelihoods
+    const double[::1] prior,      # (J,) log prior
+    const double[:, ::1] offset,  # (n, J), or None: added to a task's log prior
     const int32_t[::1] gold,      # (n,), or None: a task's known class, or -1
-    int64_t per_class,            # state s belongs to class s // per_class
-    double[:, ::1] q,             # (n, S) out
-    double[::1] totals,           # (S,), added to: the sum of q
-    double[:, ::1] counts,        # (rows, S), or None; added to
+    double[:, ::1] q,             # (n, J) out
+    double[::1] totals,           # (J,), added to: the sum of q
+    double[:, ::1] counts,        # (rows, J), or None; added to
 ):
     """Step 2, fused with step 3 where counts is given. Returns (entropy of q, sum of log normalisers)."""
     cdef int64_t n = indptr.shape[0] - 1, width = table.shape[1], start = 0, size, i, s
     cdef bint has_offset = offset is not None, has_gold = gold is not None, fused = counts is not None
     cdef double sums[2]
     check_index(indptr, rows, table.shape[0])
-    require(table.shape[0] > 0 and width > 0 and per_class > 0 and width % per_class == 0, "whole classes")
-    require(q.shape[0] == n and q.shape[1] == prior.shape[0] == totals.shape[0] == width, "a column per state")
+    require(table.shape[0] > 0 and width > 0, "a table")
+    require(q.shape[0] == n and q.shape[1] == prior.shape[0] == totals.shape[0] == width, "a column per class")
     require(not has_offset or (offset.shape[0] == n and offset.shape[1] == width), "an offset per task")
     require(not fused or (counts.shape[0] == table.shape[0] and counts.shape[1] == width), "counts like the table")
     if has_gold:
         require(gold.shape[0] == n, "gold per task")
-        check_codes(gold, -1, width // per_class)
+        check_codes(gold, -1, width)
     cdef double[::1] scratch = reals(CB_BLOCK * width)
     sums[0] = sums[1] = 0
     with nogil:
@@ -79,7 +78,7 @@ def sweep(
                 for i in range(start, start + size):
                     if gold[i] >= 0:
                         for s in range(width):
-                            if s // per_class != gold[i]:
+                            if s != gold[i]:
                                 q[i, s] = -INFINITY
             cb_softmax(&q[start, 0], size, &prior[0], &scratch[0], &totals[0], sums, width)
             if fused:
@@ -89,13 +88,13 @@ def sweep(
 
 
 def dirichlet(
-    const double[:, :, ::1] counts,  # (K, L, S)
-    const double[:, :, ::1] alpha0,  # (K or 1, L, S)
-    double[:, :, ::1] table,         # (K, L, S) out
+    const double[:, :, ::1] counts,  # (K, L, J)
+    const double[:, :, ::1] alpha0,  # (K or 1, L, J)
+    double[:, :, ::1] table,         # (K, L, J) out
 ):
     """Step 1 for alpha = alpha0 + counts: E[ln pi] = psi(alpha) - psi(its sum over labels).
 
-    Returns the sum of ln B(alpha), taken for each worker and state.
+    Returns the sum of ln B(alpha), taken for each worker and class.
     """
     cdef int64_t n = counts.shape[0], n_labels = counts.shape[1], width = counts.shape[2], cells = n_labels * width
     require(cells > 0 and alpha0.shape[0] in (1, n) and table.shape[0] == n, "a matrix per worker")

@@ -9,33 +9,47 @@ if TYPE_CHECKING:
     from crowdbayes._load import load as load
     from crowdbayes.data.answers import Answers as Answers
     from crowdbayes.data.simulation import simulate as simulate
+    from crowdbayes.evaluation.metrics import evaluate as evaluate
+    from crowdbayes.evaluation.replay import replay as replay
+    from crowdbayes.evaluation.study import study as study
     from crowdbayes.io.readers import read_answers as read_answers
     from crowdbayes.io.readers import read_export as read_export
     from crowdbayes.io.readers import read_truth as read_truth
     from crowdbayes.io.readers import read_workers as read_workers
     from crowdbayes.models.bcc import BCC as BCC
+    from crowdbayes.models.consensus.estimator import Consensus as Consensus
     from crowdbayes.models.dawid_skene import DawidSkene as DawidSkene
     from crowdbayes.models.demographic import DemographicBayes as DemographicBayes
     from crowdbayes.models.majority import MajorityVote as MajorityVote
     from crowdbayes.models.per_question import PerQuestion as PerQuestion
+    from crowdbayes.retirement.audit import certify as certify
+    from crowdbayes.retirement.campaign import Campaign as Campaign
+    from crowdbayes.retirement.certificate import Certificate as Certificate
     from crowdbayes.retirement.rule import retire as retire
 
 _HOMES = {
     "Answers": "data.answers",
     "BCC": "models.bcc",
+    "Campaign": "retirement.campaign",
+    "Certificate": "retirement.certificate",
+    "Consensus": "models.consensus.estimator",
     "CrowdWarning": "_errors",
     "DawidSkene": "models.dawid_skene",
     "DemographicBayes": "models.demographic",
     "InputError": "_errors",
     "MajorityVote": "models.majority",
     "PerQuestion": "models.per_question",
+    "certify": "retirement.audit",
+    "evaluate": "evaluation.metrics",
     "load": "_load",
     "read_answers": "io.readers",
     "read_export": "io.readers",
     "read_truth": "io.readers",
     "read_workers": "io.readers",
+    "replay": "evaluation.replay",
     "retire": "retirement.rule",
     "simulate": "data.simulation",
+    "study": "evaluation.study",
 }
 
 __all__ = list(_HOMES)

@@ -18,7 +18,6 @@ def sweep(
     prior: Reals,
     offset: Reals | None,
     gold: Codes | None,
-    per_class: int,
     q: Reals,
     totals: Reals,
     counts: Reals | None,
@@ -31,8 +30,8 @@ def walk(
     label: Codes,
     source: Codes,
     row: Codes,
+    names_class: NDArray[np.uint8],
     table: Reals,
-    mix: Reals,
     prior: Reals,
     power: Reals,
     log_odds: Reals | None,
@@ -42,4 +41,18 @@ def walk(
     used: Codes,
     stopped: NDArray[np.int8],
 ) -> None: ...
+def refit_workers(
+    counts: Reals,
+    votes: Codes,
+    named: Codes,
+    pattern: Reals,
+    means: Reals,
+    precisions: Reals,
+    traits: Reals,
+    quirks: Reals | None,
+    information: Reals,
+    working: Reals,
+    crowd: Reals,
+    table: Reals,
+) -> tuple[float, float]: ...
 def decide(probas: Reals, best: Codes, n_tied: Codes) -> None: ...

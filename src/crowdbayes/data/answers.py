@@ -46,7 +46,7 @@ class Answers:
 
     def __init__(self, data: pd.DataFrame, *, repeats: str = "first", n_jobs: int | None = None) -> None:
         one_of("repeats", repeats, REPEATS)
-        data, dropped = _in_arrival_order(data)
+        data, dropped = in_arrival_order(data)
         coded = run(encode, [data[name] for name in COLUMNS], n_jobs if len(data) > CHUNK else 1)
         (task, tasks), (worker, workers), (label, labels) = coded
         del coded
@@ -173,7 +173,7 @@ def check_frame(data: pd.DataFrame) -> None:
         raise InputError(f"{len(data):,} answers are more than the limit of {MOST_ANSWERS:,}; split them by task")
 
 
-def _in_arrival_order(data: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+def in_arrival_order(data: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
     """Applies the optional columns. Returns the rows, and a count of those set aside."""
     check_frame(data)
     if "question" in data and len(questions := data["question"].unique()) > 1:

@@ -19,8 +19,8 @@ class Evidence(NamedTuple):
     label: Codes
     source: Codes
     row: Codes
+    names_class: Flags
     table: Reals
-    mix: Reals
     prior: Reals
     power: Reals
 
@@ -39,7 +39,7 @@ class Walk(NamedTuple):
 
 def walk(evidence: Evidence, rule: Rule, order: Codes | None, n_jobs: int | None) -> Walk:
     n = len(evidence.indptr) - 1
-    probas, used, stopped = np.empty((n, len(evidence.mix))), np.empty(n, np.int32), np.empty(n, np.int8)
+    probas, used, stopped = np.empty((n, evidence.table.shape[2])), np.empty(n, np.int32), np.empty(n, np.int8)
 
     def step(span: slice) -> None:
         _core.walk(
@@ -49,8 +49,8 @@ def walk(evidence: Evidence, rule: Rule, order: Codes | None, n_jobs: int | None
             evidence.label,
             evidence.source,
             evidence.row,
+            evidence.names_class.view(np.uint8),
             evidence.table,
-            evidence.mix,
             evidence.prior[span] if len(evidence.prior) > 1 else evidence.prior,
             evidence.power,
             *rule,

@@ -13,8 +13,8 @@ MOST_COPIES = 64
 
 
 class Expectation(NamedTuple):
-    counts: Reals  # (sources, labels, states): the answers, weighted by q
-    totals: Reals  # (states,): the sum of q
+    counts: Reals  # (sources, labels, classes): the answers, weighted by q
+    totals: Reals  # (classes,): the sum of q
     entropy: float
     log_evidence: float
 
@@ -55,7 +55,7 @@ class Sweep:
         return self._finish(q, counts)
 
     def expect(
-        self, table: Reals, prior: Reals, offset: Reals | None = None, gold: Codes | None = None, per_class: int = 1
+        self, table: Reals, prior: Reals, offset: Reals | None = None, gold: Codes | None = None
     ) -> Expectation:
         """Step 2 into self.q, then step 3. offset is added to the log prior of each task."""
         flat = table.reshape(-1, self.shape[2])
@@ -71,7 +71,6 @@ class Sweep:
                 prior,
                 None if offset is None else offset[span],
                 None if gold is None else gold[span],
-                per_class,
                 self.q[span],
                 totals[chunk, :-8],
                 self._cleared(chunk, counts) if self.fused else None,
@@ -95,7 +94,7 @@ class Sweep:
 
 
 def expected_logs(counts: Reals, alpha0: Reals, n_jobs: int | None = 1) -> tuple[Reals, float]:
-    """Step 1 for alpha = alpha0 + counts, of shape (workers, labels, states): E[ln π], and the sum of ln B(alpha).
+    """Step 1 for alpha = alpha0 + counts, of shape (workers, labels, classes): E[ln π], and the sum of ln B(alpha).
 
     alpha0 has one matrix for all workers or one for each.
     """

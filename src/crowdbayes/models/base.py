@@ -13,7 +13,7 @@ from crowdbayes._errors import InputError, counted, listed, warn
 from crowdbayes.data import priors
 from crowdbayes.data.answers import Answers, as_answers
 from crowdbayes.data.attributes import align_attributes, training_attributes
-from crowdbayes.data.books import as_list, locate
+from crowdbayes.data.books import as_list, locate, texts
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.scheme import Scheme, make_scheme
 from crowdbayes.io import archive
@@ -251,6 +251,16 @@ class Estimator(ABC):
     def _frame(self, probas: Reals, tasks: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(probas, index=tasks, columns=self.classes_, copy=False)
 
+    def _crowd_model(self) -> "Estimator":
+        """The part of the model that judges answers, which is all of it unless it has a network."""
+        return self
+
+    def _fingerprint(self) -> str:
+        """The same for two models exactly when they make the same decisions, whatever the dtypes of their ids."""
+        fit = self._fit
+        names = [texts(book).to_pylist() for book in (fit.scheme.classes, fit.scheme.labels, fit.workers)]
+        return archive.fingerprint([names, fit.scheme.label_class, vars(fit.tables), self.repeats])
+
     def _content(self) -> dict[str, Any]:
         return {"model": type(self).__name__, "params": self.get_params(), "fit": self._fit.content()}
 
@@ -297,4 +307,4 @@ def _priors(tables: Tables, n_tasks: int, tasks: Codes | None, log_prior: Reals 
 def _evidence(answers: Answers, scheme: Scheme, tables: Tables, source: Codes, prior: Reals) -> Evidence:
     row = scheme.label_codes(answers.labels)
     coded = answers._indptr, answers._worker, answers._label
-    return Evidence(*coded, source, row, tables.table, tables.mix, prior, tables.power)
+    return Evidence(*coded, source, row, scheme.label_class >= 0, tables.table, prior, tables.power)

@@ -65,7 +65,7 @@ class DemographicBayes(Estimator):
         table = log(np.where(empty, frequencies[-1], frequencies))
         prior = np.full(n_classes, 1 / n_classes) if problem.class_prior is None else problem.class_prior
         newcomers = {"by": list(problem.attributes), "groups": groups}
-        return Estimate(Tables(table, group, np.log(prior), np.zeros((n_classes, 1)), newcomers=newcomers))
+        return Estimate(Tables(table, group, np.log(prior), newcomers=newcomers))
 
     def _newcomers(self, attributes: pd.DataFrame) -> tuple[Tables, Codes]:
         return self._fit.tables, group_codes(attributes, self._fit.tables.newcomers["groups"])

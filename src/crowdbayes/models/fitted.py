@@ -53,9 +53,9 @@ class Problem:
             probas[known, self.gold[known]] = 1
         return probas
 
-    def sweep(self, per_class: int = 1) -> Sweep:
+    def sweep(self) -> Sweep:
         """A sweep with a matrix for each worker."""
-        shape = len(self.answers.workers), len(self.scheme.labels), len(self.scheme.classes) * per_class
+        shape = len(self.answers.workers), len(self.scheme.labels), len(self.scheme.classes)
         return Sweep(self.answers._indptr, self.rows, shape, self.n_jobs)
 
     @cached_property
@@ -64,10 +64,10 @@ class Problem:
         rows += self.label
         return rows
 
-    def check_size(self, copies: int, per_class: int = 1) -> None:
+    def check_size(self, copies: int) -> None:
         """Refuses a fit that would need more memory than the machine has, for this many copies of the table."""
         tasks, workers, labels = len(self.answers.tasks), len(self.answers.workers), len(self.scheme.labels)
-        need = 8 * len(self.scheme.classes) * per_class * (copies * workers * labels + 3 * tasks)
+        need = 8 * len(self.scheme.classes) * (copies * workers * labels + 3 * tasks)
         if need < 1 << 30:
             return
         import psutil
@@ -85,11 +85,10 @@ class Problem:
 class Tables:
     """The contract between the models and the kernels: all that prediction and retirement use."""
 
-    table: Reals  # (sources, labels, states) log-likelihoods. The last source is the pooled one
+    table: Reals  # (sources, labels, classes) log-likelihoods. The last source is the pooled one
     source: Codes  # of each worker seen in the fit
     log_prior: Reals  # (classes,)
-    mix: Reals  # (classes, states per class): the log probability of a state within its class
-    power: Reals = field(default_factory=lambda: np.ones(1))  # calibration, by number of answers
+    power: Reals = field(default_factory=lambda: np.ones(1))  # calibration, by number of votes
     newcomers: dict[str, Any] = field(default_factory=dict)  # what a model needs to judge workers by attributes
 
 
@@ -127,7 +126,7 @@ class Fit:
         fit = cls(**content | {"scheme": Scheme(**content["scheme"]), "tables": Tables(**content["tables"])})
         tables, n_classes = fit.tables, len(fit.scheme.classes)
         if (
-            tables.table.shape[1:] != (len(fit.scheme.labels), tables.mix.size)
+            tables.table.shape[1:] != (len(fit.scheme.labels), n_classes)
             or tables.log_prior.shape != (n_classes,)
             or tables.source.shape != (len(fit.workers),)
             or fit.probas.shape != (len(fit.tasks), n_classes)
@@ -141,6 +140,6 @@ def _fields(record: Any) -> dict[str, Any]:
 
 
 def worker_tables(table: Reals, pooled: Reals, log_prior: Reals) -> Tables:
-    """Tables for a model with a matrix per worker and one state per class."""
+    """Tables for a model with a matrix per worker."""
     source = np.arange(len(table), dtype=np.int32)
-    return Tables(np.concatenate([table, pooled[None]]), source, log_prior, np.zeros((len(log_prior), 1)))
+    return Tables(np.concatenate([table, pooled[None]]), source, log_prior)

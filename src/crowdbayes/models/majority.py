@@ -51,16 +51,20 @@ class MajorityVote(Estimator):
         return super().predict_proba(data, workers=workers)
 
     def _estimate(self, problem: Problem) -> Estimate:
-        votes, n = problem.votes(), len(problem.scheme.classes)
-        totals = votes.sum(axis=1)
-        agreement = (np.vdot(votes, votes) - totals.sum() + 1.5) / (np.vdot(totals, totals) - totals.sum() + 2)
-        # Two workers of accuracy p, who err evenly, agree with chance p² + (1 - p)² / (n - 1). Solve for p.
-        accuracy = (1 + np.sqrt((n - 1) * max(n * agreement - 1, 0.01))) / n
-        weight = np.log(accuracy * (n - 1) / (1 - accuracy)) if n > 1 else 0.0
+        weight, n = vote_weight(problem.votes()), len(problem.scheme.classes)
         prior = np.full(n, 1 / n) if problem.class_prior is None else problem.class_prior
         source = np.zeros(len(problem.answers.workers), np.int32)
-        return Estimate(Tables(weight * problem.scheme.pointing[None], source, np.log(prior), np.zeros((n, 1))))
+        return Estimate(Tables(weight * problem.scheme.pointing[None], source, np.log(prior)))
 
     def _posterior(self, evidence: Evidence, scheme: Scheme) -> Reals:
         pointing = np.vstack([scheme.pointing, np.zeros(len(scheme.classes))])[np.append(evidence.row, -1)]
         return normalised(sum_rows(evidence.indptr, evidence.label, pointing, self.n_jobs))
+
+
+def vote_weight(votes: Reals) -> float:
+    """The log-likelihood ratio of an average worker's vote, from how often two votes on a task agree."""
+    n, totals = votes.shape[1], np.einsum("ij->i", votes)
+    agreement = (np.einsum("ij,ij", votes, votes) - totals.sum() + 1.5) / (np.einsum("i,i", totals, totals - 1) + 2)
+    # Two workers of accuracy p, who err evenly, agree with chance p² + (1 - p)² / (n - 1). Solve for p.
+    accuracy = (1 + np.sqrt((n - 1) * max(n * agreement - 1, 0.01))) / n
+    return float(np.log(accuracy * (n - 1) / (1 - accuracy))) if n > 1 else 0.0

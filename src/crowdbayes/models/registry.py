@@ -5,11 +5,13 @@ from typing import Any
 from crowdbayes._errors import InputError, quoted
 from crowdbayes.models.base import Estimator
 from crowdbayes.models.bcc import BCC
+from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.dawid_skene import DawidSkene
 from crowdbayes.models.demographic import DemographicBayes
 from crowdbayes.models.majority import MajorityVote
 
 METHODS: dict[str, type[Estimator]] = {
+    "consensus": Consensus,
     "bcc": BCC,
     "dawid-skene": DawidSkene,
     "demographic": DemographicBayes,

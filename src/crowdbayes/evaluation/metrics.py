@@ -1,0 +1,82 @@
+"""How good some probabilities are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, listed, warn
+from crowdbayes.data.books import locate_label
+from crowdbayes.data.gold import align_gold
+from crowdbayes.data.priors import probabilities
+from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.kernels.sequential import decide
+
+BINS = 10
+LEAST_PROBABILITY = 1e-15  # so that one certain mistake does not make the log loss infinite
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores over the tasks that have both probabilities and truth. A tie among k classes counts 1/k.
+
+    Attributes:
+        balanced_accuracy: The mean of the classes' recalls.
+        brier: The squared error, summed over classes.
+        calibration_error: The mean gap between confidence and accuracy, over ten equal-width bins of confidence.
+        reliability: Those bins: n_tasks, confidence and accuracy.
+    """
+
+    n_tasks: int
+    accuracy: float
+    balanced_accuracy: float
+    log_loss: float
+    brier: float
+    calibration_error: float
+    reliability: pd.DataFrame
+
+    @property
+    def scores(self) -> "pd.Series[float]":
+        return pd.Series({name: value for name, value in vars(self).items() if isinstance(value, float)})
+
+    def __repr__(self) -> str:
+        return f"Evaluation({self.n_tasks:,} tasks: {', '.join(f'{name} {x:.4f}' for name, x in self.scores.items())})"
+
+
+def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]") -> Evaluation:
+    """Scores probabilities (task × class) against true classes (by task)."""
+    values = probabilities(probas, getattr(probas, "columns", pd.Index([])), "probas")
+    gold = align_gold(truth, probas.index, "the truth", quiet=True)
+    lookup = locate_label(gold.values, probas.columns)
+    if (lookup < 0).all():
+        raise InputError(f"the truth ({listed(gold.values) or 'empty'}) names none of the classes ({listed(probas.columns)})")
+    if (lookup < 0).any():
+        warn(f"the truth has the class {listed(gold.values[lookup < 0])}, which is never predicted; it counts as wrong")
+    known = gold.codes >= 0
+    values, actual = values[known], lookup[gold.codes[known]]
+    given = np.where(actual >= 0, values[np.arange(len(values)), actual], 0)
+    right, confidence = credit(values, actual), values.max(axis=1)
+    scored = pd.DataFrame({"confidence": confidence, "accuracy": right})
+    groups = scored.groupby(np.clip(np.ceil(confidence * BINS - 1e-9) - 1, 0, BINS - 1).astype(int))
+    reliability = pd.concat([groups.size().rename("n_tasks"), groups.mean()], axis=1)
+    gaps = (reliability["confidence"] - reliability["accuracy"]).abs()
+    error = np.average(gaps, weights=reliability["n_tasks"])
+    reliability = reliability.reindex(range(BINS)).fillna({"n_tasks": 0}).astype({"n_tasks": int})
+    reliability.index = pd.IntervalIndex.from_breaks(np.arange(BINS + 1) / BINS, name="bin")
+    return Evaluation(
+        n_tasks=len(values),
+        accuracy=float(right.mean()),
+        balanced_accuracy=float(scored["accuracy"].groupby(gold.codes[known]).mean().mean()),
+        log_loss=float(-np.log(np.maximum(given, LEAST_PROBABILITY)).mean()),
+        brier=float(((values**2).sum(axis=1) - 2 * given + 1).mean()),
+        calibration_error=float(error),
+        reliability=reliability,
+    )
+
+
+def credit(probas: Reals, actual: Codes) -> Reals:
+    """By task: 1/k if the true class is among the k most probable, else 0. A class of -1 is never among them."""
+    best, n_tied = decide(probas)
+    rows = np.arange(len(probas))
+    return np.asarray(((probas[rows, actual] >= probas[rows, best] * (1 - 1e-9)) & (actual >= 0)) / n_tied)

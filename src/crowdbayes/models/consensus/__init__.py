@@ -1,0 +1,1 @@
+"""The recommended model. docs/consensus.md explains it on one page."""

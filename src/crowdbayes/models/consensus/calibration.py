@@ -1,0 +1,108 @@
+"""From summed evidence to probabilities that come true."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.models.fitted import Problem
+
+LONGEST = 1000  # further votes count as independent
+DOUBT = 0.5  # log-odds: this much of the estimated class proportions may be an error that the crowd shares
+ORDERS, PREFIXES = 4, (1, 2, 3, 5, 8, 13, 21, 34)  # where a gold task's answers are cut short
+BUDGET = 1 << 21  # cuts × classes
+
+
+class Calibration(NamedTuple):
+    """The log posterior after n votes is log prior + scale / (1 + dependence (n - 1)) × the summed evidence."""
+
+    dependence: float
+    scale: float
+    abstention: float  # the weight of abstentions' evidence
+    log_prior: Reals
+
+    @property
+    def power(self) -> Reals:
+        return self.scale / (1 + self.dependence * np.maximum(np.arange(LONGEST + 1.0) - 1, 0))
+
+
+class Cuts(NamedTuple):
+    """Gold tasks, judged by a fit that did not know their class, after some or all of their answers."""
+
+    votes: Reals  # (cuts, classes) summed evidence
+    abstentions: Reals
+    n_votes: Reals
+    truth: Codes
+    weight: Reals  # sums to 1 for each task
+
+
+def without_gold(problem: Problem, proportions: Reals, dependence: float) -> Calibration:
+    log_prior = np.log(proportions)
+    if problem.class_prior is None:
+        sizes = np.diff(problem.answers._indptr)
+        n_votes = problem.votes().sum() / np.count_nonzero(sizes)
+        discount = 1 - 1 / (1 + dependence * max(n_votes - 1, 0))
+        log_prior = log_prior - discount * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
+    return Calibration(dependence, 1.0, 0.0, log_prior - np.logaddexp.reduce(log_prior))
+
+
+def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: Codes, n_folds: int) -> Cuts:
+    """Half of a task's weight is on all its answers, and half on the first few in random orders."""
+    answers, rng = problem.answers, np.random.default_rng(0)
+    most = max(BUDGET // (n_folds * ORDERS * len(PREFIXES) * table.shape[2]), 25)
+    tasks = tasks[:: 1 + len(tasks) // most]
+    sizes = np.diff(answers._indptr)[tasks]
+    owner, starts = np.repeat(np.arange(len(tasks)), sizes), np.cumsum(sizes) - sizes
+    position = np.arange(len(owner)) + (answers._indptr[tasks] - starts)[owner]
+    label = problem.label[position]
+    values = np.hstack([table[answers._worker[position], label], abstention[label], problem.scheme.label_class[label, None] >= 0])
+    short, length = np.nonzero(np.array(PREFIXES) < sizes[:, None])
+    n_short = np.bincount(short, minlength=len(tasks))
+    sums, weights, cut_tasks = [np.add.reduceat(values, starts)], [np.where(n_short, 0.5, 1.0)], [tasks]
+    for _ in range(ORDERS):
+        shuffled = values[np.argsort(owner + rng.random(len(owner)))]
+        running = np.vstack([np.zeros(values.shape[1]), np.cumsum(shuffled, axis=0)])
+        sums.append(running[starts[short] + np.array(PREFIXES)[length]] - running[starts[short]])
+        weights.append(0.5 / ORDERS / n_short[short])
+        cut_tasks.append(tasks[short])
+    votes, abstentions = np.hsplit(np.vstack(sums)[:, :-1], 2)
+    return Cuts(votes, abstentions, np.rint(np.vstack(sums)[:, -1]), truth[np.concatenate(cut_tasks)], np.concatenate(weights))
+
+
+def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: bool) -> Calibration:
+    """The most probable calibration, given the cuts and a prior around the one found without gold."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    n_classes, rows = len(proportions), np.arange(len(cuts.truth))
+    # Gold is often chosen to cover every class, so weigh it back to the proportions that it would have by chance.
+    seen = np.bincount(cuts.truth, cuts.weight, n_classes)
+    plausible = np.clip(seen, proportions * seen.sum() / 1.5, proportions * seen.sum() * 1.5)
+    weight = cuts.weight * np.minimum(plausible / np.maximum(seen, 1e-9), 3)[cuts.truth]
+    more, floor = np.maximum(cuts.n_votes - 1, 0), 0.03
+    centre = np.concatenate([[np.log(start.dependence + floor), 0.0, 0.3], start.log_prior])
+    spread = np.concatenate([[1.0, 0.3, 0.3], np.full(n_classes, 1e-3 if fixed_prior else 0.25)])
+
+    def loss(standard: Reals) -> tuple[float, Reals]:
+        x = centre + spread * standard
+        dependence = np.exp(x[0]) - floor
+        power = np.exp(x[1]) / (1 + dependence * more)
+        evidence = (cuts.votes + x[2] * cuts.abstentions) * power[:, None]
+        logs = log_softmax(x[3:] + evidence, axis=1)
+        slope = np.exp(logs)
+        slope[rows, cuts.truth] -= 1
+        slope *= weight[:, None]
+        along = np.einsum("cj,cj->c", slope, evidence)
+        gradient = [
+            -np.sum(along * more / (1 + dependence * more)) * np.exp(x[0]),
+            along.sum(),
+            np.einsum("cj,cj,c", slope, cuts.abstentions, power),
+            *slope.sum(axis=0),
+        ]
+        return float(standard @ standard / 2 - np.sum(weight * logs[rows, cuts.truth])), spread * gradient + standard
+
+    limits = [(np.log(floor), np.log(1 + floor)), (-3, 1), (0, 1.5)] + [(-np.inf, np.inf)] * n_classes
+    bounds = (np.array(limits) - centre[:, None]) / spread[:, None]
+    x = centre + spread * minimize(loss, np.zeros(len(centre)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    dependence = max(float(np.exp(x[0])) - floor, 0.0)
+    return Calibration(dependence, float(np.exp(x[1])), float(x[2]), x[3:] - np.logaddexp.reduce(x[3:]))

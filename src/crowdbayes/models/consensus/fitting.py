@@ -1,0 +1,66 @@
+"""The iteration: classes from the workers' matrices, and the matrices from the classes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
+from crowdbayes.kernels.sweep import Sweep
+from crowdbayes.models.consensus.dependence import dependence
+from crowdbayes.models.consensus.design import Term
+from crowdbayes.models.consensus.hierarchy import Hierarchy
+from crowdbayes.models.fitted import Problem
+from crowdbayes.models.majority import vote_weight
+
+FULL_ANCHOR = 0.2  # the dependence at which the class proportions are those of majority vote alone
+CHECKS = (6, 12, 24)  # the iterations after which the dependence is measured
+
+
+class State(NamedTuple):
+    hierarchy: Hierarchy
+    proportions: Reals
+    counts: Reals
+    observed: float
+
+
+def steps(problem: Problem, sweep: Sweep, terms: list[Term], gold: Codes | None) -> Iterator[tuple[float, State]]:
+    """Yields the log-likelihood of the votes. The posterior is left in sweep.q."""
+    votes, answers = problem.votes(), problem.answers
+    skill, majority = vote_weight(votes), _majority_proportions(votes, gold)
+    sample = slice(None, None, 1 + len(votes) // 50_000)
+    votes = votes[sample].copy()
+    hierarchy = Hierarchy(problem.scheme, len(answers.workers), terms, skill, problem.n_jobs)
+    proportions = majority if problem.class_prior is None else problem.class_prior
+    hierarchy.table[:] = skill * problem.scheme.pointing
+    counts = sweep.expect(hierarchy.table, np.log(proportions), gold=gold).counts
+    anchor, iteration = 1.0, 0
+    while True:
+        observed = _observed_share(votes, sweep.q[sample])
+        for _ in range(1 if iteration else 3):
+            hierarchy.update(counts, observed)
+        del counts
+        counts, totals, _, log_likelihood = sweep.expect(hierarchy.table, np.log(proportions), gold=gold)
+        yield log_likelihood, State(hierarchy, proportions, counts, observed)
+        iteration += 1
+        if problem.class_prior is None:
+            # Workers who err together drag free proportions along with them. Independent ones reveal the true ones.
+            if iteration in CHECKS:
+                anchor = min(1.0, dependence(problem, hierarchy, sweep.q) / FULL_ANCHOR) ** 2
+            proportions = anchor * majority + (1 - anchor) * normalised(totals + 1)
+
+
+def _majority_proportions(votes: Reals, gold: Codes | None) -> Reals:
+    top = votes.max(axis=1, keepdims=True)
+    wins = (votes == top) & (top > 0)
+    totals = np.ones(votes.shape[1])
+    if gold is not None:
+        wins[gold >= 0] = False
+        totals += np.bincount(gold[gold >= 0], minlength=len(totals))
+    return normalised(totals + np.einsum("ij,i->j", wins, 1 / np.maximum(np.einsum("ij->i", wins, dtype=float), 1)))
+
+
+def _observed_share(votes: Reals, q: Reals) -> float:
+    """1 - the variance of "this vote is right" that is due to not knowing the class, as a share of the whole."""
+    total, right, doubt = votes.sum(), np.einsum("ij,ij", votes, q), np.einsum("ij,ij,ij", votes, q, 1 - q)
+    return float(np.clip(1 - doubt / (right * (1 - right / max(total, 1)) + 1e-9), 0.25, 1))

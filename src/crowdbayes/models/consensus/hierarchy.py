@@ -1,0 +1,114 @@
+"""The workers' matrices, pooled from worker to group to crowd with strengths that are learned from the data."""
+
+import numpy as np
+
+from crowdbayes import _core
+from crowdbayes.data.scheme import Scheme
+from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.runner import CHUNK, run, spans
+from crowdbayes.models.consensus.design import Term
+
+# All in log-odds. A variance starts at its guess, which keeps the weight of one observation.
+SKILL_GUESS, BIAS_GUESS, QUIRK_GUESS, EFFECT_GUESS = 0.5, 0.1, 0.02, 0.01
+PATTERN_VARIANCE = 0.25  # how far the crowd's errors stray from even, before the data says more
+USUAL_ACCURACY, LEVEL_VARIANCE = 0.75, 2.0  # the prior on the crowd's skill
+
+
+class Hierarchy:
+    """The parameters of src/workers.pxi, and of their priors. A worker's traits are their skill and their biases."""
+
+    def __init__(self, scheme: Scheme, n_workers: int, terms: list[Term], skill: float, n_jobs: int | None) -> None:
+        self.votes = np.flatnonzero(scheme.label_class >= 0).astype(np.int32)
+        self.named, self.terms, self.n_jobs = scheme.label_class[self.votes], terms, n_jobs
+        n_votes, n_classes = len(self.votes), len(scheme.classes)
+        self.level = skill  # the crowd's skill
+        self.pattern = np.zeros((n_votes, n_classes))
+        self.effects = [np.zeros((term.size, 1 + n_votes)) for term in terms]
+        self.effect_variances = np.full((len(terms), 2), 0.2)  # of each term's effects on skill and on bias
+        self.variances = np.array([SKILL_GUESS, BIAS_GUESS, QUIRK_GUESS])
+        self.traits = np.zeros((n_workers, 1 + n_votes))
+        self.traits[:, 0] = skill
+        self.means = self.traits.copy()
+        self.quirks = np.zeros((n_workers, n_votes, n_classes)) if n_votes > 2 else None  # else traits say it all
+        self.information, self._working = np.zeros_like(self.traits), np.zeros_like(self.traits)
+        self.table = np.zeros((n_workers, len(scheme.labels), n_classes))  # abstentions stay 0
+
+    def update(self, counts: Reals, observed: float) -> None:
+        """One step toward the posterior mode, given the expected counts.
+
+        observed is the share of the counts' information that is real, seeing that the classes are only estimated.
+        """
+        precisions = 1 / self.variances
+
+        def step(span: slice) -> tuple[Reals, float, float]:
+            crowd = np.zeros((2, *self.pattern.shape))
+            return crowd, *_core.refit_workers(
+                counts[span],
+                self.votes,
+                self.named,
+                self.pattern,
+                self.means[span],
+                precisions,
+                self.traits[span],
+                None if self.quirks is None else self.quirks[span],
+                self.information[span],
+                self._working[span],
+                crowd,
+                self.table[span],
+            )
+
+        parts = run(step, spans(len(counts), CHUNK // 4 // self.pattern.size), self.n_jobs)
+        (slope, curve), squares, effective = (np.sum(values, axis=0) for values in zip(*parts, strict=True))
+        self.pattern += _step(slope - self.pattern / PATTERN_VARIANCE, 2 * curve + 1 / PATTERN_VARIANCE)
+        self.variances[2] = (squares + QUIRK_GUESS) / (observed * effective + 1)
+        self._update_priors(observed)
+
+    def _update_priors(self, observed: float) -> None:
+        """Regresses the traits on the attributes, with each worker's own deviation integrated out (Fay-Herriot)."""
+        variance, real = self._by_trait(self.variances), self._by_trait(np.array([observed, 1.0]))
+        kept = 1 / (1 + variance * self.information)
+        weight, pull = self.information * kept, (self._working - self.information * self.means) * kept
+        usual = np.log(USUAL_ACCURACY / (1 - USUAL_ACCURACY) * max(self.pattern.shape[1] - 1, 1))
+        slope = pull[:, 0].sum() + (usual - self.level) / LEVEL_VARIANCE
+        shift = float(_step(slope, weight[:, 0].sum() + 1 / LEVEL_VARIANCE))
+        self.level += shift
+        self.means[:, 0] += shift
+        self.traits[:, 0] += shift * kept[:, 0]
+        pull[:, 0] -= shift * weight[:, 0]
+        for term, effects, variances in zip(self.terms, self.effects, self.effect_variances, strict=True):
+            curve, precision = term.totals(weight), 1 / self._by_trait(variances)
+            change = _step(term.totals(pull) - precision * effects, curve + precision)
+            change[:, 1:] -= change[:, 1:].mean(axis=1, keepdims=True)
+            effects += change
+            moved = term.effects(change)
+            self.means += moved
+            self.traits += moved * kept
+            pull -= weight * moved
+            variances[:] = self._variances(effects, real * curve / precision, EFFECT_GUESS, EFFECT_GUESS)
+        signal = real * variance * self.information
+        self.variances[:2] = self._variances(pull * variance, signal, SKILL_GUESS, BIAS_GUESS)
+
+    def _by_trait(self, variances: Reals) -> Reals:
+        return np.repeat(variances[:2], [1, len(self.votes)])
+
+    def _variances(self, deviations: Reals, signal: Reals, *guesses: float) -> Reals:
+        """MacKay's update, for skill and for bias: the sum of squares over the number of well-determined values."""
+        squares, effective = np.einsum("kt,kt->t", deviations, deviations), np.einsum("kt->t", signal / (1 + signal))
+        centred = len(self.votes) / max(len(self.votes) - 1, 1)  # biases sum to 0, and so lack one degree of freedom
+        totals = np.array([squares[0], centred * squares[1:].sum()]) + guesses
+        return np.minimum(totals / (np.array([effective[0], effective[1:].sum()]) + 1), 25.0)
+
+
+def _step(slope: Reals, curve: Reals) -> Reals:
+    """Half a Newton step, since the pattern and the regression both answer the same residuals."""
+    return np.clip(slope / curve, -2, 2) / 2
+
+
+def expected_matrices(pattern: Reals, pointing: Reals, traits: Reals, skill_variance: float) -> Reals:
+    """(workers, votes, classes): P(label | class) for workers of whom only the mean traits are known."""
+    odds = np.exp(pattern + traits[:, 1:, None] + traits[:, :1, None] * pointing)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(5)  # the average over the skills that they might have
+    matrices = np.zeros_like(odds)
+    for node, weight in zip(nodes, weights / weights.sum(), strict=True):
+        matrices += weight * normalised(odds * np.exp(node * np.sqrt(skill_variance) * pointing), axis=1)
+    return matrices

@@ -1,0 +1,164 @@
+"""Finds a threshold that an audit supports, by Learn-then-Test."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, counted, listed, quoted, real, warn
+from crowdbayes.data.answers import as_answers
+from crowdbayes.data.books import locate, text
+from crowdbayes.data.gold import align_gold
+from crowdbayes.kernels.arrays import Flags, Reals
+from crowdbayes.kernels.sequential import Rule, decide, walk
+from crowdbayes.models.base import Data, Estimator
+from crowdbayes.retirement.certificate import Certificate
+from crowdbayes.retirement.rule import check_model, make_rule
+
+LADDER = np.concatenate([np.arange(26, 10, -1), np.arange(10, 6, -0.25), np.arange(60, -1, -1) / 10])  # in log-odds
+
+
+class Rung(NamedTuple):
+    """The audit under one threshold for each class."""
+
+    thresholds: Reals
+    retired: Flags
+    wrong: Flags  # among the retired
+    doubt: float  # the error that the model itself expects among them
+    answers_used: float
+
+
+def certify(
+    model: Estimator,
+    data: Data,
+    truth: "pd.Series[Any] | None" = None,
+    *,
+    error: float = 0.05,
+    confidence: float = 0.95,
+    per_class: bool = False,
+    min_answers: int = 1,
+    max_answers: int | None = None,
+    task_prior: pd.DataFrame | None = None,
+    workers: pd.DataFrame | None = None,
+) -> Certificate:
+    """Finds the loosest threshold at which, with the given confidence, the error among retired tasks is at most error.
+
+    Args:
+        data: The answers to a random sample of tasks that the model was not fitted on.
+        truth: Their true classes. Without it, only disagreement with the full crowd is bounded.
+        per_class: Bound instead, for every class at once, the share of its tasks that are retired as another.
+    """
+    real("error", error, 0, 1, "()")
+    real("confidence", confidence, 0, 1, "()")
+    rule = make_rule(check_model(model), 0.5, min_answers, max_answers)
+    answers, evidence, _ = model._apply(as_answers(data, model.repeats, model.n_jobs), workers, task_prior)
+    if truth is None:
+        actual = decide(walk(evidence, Rule(), answers._order, model.n_jobs).probas)[0]
+    else:
+        actual = align_gold(truth, answers.tasks, "the truth", quiet=True).classes(model._fit.scheme, "the truth")
+    audited = actual >= 0
+    if not audited.any():
+        raise InputError("there are no audit tasks: none has both answers and truth")
+    if len(seen := answers.tasks[audited & (locate(answers.tasks, model._fit.tasks) >= 0)]):
+        raise InputError(
+            f"the model was fitted on {counted(len(seen), 'audit task')} ({listed(seen, 3)}); "
+            "audit a random sample of tasks that took no part in the fit"
+        )
+    if not audited.all():
+        warn(f"{counted(int((~audited).sum()), 'task')} without truth took no part; the others must be a random sample")
+    actual = actual[audited]
+    # For each class, Wald's test: a threshold on the likelihood ratio, which spares a rare class from the prior.
+    prior = np.clip(np.exp(model._fit.tables.log_prior), 1e-6, 1 - 1e-6)
+    shifts = np.log(prior / (1 - prior)) if per_class else np.zeros(len(prior))
+
+    @cache
+    def rung(step: int) -> Rung:
+        thresholds = _rounded(np.clip(LADDER[step] + shifts, 0, LADDER[0]))
+        result = walk(evidence, rule._replace(log_odds=np.log(thresholds / (1 - thresholds))), answers._order, model.n_jobs)
+        probas, retired = result.probas[audited], result.stopped[audited]
+        doubt = float((1 - probas.max(axis=1))[retired].sum() / max(retired.sum(), 1))
+        return Rung(thresholds, retired, retired & (decide(probas)[0] != actual), doubt, float(result.used[audited].mean()))
+
+    def tallies(step: int) -> tuple[Any, Any]:
+        """The errors and the trials of each binomial test."""
+        if per_class:
+            return np.bincount(actual[rung(step).wrong], minlength=len(prior)), np.bincount(actual, minlength=len(prior))
+        return np.array([rung(step).wrong.sum()]), np.array([rung(step).retired.sum()])
+
+    def bound(step: int) -> float:
+        return float(upper_bound(*tallies(step), confidence).max())
+
+    start = 0 if per_class else _start(rung, error, least_trials(0, error, confidence))
+    step = start
+    while bound(step) <= error and step + 1 < len(LADDER) and bound(step + 1) <= error:
+        step += 1
+    found, reason, more_gold = rung(step), "", 0
+    if bound(step) > error or not found.retired.any():
+        step = min(step + (bound(step) <= error), len(LADDER) - 1)
+        reason, more_gold = _shortfall(*tallies(step), error, confidence, model.classes_ if per_class else None)
+    by_class = dict(zip(map(text, model.classes_), found.thresholds.tolist(), strict=True))
+    return Certificate(
+        threshold=None if reason else by_class if per_class else float(found.thresholds[0]),
+        error=float(error),
+        confidence=float(confidence),
+        per_class=bool(per_class),
+        min_answers=rule.least,
+        max_answers=None if max_answers is None else rule.most,
+        task_prior=task_prior is not None,
+        model=model._fingerprint(),
+        has_truth=truth is not None,
+        n_audit=len(actual),
+        n_retired=int(found.retired.sum()),
+        n_errors=int(found.wrong.sum()),
+        error_bound=bound(step),
+        answers_used=found.answers_used,
+        reason=reason,
+        more_gold=more_gold,
+    )
+
+
+def upper_bound(errors: Any, trials: Any, confidence: float) -> Reals:
+    """Clopper and Pearson's one-sided bound."""
+    from scipy.special import betaincinv
+
+    return np.asarray(np.where(errors < trials, betaincinv(errors + 1, np.maximum(trials - errors, 1), confidence), 1.0))
+
+
+def least_trials(errors: int, error: float, confidence: float) -> int:
+    from scipy.special import bdtrin
+
+    return math.ceil(bdtrin(errors, 1 - confidence, error) - 1e-7)
+
+
+def _rounded(log_odds: Reals) -> Reals:
+    """Thresholds that a person can copy: 1 - threshold has three significant digits."""
+    return np.array([round(1 - float(f"{1 / (1 + np.exp(value)):.3g}"), 15) for value in log_odds])
+
+
+def _start(rung: Callable[[int], Rung], error: float, fewest: int) -> int:
+    """Where the tests begin, chosen without the truth. Stricter thresholds retire too few tasks to pass.
+
+    It is where half of the tasks retire, or sooner if the model itself expects too many errors there, but never
+    before enough retire to pass with no error.
+    """
+    most = rung(len(LADDER) - 1).retired.sum()
+    for step in range(len(LADDER) - 1):
+        retired = rung(step).retired.sum()
+        if retired >= min(fewest, most) and (retired >= min(len(rung(step).retired) / 2, most) or rung(step + 1).doubt > error):
+            return step
+    return len(LADDER) - 1
+
+
+def _shortfall(errors: Any, trials: Any, error: float, confidence: float, classes: pd.Index | None) -> tuple[str, int]:
+    """Why the first test failed, and how many more tasks it would take if every one of them retired correctly."""
+    lacking = np.maximum([least_trials(int(n), error, confidence) for n in errors] - trials, 0)
+    worst = int(lacking.argmax())
+    if not lacking.any():
+        return "no audit task retires at any threshold that is safe", 1
+    tasks = counted(int(trials[worst]), "retired task" if classes is None else "task")
+    subject = "the audit" if classes is None else f"the class {quoted(classes[worst])}"
+    verdict = "too many errors" if errors[worst] > error * trials[worst] else "too few tasks"
+    return f"{subject} has {verdict} ({counted(int(errors[worst]), 'error')} among {tasks})", int(lacking.sum())
