@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from crowdbayes.models.demographic import DemographicBayes as DemographicBayes
     from crowdbayes.models.majority import MajorityVote as MajorityVote
     from crowdbayes.models.per_question import PerQuestion as PerQuestion
+    from crowdbayes.report.page import write_report as write_report
+    from crowdbayes.report.plots import plot as plot
     from crowdbayes.retirement.audit import certify as certify
     from crowdbayes.retirement.campaign import Campaign as Campaign
     from crowdbayes.retirement.certificate import Certificate as Certificate
@@ -42,6 +44,7 @@ _HOMES = {
     "certify": "retirement.audit",
     "evaluate": "evaluation.metrics",
     "load": "_load",
+    "plot": "report.plots",
     "read_answers": "io.readers",
     "read_export": "io.readers",
     "read_truth": "io.readers",
@@ -50,6 +53,7 @@ _HOMES = {
     "retire": "retirement.rule",
     "simulate": "data.simulation",
     "study": "evaluation.study",
+    "write_report": "report.page",
 }
 
 __all__ = list(_HOMES)

@@ -2,18 +2,40 @@
 
 from typing import Any
 
+from crowdbayes._errors import InputError
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
+from crowdbayes.models.base import Estimator
 from crowdbayes.models.per_question import PerQuestion
 from crowdbayes.models.registry import restore
 
 
-def load(path: PathLike) -> Any:
-    """Opens a model that `save` wrote. No code from the file is run."""
+def load(path: PathLike, *, network: Any = None) -> Any:
+    """Opens a model that `save` wrote. No code from the file is run.
+
+    Args:
+        network: For a BCCNet with an architecture of your own, a module of that architecture.
+    """
     with archive.opened(path, path) as content:
-        if content["model"] != "PerQuestion":
-            return restore(content)
-        models = {question: restore(part) for question, part in content["models"]}
-        model = PerQuestion(list(models.values())[0]._clone())  # noqa: RUF015 (an IndexError marks a damaged file)
-        model._models = models
-        return model
+        if content["model"] == "BCCNet":
+            from crowdbayes.neural import BCCNet
+
+            return BCCNet._from_content(content, network)
+        if network is not None:
+            raise InputError(f"{path} holds a {content['model']}, which has no network")
+        return _crowd_model(content)
+
+
+def load_crowd_model(path: PathLike) -> Estimator | PerQuestion:
+    """As load, but of a BCCNet only the part that judges answers, which needs no PyTorch."""
+    with archive.opened(path, path) as content:
+        return _crowd_model(content["crowd"] if content["model"] == "BCCNet" else content)
+
+
+def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion:
+    if content["model"] != "PerQuestion":
+        return restore(content)
+    models = [(question, restore(part)) for question, part in content["models"]]
+    model = PerQuestion(models[0][1]._clone())
+    model._models = dict(models)
+    return model

@@ -36,7 +36,7 @@ class Applied(NamedTuple):
 
     answers: Answers
     evidence: Evidence
-    unseen: dict[str, int]  # how many workers the fit never saw, and how many of them have no known group either
+    unseen: dict[str, int]  # workers whom the fit never saw, those with no known group either, and dropped rows
 
 
 class Estimator(ABC):
@@ -127,6 +127,11 @@ class Estimator(ABC):
         return pd.Series(decide(self._fit.probas)[1] > 1, index=self._fit.tasks, name="tie")
 
     @property
+    def dropped_(self) -> dict[str, int]:
+        """How many rows the fit set aside, by reason."""
+        return dict(self._fit.dropped)
+
+    @property
     def priors_(self) -> "pd.Series[float]":
         return pd.Series(normalised(np.exp(self._fit.tables.log_prior)), index=self.classes_)
 
@@ -191,8 +196,10 @@ class Estimator(ABC):
             warn(f"the gold never has the class {listed(absent)}; if that label names no class, list it in abstain")
 
     def _fit_problem(self, problem: Problem) -> Self:
-        estimate, answers, scheme = self._estimate(problem), problem.answers, problem.scheme
-        tables = estimate.tables
+        return self._adopt(problem, self._estimate(problem))
+
+    def _adopt(self, problem: Problem, estimate: Estimate) -> Self:
+        answers, scheme, tables = problem.answers, problem.scheme, estimate.tables
         prior = _priors(tables, len(answers.tasks), problem.prior_tasks, problem.task_prior)
         evidence = _evidence(answers, scheme, tables, tables.source, prior)
         probas = problem.with_gold(self._posterior(evidence, scheme))
@@ -209,6 +216,7 @@ class Estimator(ABC):
             estimate.history,
             estimate.converged,
             estimate.details,
+            dict(answers.dropped),
         )
         return self
 
@@ -220,7 +228,7 @@ class Estimator(ABC):
             answers, tasks, log_prior = priors.with_task_prior(answers, task_prior, fit.scheme.classes)
         tables, source, unseen = self._sources(answers.workers, workers)
         prior = _priors(tables, len(answers.tasks), tasks, log_prior)
-        return Applied(answers, _evidence(answers, fit.scheme, tables, source, prior), unseen)
+        return Applied(answers, _evidence(answers, fit.scheme, tables, source, prior), unseen | {"dropped_rows": sum(answers.dropped.values())})
 
     def _sources(self, ids: pd.Index, workers: Any) -> tuple[Tables, Codes, dict[str, int]]:
         """The matrix that judges each worker: their own, else their group's, else the pooled one."""

@@ -117,6 +117,7 @@ class Fit:
     history: list[float]
     converged: bool
     details: dict[str, Any]
+    dropped: dict[str, int]
 
     def content(self) -> dict[str, Any]:
         return _fields(self) | {"scheme": _fields(self.scheme), "tables": _fields(self.tables)}

@@ -62,7 +62,7 @@ def certify(
     audited = actual >= 0
     if not audited.any():
         raise InputError("there are no audit tasks: none has both answers and truth")
-    if len(seen := answers.tasks[audited & (locate(answers.tasks, model._fit.tasks) >= 0)]):
+    if len(seen := answers.tasks[audited & (locate(answers.tasks, model._fit.tasks[model._fit.n_answers > 0]) >= 0)]):
         raise InputError(
             f"the model was fitted on {counted(len(seen), 'audit task')} ({listed(seen, 3)}); "
             "audit a random sample of tasks that took no part in the fit"

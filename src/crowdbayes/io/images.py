@@ -1,0 +1,36 @@
+"""Images in folders, named by task or tile."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crowdbayes._errors import InputError, optional
+from crowdbayes.io.atomic import PathLike
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
+
+
+def files_by_name(folder: PathLike, suffixes: Collection[str]) -> dict[str, Path]:
+    """The files with one of the endings, by the rest of their name."""
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: no such folder")
+    files: dict[str, Path] = {}
+    for file in sorted(Path(folder).iterdir()):
+        if file.suffix.lower() in suffixes and not file.name.startswith(".") and files.setdefault(file.stem, file) != file:
+            raise InputError(f"{files[file.stem]} and {file.name} have the same name; keep one")
+    return files
+
+
+def open_image(file: Path) -> Any:
+    """Upright, with 8 bits a channel, and either grey or RGB."""
+    pillow, operations = optional("PIL.Image", "neural"), optional("PIL.ImageOps", "neural")
+    try:
+        with pillow.open(file) as stored:
+            image = operations.exif_transpose(stored)
+            if image.mode.startswith("I"):  # 16 bits, which convert would clip
+                return pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            return image.convert("L" if image.mode in ("1", "L", "LA", "F") else "RGB")
+    except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError) as error:
+        raise InputError(f"{file} cannot be read as an image ({error}); replace or remove it") from error

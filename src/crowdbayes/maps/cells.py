@@ -1,0 +1,139 @@
+"""From marks on tiles to answers about cells."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from crowdbayes._errors import InputError, counted, listed
+from crowdbayes.data.answers import Answers
+from crowdbayes.data.books import encode, fold, locate, locate_label, text
+from crowdbayes.kernels.runner import spans, thread_count
+from crowdbayes.maps.grid import Grid, ranges
+from crowdbayes.maps.inputs import numbers
+
+UNMARKED, UNCLASSIFIABLE = "no_damage", "unclassifiable"
+LADDER = ("minor", "light", "moderate", "major", "significant", "severe", "destroyed", "catastrophic")
+NEIGHBOURS, SHIFTS = 12, 3
+MOST_ANSWERS = 400_000_000
+
+
+class CellAnswers(NamedTuple):
+    answers: Answers  # a task is a position in cells
+    cells: Any  # the numbers of all cells that a tile covers, ascending
+    counts: Counter[str]  # what became of the rows of marks
+
+
+def cell_answers(
+    marks: pd.DataFrame, tiles: pd.DataFrame, grid: Grid, near_miss: float, severity: Sequence[Any], abstain: Sequence[Any], n_jobs: int | None
+) -> CellAnswers:
+    """A volunteer's answer about a cell is their most severe mark in it; else UNMARKED, or an abstention, if they
+    viewed a tile that covers its centre."""
+    tile, (worker, workers) = _tile_codes(marks, tiles), encode(marks["worker"])
+    if (worker < 0).any():
+        raise InputError(f"row {marks.index[worker < 0][0]} of the marks has no worker; fill it in or remove the row")
+    frames = grid.frames(tiles)
+    blocks = grid.covered(frames)
+    sizes, covered = grid.cells_in(blocks)
+    cells, covered = np.unique(covered, return_inverse=True)
+    x, y, width, height = (numbers(marks[name], "row").to_numpy() if name in marks else np.zeros(len(marks)) for name in ("x", "y", "width", "height"))
+    label, labels = encode(marks["label"])
+    unsure = _mentions(marks["label"], abstain) | _mentions(marks.get("note", marks["label"]), abstain)
+    drawn = np.isfinite(x) & np.isfinite(y) & ~_mentions(marks["label"], abstain)
+    box = np.array([x, y, x + np.nan_to_num(width), y + np.nan_to_num(height)]) / np.tile(tiles[["width", "height"]].to_numpy()[tile].T, (2, 1))
+    box = np.vstack([np.minimum(box[:2], box[2:]), np.maximum(box[:2], box[2:])])  # as shares of the image
+    kept = drawn & (box[2:] >= 0).all(axis=0) & (box[:2] <= 1).all(axis=0)
+    counts = Counter({"marks": int(kept.sum()), "marks off the image, dropped": int((drawn & ~kept).sum())})
+    counts["rows with a label and no position, read as views"] = int((~drawn & ~unsure & (label >= 0)).sum())
+
+    names = [*map(text, labels), "damage"]  # the last is for marks with no label
+    order = _by_severity([names[code] for code in np.unique(label[kept])], severity)
+    rank = locate_label(names, order)[label[kept]]
+    own = frames[:, tile[kept]]
+    box = np.tile(own[:2], (2, 1)) + np.clip(box[:, kept], 0, 1) * np.tile(own[2:] - own[:2], (2, 1))
+    mark, cell = _marked_cells(box, blocks[:, tile[kept]], cells, grid, near_miss / grid.cell_size, n_jobs)
+    first = np.argsort(-rank[mark], kind="stable")  # since of a volunteer's answers about a cell, the first counts
+    mark, cell = mark[first], cell[first]
+
+    views = pd.DataFrame({"tile": tile, "worker": worker, "unsure": unsure, "marked": kept})
+    views = views.groupby(["tile", "worker"], as_index=False).any()
+    views = views.assign(unsure=views["unsure"] & ~views["marked"]).sort_values("unsure", kind="stable")
+    counts.update({"views": len(views), "unclassifiable views": int(views["unsure"].sum())})
+    viewed = views["tile"].to_numpy()
+    if (total := len(mark) + int(sizes[viewed].sum())) > MOST_ANSWERS:
+        raise InputError(f"the views make {total:,} answers about cells, and the limit is {MOST_ANSWERS:,}; use larger cells")
+    task, starts, at = np.empty(total, np.int32), np.cumsum(sizes) - sizes, len(mark)
+    task[:at] = cell
+    for span in spans(len(viewed), 1 + len(viewed) * 1_000_000 // max(total, 1)):
+        part = covered[ranges(starts[viewed[span]], sizes[viewed[span]])]
+        task[at : at + len(part)] = part
+        at += len(part)
+    repeats = np.concatenate([np.ones(len(mark), np.int64), sizes[viewed]])
+    vocabulary = list(dict.fromkeys([*order, UNMARKED, UNCLASSIFIABLE]))
+    silent = np.where(views["unsure"], vocabulary.index(UNCLASSIFIABLE), vocabulary.index(UNMARKED))
+    who = pd.Categorical.from_codes(np.concatenate([worker[kept][mark], views["worker"]]), pd.Index(list(workers)))
+    what = pd.Categorical.from_codes(np.concatenate([rank[mark], silent]), pd.Index(vocabulary))
+    frame = pd.DataFrame({"task": task, "worker": who.repeat(repeats), "label": what.repeat(repeats)}, copy=False)
+    return CellAnswers(Answers(frame, n_jobs=n_jobs)._changed(_dropped={}), cells, +counts)
+
+
+def _tile_codes(marks: pd.DataFrame, tiles: pd.DataFrame) -> Any:
+    codes, book = encode(marks["tile"])
+    if (codes < 0).any():
+        raise InputError(f"row {marks.index[codes < 0][0]} of the marks has no tile; fill it in or remove the row")
+    places = locate(book, tiles.index)
+    if (places < 0).any():
+        raise InputError(f"no bounds for {counted(int((places < 0).sum()), 'tile')} ({listed(book[places < 0], 3)}); add them to the tiles")
+    return places[codes]
+
+
+def _mentions(values: "pd.Series[Any]", abstain: Sequence[Any]) -> Any:
+    codes, book = encode(values)
+    wanted = {fold(label) for label in abstain}
+    found = [UNCLASSIFIABLE in fold(entry) or bool(wanted & set(fold(entry).split("; "))) for entry in book]
+    return np.array([*found, False])[codes]
+
+
+def _by_severity(labels: list[str], severity: Sequence[Any]) -> list[str]:
+    """From least to most severe: in the user's order, else by the usual words, else sorted."""
+    if len(severity) and (unknown := [label for label in labels if locate_label([label], severity)[0] < 0]):
+        raise InputError(f"severity must list every label of the marks, and lacks {listed(unknown)}")
+
+    def key(label: str) -> int:
+        usual = max((step for step, word in enumerate(LADDER) if word in fold(label)), default=-1)
+        return int(locate_label([label], severity)[0]) if len(severity) else usual
+
+    return sorted(dict.fromkeys(labels), key=key)
+
+
+def _marked_cells(box: Any, own_blocks: Any, cells: Any, grid: Grid, radius: float, n_jobs: int | None) -> tuple[Any, Any]:
+    """Pairs of a mark and a position in cells. A box marks the cells whose centres it covers, and a small one is a point."""
+    small = (box[2:] - box[:2] < 1).all(axis=0)
+    if radius > 0 and small.any():
+        points = _gathered((box[:2, small] + box[2:, small]).T / 2, radius, n_jobs).T
+        box[:, small] = np.vstack([points, points])
+    sizes, numbered = grid.cells_in(grid.covered(box))
+    mark = np.repeat(np.arange(len(sizes)), sizes)
+    places = np.minimum(np.searchsorted(cells, numbered), len(cells) - 1)
+    outside = cells[places] != numbered  # in the sliver of a tile whose cell belongs to no tile: take the nearest that does
+    left, top, right, bottom = own_blocks[:, mark[outside]]
+    row, column = np.divmod(numbered[outside], grid.n_columns)
+    places[outside] = np.searchsorted(cells, np.clip(row, top, bottom - 1) * grid.n_columns + np.clip(column, left, right - 1))
+    return mark, places
+
+
+def _gathered(points: Any, radius: float, n_jobs: int | None) -> Any:
+    """Moves each point to the middle of those near it, a few times over, so that marks of one spot share one cell."""
+    for _ in range(SHIFTS):
+        distinct, inverse, weight = np.unique(points @ [1, 1j], return_inverse=True, return_counts=True)
+        spots = np.column_stack([distinct.real, distinct.imag])
+        tree, moved, weight = KDTree(spots, balanced_tree=False), np.empty_like(spots), np.append(weight, 0)
+        padded = np.vstack([spots, [0, 0]])
+        for span in spans(len(spots), 100_000):
+            near = np.sort(tree.query(spots[span], NEIGHBOURS, distance_upper_bound=radius, workers=thread_count(n_jobs))[1])
+            moved[span] = np.einsum("pn,pnd->pd", weight[near], padded[near]) / weight[near].sum(axis=1, keepdims=True)
+        points = moved[inverse]
+    return points

@@ -1,0 +1,284 @@
+"""BCCNet, as users meet it."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_softmax
+from torch import nn
+
+from crowdbayes._errors import InputError, counted, one_of, real, warn, whole
+from crowdbayes.data.answers import as_answers
+from crowdbayes.data.books import as_list
+from crowdbayes.io import archive
+from crowdbayes.io.atomic import PathLike, check_destination
+from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.progress import track
+from crowdbayes.kernels.sweep import expected_logs
+from crowdbayes.models.base import Data, IterativeEstimator, top_labels
+from crowdbayes.models.bcc import BCC, pooled_table
+from crowdbayes.models.dirichlet_prior import PUBLISHED, dirichlet_prior
+from crowdbayes.models.fitted import Estimate, Problem, worker_tables
+from crowdbayes.neural import sound
+from crowdbayes.neural.features import Features, Recipe, as_features
+from crowdbayes.neural.networks import Standardise, built_in
+from crowdbayes.neural.teachers import METHODS, teacher_for
+from crowdbayes.neural.training import DivergedError, Run, Schedule, arrays, log_probabilities, pick_device, seeded, set_arrays
+from crowdbayes.neural.validation import Judge
+
+
+class BCCNet(IterativeEstimator):
+    """Trains a network on noisy answers while it learns each worker's confusion matrix. The network is each task's prior.
+
+    Args:
+        network: A module that returns logits, which is copied and not changed; or "mlp" or "lenet5". None takes
+            LeNet-5 for images of (channels, height, width) and an MLP for anything else.
+        method: "vb" is BCCNet. "em", "crowd_layer" and "majority" are the paper's baselines.
+        n_iter: The most epochs.
+        tol, patience: Training stops after patience epochs in which the score has not risen by tol. tol=0 never stops.
+        learning_rate: Adam's; or several, such as PAPER_LEARNING_RATES, to keep the run with the best score.
+        alpha0: As in `BCC`.
+        device: "auto" takes a GPU if there is one.
+
+    Attributes:
+        network_: The trained module, from the best epoch.
+        history_: By learning rate and epoch: the training loss, the score that `loss_history_` lists, and timings.
+    """
+
+    network: Any
+    method: str
+    patience: int
+    learning_rate: float | Sequence[float]
+    weight_decay: float
+    batch_size: int
+    alpha0: Any
+    seed: int
+    device: Any
+    progress: bool
+
+    def __init__(
+        self,
+        network: nn.Module | str | None = None,
+        *,
+        method: str = "vb",
+        n_iter: int = 200,
+        tol: float = 1e-4,
+        patience: int = 15,
+        learning_rate: float | Sequence[float] = 1e-3,
+        weight_decay: float = 0.05,
+        batch_size: int = 64,
+        alpha0: Any = PUBLISHED,
+        seed: int = 0,
+        device: Any = "auto",
+        progress: bool = False,
+        classes: Any = None,
+        abstain: Any = None,
+        label_classes: Mapping[Any, Any] | None = None,
+        class_prior: Any = None,
+        repeats: str = "first",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(
+        self,
+        data: Data,
+        true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
+        *,
+        workers: pd.DataFrame | None = None,
+        features: Any = None,
+        tasks: Any = None,
+        validation: tuple[Any, "pd.Series[Any]"] | None = None,
+        checkpoint: PathLike | None = None,
+    ) -> Self:
+        """Fits to answers and features. Tasks that have features and no answers are labelled by the network.
+
+        Args:
+            features: A frame indexed by task, an array, a Dataset, or a folder of images or sound clips named by task.
+            tasks: The task of each row of an array or Dataset. By default, row i is task i.
+            validation: (features, truth) of other tasks, for early stopping. Without it, a tenth of the tasks are
+                kept from the network, and it is scored on the likelihood of their answers.
+            checkpoint: A file that is written after each epoch. If it exists, the fit resumes from it.
+        """
+        if features is None:
+            raise InputError("BCCNet needs features=; with answers alone, use Consensus or BCC")
+        one_of("method", self.method, METHODS)
+        answers = as_answers(data, self.repeats, self.n_jobs)
+        source = as_features(features, tasks, answered=answers.tasks)
+        source.of(answers.tasks)
+        problem = self._problem(answers._with_tasks(source.tasks), true_labels, workers)
+        source, n_classes = source.of(problem.answers.tasks), len(problem.scheme.classes)
+        judged = np.flatnonzero((np.diff(problem.answers._indptr) > 0) | (False if problem.gold is None else problem.gold >= 0))
+        judge = Judge(problem, judged, source, validation, whole("batch_size", self.batch_size, 1), whole("seed", self.seed, 0))
+        alpha0 = dirichlet_prior(self.alpha0, problem.scheme, problem.answers.workers)
+        best, history = self._search(problem, source, judged, judge, alpha0, checkpoint)
+        network = self._new_network(source.recipe, n_classes)
+        set_arrays(network, best["weights"])
+        logs = log_probabilities(network, source, np.arange(len(source)), n_classes, self.batch_size)
+        factor = judge.calibrate(network, logs)[1]
+        counts = problem.sweep().count(best["q"])
+        prior = normalised(best["q"][judged].sum(axis=0) + 1) if problem.class_prior is None else problem.class_prior
+        tables = worker_tables(expected_logs(counts, alpha0)[0], pooled_table(counts, alpha0), np.log(prior))
+        details = {"alpha0": alpha0, "recipe": source.recipe, "factor": factor, "history": history, "best_epoch": best["epoch"]}
+        scores = history["score"][history["learning_rate"] == best["learning_rate"]].tolist()
+        if not best["stalled"]:
+            warn(f"BCCNet did not converge in {counted(self.n_iter, 'epoch')}, and keeps epoch {best['epoch']}; raise n_iter")
+        problem = replace(problem, prior_tasks=np.arange(len(source), dtype=np.int32), task_prior=log_softmax(factor * logs, axis=1))
+        self._network = network
+        return self._adopt(problem, Estimate(tables, counts, scores, best["stalled"], details))
+
+    def predict_proba(
+        self,
+        data: Data | None = None,
+        *,
+        workers: pd.DataFrame | None = None,
+        task_prior: pd.DataFrame | None = None,
+        features: Any = None,
+        tasks: Any = None,
+    ) -> pd.DataFrame:
+        """From features, answers or both. From features alone, the result can serve as task_prior in `retire`."""
+        if features is None:
+            if data is None:
+                raise InputError("pass features=, answers or both")
+            return super().predict_proba(data, workers=workers, task_prior=task_prior)
+        if task_prior is not None:
+            raise InputError("the network is the task prior; pass features or task_prior, not both")
+        answers = None if data is None else as_answers(data, self.repeats, self.n_jobs)
+        source = as_features(features, tasks, self._fit.details["recipe"], None if answers is None else answers.tasks)
+        if answers is None:
+            return self._predicted(source)
+        source.of(answers.tasks)
+        return super().predict_proba(answers, workers=workers, task_prior=self._predicted(source))
+
+    def predict(self, data: Data | None = None, **kwargs: Any) -> "pd.Series[Any]":
+        """Takes the arguments of predict_proba, and returns the most probable class of each task."""
+        return top_labels(self.predict_proba(data, **kwargs))
+
+    def scan(self, recording: PathLike, *, hop: float | None = None) -> pd.DataFrame:
+        """Class probabilities along a long recording, indexed by each window's start and end in seconds.
+
+        Windows are as long as the training clips, and hop seconds apart: half a window by default.
+        """
+        recipe = self._fit.details["recipe"]
+        if recipe.get("kind") != "sound":
+            raise InputError("only a model that was trained on a folder of sound clips can scan a recording")
+        with sound.opened(recording) as file:
+            windows = sound.Windows(file, recipe["seconds"], real("hop", recipe["seconds"] / 2 if hop is None else hop, 0.001, 3600))
+            times = np.array([windows.starts, np.minimum(windows.starts + windows.size, file.frames)]) / file.samplerate
+            probas = self._predicted(as_features(windows, recipe=recipe))
+        return probas.set_axis(pd.MultiIndex.from_arrays(list(times), names=["start", "end"]))
+
+    @property
+    def network_(self) -> nn.Module:
+        _ = self._fit  # says so if there has been none
+        return self._network
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        return pd.DataFrame(self._fit.details["history"]).astype({"epoch": int}).set_index(["learning_rate", "epoch"])
+
+    @property
+    def best_epoch_(self) -> int:
+        return int(self._fit.details["best_epoch"])
+
+    def _estimate(self, problem: Problem) -> Estimate:
+        raise InputError("BCCNet needs features=; with answers alone, use Consensus or BCC")
+
+    def _predicted(self, source: Features) -> pd.DataFrame:
+        parts = []
+        with track("Predicting", len(source), self.progress) as advance:
+            for rows in np.array_split(np.arange(len(source)), 1 + len(source) // 1024):
+                parts.append(log_probabilities(self._network, source, rows, len(self.classes_), self.batch_size))
+                advance(len(rows))
+        return self._frame(np.exp(log_softmax(self._fit.details["factor"] * np.concatenate(parts), axis=1)), source.tasks)
+
+    def _new_network(self, recipe: Recipe, n_classes: int) -> nn.Module:
+        device = pick_device(self.device)
+        with seeded(device, self.seed, 0):
+            own = isinstance(self.network, nn.Module)
+            network: nn.Module = copy.deepcopy(self.network) if own else built_in(self.network, recipe["shape"], n_classes)
+        if not any(parameter.requires_grad for parameter in network.parameters()):
+            raise InputError("the network has no parameters to train")
+        return network.to(device).eval()
+
+    def _search(
+        self, problem: Problem, source: Features, judged: Any, judge: Judge, alpha0: Reals, checkpoint: PathLike | None
+    ) -> tuple[dict[str, Any], pd.DataFrame]:
+        """Trains at each learning rate. Returns the best epoch of all, and the history."""
+        rates = [real("learning_rate", rate, 0, np.inf, "()") for rate in as_list(self.learning_rate) or [None]]
+        common = real("weight_decay", self.weight_decay, 0, 10), self.batch_size, whole("n_iter", self.n_iter, 1)
+        stopping = real("tol", self.tol, 0, np.inf, "[)"), whole("patience", self.patience, 1), self.seed
+        sample = source.batch(judge.taught[:: 1 + len(judge.taught) * int(np.prod(source.recipe["shape"])) // 20_000_000])
+        job = archive.fingerprint(
+            [self.method, rates, common[:2], self.seed, alpha0, problem.rows, problem.answers._indptr, problem.gold, judge.taught, sample.numpy()]
+        )
+        saved = _read_checkpoint(checkpoint, job)
+        results, failure = [], None
+        for number, rate in enumerate(rates):
+            network = self._new_network(source.recipe, len(problem.scheme.classes))
+            for module in network.modules():
+                if isinstance(module, Standardise):
+                    module.adapt(sample)
+            teacher = teacher_for(self.method, problem, alpha0)
+            run = Run(network, teacher, source, judge.taught, judged, Schedule(rate, *common, *stopping))
+            if str(number) in saved:
+                run.restore(saved[str(number)])
+            with track(f"Training at the learning rate {rate:g}, epoch", self.n_iter, self.progress) as advance:
+                advance(len(run.history))
+                try:
+                    while not run.finished:
+                        run.step(judge)
+                        advance(1)
+                        if checkpoint is not None:
+                            saved[str(number)] = run.state()
+                            archive.write(checkpoint, {"model": "checkpoint", "job": job, "runs": saved})
+                except DivergedError as error:
+                    failure = error
+                    continue
+            history = pd.DataFrame(run.history).assign(learning_rate=rate, epoch=np.arange(len(run.history)) + 1.0)
+            results.append((run.best | {"learning_rate": rate, "stalled": run.stalled}, history))
+        if failure and not results:
+            raise InputError(str(failure))
+        if failure:
+            warn(f"left one run out: {failure}")
+        return max((best for best, _ in results), key=lambda best: best["score"]), pd.concat([history for _, history in results], ignore_index=True)
+
+    def _confusion(self) -> Reals:
+        return normalised(self._fit.counts + self._fit.details["alpha0"], axis=1)
+
+    def _crowd_model(self) -> BCC:
+        names = ("alpha0", "classes", "abstain", "label_classes", "class_prior", "repeats", "n_jobs")
+        model = BCC(**{name: getattr(self, name) for name in names})
+        model._state = self._state
+        return model
+
+    def _content(self) -> dict[str, Any]:
+        own = isinstance(self.network, nn.Module)
+        params = self.get_params() | {"network": None if own else self.network, "device": "auto"}
+        crowd = self._crowd_model()._content()
+        return {"model": "BCCNet", "params": params, "own_network": own, "weights": arrays(self.network_), "crowd": crowd}
+
+    @classmethod
+    def _from_content(cls, content: dict[str, Any], network: nn.Module | None = None) -> Self:
+        if content["own_network"] and not isinstance(network, nn.Module):
+            raise InputError("this model has a network of your own; pass a module of that architecture as network=")
+        model = cls(**content["params"] | ({} if network is None else {"network": network}))
+        model._state = BCC._from_content(content["crowd"])._state
+        model._network = model._new_network(model._fit.details["recipe"], len(model.classes_))
+        set_arrays(model._network, content["weights"])
+        return model
+
+
+def _read_checkpoint(path: PathLike | None, job: str) -> dict[str, Any]:
+    if path is not None:
+        check_destination(path)
+    if path is None or not Path(path).exists():
+        return {}
+    with archive.opened(path, path) as content:
+        if content.get("job") != job:
+            raise InputError(f"{path} is not a checkpoint of this fit, with this data and these settings; name another file")
+        return dict(content["runs"])

@@ -1,0 +1,198 @@
+"""What the report says about one question. Each part is cut to a length that a person can read."""
+
+import base64
+import io
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from crowdbayes._errors import CrowdWarning, InputError
+from crowdbayes.data.answers import Answers
+from crowdbayes.data.attributes import MISSING, align_attributes
+from crowdbayes.data.books import as_list, locate
+from crowdbayes.data.gold import align_gold
+from crowdbayes.evaluation.metrics import evaluate
+from crowdbayes.evaluation.replay import replay
+from crowdbayes.kernels.arrays import normalised
+from crowdbayes.models.base import Estimator
+from crowdbayes.models.majority import MajorityVote
+from crowdbayes.report.plots import plot
+from crowdbayes.report.style import COLOURS, figure
+
+MOST_ROWS, MOST_MATRICES, MOST_CLASSES, MOST_GROUPS = 25, 8, 12, 12
+MOST_REPLAYED = 500_000  # answers; a larger project is replayed on a sample of its tasks
+LEAST_GOLD, FOLDS = 10, 3
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    answers: Answers
+    model: Estimator  # fitted
+    gold: "pd.Series[Any] | None"
+    truth: "pd.Series[Any] | None"
+    workers: pd.DataFrame | None
+    tasks: pd.DataFrame | None
+
+
+def overview(question: Question) -> dict[str, Any]:
+    model, probas = question.model, question.model.probas_
+    confidence, labels = probas.max(axis=1), model.labels_
+    codes = model.classes_.get_indexer(pd.Index(labels))
+    totals = {
+        "name": model.classes_,
+        "n": np.bincount(codes, minlength=len(model.classes_)),
+        "expected": probas.sum().to_numpy(),
+        "sure": np.bincount(codes[confidence > 0.95], minlength=len(model.classes_)),
+    }
+    classes = pd.DataFrame(totals).sort_values("n", ascending=False, kind="stable")
+    return {
+        "name": question.name,
+        "model": repr(model._clone(n_jobs=None)),
+        "n_answers": len(question.answers),
+        "n_tasks": len(labels),
+        "n_workers": len(question.answers.workers),
+        "dropped": model.dropped_,
+        "sure": float((confidence > 0.95).mean()),
+        "n_classes": len(classes),
+        "classes": classes.head(2 * MOST_ROWS).to_dict("records"),
+        "uncertain": _uncertain(question, probas, confidence.to_numpy()),
+    }
+
+
+def details(question: Question) -> dict[str, Any]:
+    records = question.model.workers_
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CrowdWarning)
+        saving = _saving(question)
+    saving["warnings"] = [str(warning.message) for warning in caught if "rare class" in str(warning.message)]
+    with warnings.catch_warnings(action="ignore", category=CrowdWarning):
+        calibration = _calibration(question)
+    return {"workers": _workers(question, records), "attributes": _attributes(question, records), "calibration": calibration, "saving": saving}
+
+
+def embedded(picture: Figure) -> str:
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that the font lacks
+        picture.savefig(file, format="png", dpi=120, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _uncertain(question: Question, probas: pd.DataFrame, confidence: Any) -> list[dict[str, Any]]:
+    answers, rows = question.answers, []
+    chosen = np.argsort(confidence, kind="stable")[:MOST_ROWS]
+    kept = question.tasks
+    places = np.full(len(chosen), -1) if kept is None else locate(answers.tasks[chosen], kept.index)
+    for task, place in zip(chosen.tolist(), places, strict=True):
+        given = answers.labels[answers._label[answers._indptr[task] : answers._indptr[task + 1]]].value_counts()
+        rows.append(
+            {
+                "task": answers.tasks[task],
+                "fields": [] if kept is None or place < 0 else kept.iloc[place].dropna().tolist(),
+                "best": list(probas.iloc[task].nlargest(2).items()),
+                "given": list(given[given > 0].head(4).items()),
+            }
+        )
+    return rows
+
+
+def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
+    model, table = question.model, records.reset_index().assign(code=np.arange(len(records)))
+    lists = {"Most active": table.nlargest(MOST_ROWS, "n_answers")}
+    rest = table.drop(lists["Most active"].index)
+    if len(rest):
+        lists["Least accurate among the others, judged by the top of their interval"] = rest.nsmallest(MOST_ROWS, "accuracy_high")
+    scheme, confusion = model._fit.scheme, model._confusion()
+    classes = np.sort(np.argsort(-model.priors_.to_numpy(), kind="stable")[:MOST_CLASSES])
+    labels = np.flatnonzero(np.isin(scheme.label_class, [*classes, -1]))[: 2 * MOST_CLASSES]
+    shown = pd.concat([table.nlargest(MOST_MATRICES // 2, "n_answers"), table.nsmallest(MOST_MATRICES // 2, "accuracy_high")])
+    matrices = {"The whole crowd": normalised(model._fit.counts.sum(axis=0), axis=0)}
+    matrices |= {f"Worker {worker}": confusion[code] for worker, code in zip(shown["worker"], shown["code"], strict=True)}
+    with figure(9.5, 2.8) as picture:
+        left, right = picture.subplots(1, 2)
+        left.hist(records["accuracy"], np.linspace(0, 1, 41), color=COLOURS[0])
+        left.set(title="Workers by estimated accuracy", xlabel="accuracy", ylabel="workers")
+        right.hist(records["accuracy"], np.linspace(0, 1, 41), weights=records["n_answers"], color=COLOURS[2])
+        right.set(title="Answers by their author's accuracy", xlabel="accuracy", ylabel="answers")
+    spam = records[records["spammer"]] if "spammer" in records else None
+    return {
+        "picture": embedded(picture),
+        "spam": None if spam is None else (len(spam), spam["n_answers"].sum() / records["n_answers"].sum()),
+        "lists": {title: rows.to_dict("records") for title, rows in lists.items()},
+        "labels": scheme.labels[labels],
+        "cut": len(classes) < len(scheme.classes),
+        "matrices": {title: list(zip(scheme.classes[classes], m[labels][:, classes].T, strict=True)) for title, m in matrices.items()},
+    }
+
+
+def _attributes(question: Question, records: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    """Each group's share of right votes, with an interval that takes the worker as the unit."""
+    if question.workers is None:
+        return {}
+    fit, by = question.model._fit, as_list(getattr(question.model, "by", None))
+    by = by or [name for name in question.workers.columns if name != "worker"][:6]
+    votes = fit.counts[:, fit.scheme.label_class >= 0].sum(axis=(1, 2))
+    tally = pd.DataFrame({"right": np.einsum("klj,lj->k", fit.counts, fit.scheme.pointing), "votes": votes})
+    result = {}
+    for name, values in align_attributes(question.workers, by, fit.workers)[0].reset_index(drop=True).items():
+        numbers = pd.to_numeric(values, errors="coerce")
+        if numbers.nunique() > MOST_GROUPS:
+            bands = pd.qcut(numbers, 5, duplicates="drop", precision=2).cat.rename_categories(lambda band: f"{band.left:g} to {band.right:g}")
+            groups = bands.cat.add_categories("(missing)").fillna("(missing)")
+        else:
+            groups = values.where(values.isin(values.value_counts().index[:MOST_GROUPS]), "(others)").replace(MISSING, "(missing)")
+        rows = []
+        for group, members in tally[votes > 0].groupby(groups[votes > 0], observed=True):
+            total, n = members["votes"].sum(), len(members)
+            accuracy = members["right"].sum() / total
+            spread = ((members["right"] - accuracy * members["votes"]) ** 2).sum() * n / max(n - 1, 1)
+            error = 1.96 * np.sqrt(max(spread, total * accuracy * (1 - accuracy), 1)) / total
+            ends = {"accuracy_low": max(accuracy - error, 0), "accuracy_high": min(accuracy + error, 1)}
+            rows.append({"group": group, "n_workers": n, "n_answers": round(total), "accuracy": accuracy, **ends})
+        if len(rows) > 1:
+            result[str(name)] = rows
+    return result
+
+
+def _calibration(question: Question) -> dict[str, Any] | None:
+    """Against truth that the fit never saw, or else against gold, each part judged by a fit without it."""
+    model, answers, truth = question.model, question.answers, question.truth
+    gold = None if question.gold is None else align_gold(question.gold, answers.tasks, quiet=True)
+    known = np.zeros(0, int) if gold is None else np.flatnonzero(gold.codes >= 0)
+    probas = model.probas_.drop(answers.tasks[known])
+    cross_fitted = truth is None or (locate(truth.index, probas.index) < 0).all()
+    if cross_fitted:
+        if gold is None or len(known) < LEAST_GOLD:
+            return None
+        known = known[np.argsort(gold.codes[known], kind="stable")]
+        truth, parts = pd.Series(gold.values[gold.codes[known]], answers.tasks[known]), []
+        for fold in range(FOLDS):
+            hidden = truth.index[fold::FOLDS]
+            try:
+                other = model._clone(classes=model.classes or list(model.classes_))
+                parts.append(other.fit(answers, true_labels=truth.drop(hidden), workers=question.workers).probas_.loc[hidden])
+            except InputError:  # a model that needs gold of every class, and a class that has one task
+                return None
+        probas = pd.concat(parts)
+    assert truth is not None
+    votes = MajorityVote(classes=list(model.classes_), abstain=model.abstain, label_classes=model.label_classes).fit(answers)
+    ours, theirs = evaluate(probas, truth), evaluate(votes.probas_.loc[probas.index], truth)
+    return {"ours": ours, "majority": theirs, "cross_fitted": cross_fitted, "picture": embedded(plot(ours))}
+
+
+def _saving(question: Question) -> dict[str, Any]:
+    answers, gold, truth = question.answers, question.gold, question.truth
+    if len(answers) < 1.5 * len(answers.tasks) or len(answers.tasks) < 20 or len(question.model.classes_) < 2:
+        return {"sentence": "There are too few tasks, classes or answers per task to estimate a saving."}
+    chance = MOST_REPLAYED / len(answers)
+    if chance < 1 and truth is None:
+        answers = answers._of_tasks(np.random.default_rng(0).random(len(answers.tasks)) < chance)
+    try:
+        result = replay(answers, truth, model=question.model, true_labels=gold, workers=question.workers, n_orders=10)
+    except InputError as error:
+        return {"sentence": f"No saving could be estimated: {error}."}
+    return {"sentence": str(result), "settings": result.settings, "picture": embedded(plot(result))}

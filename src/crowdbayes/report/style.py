@@ -1,0 +1,51 @@
+"""The look that all pictures share, and their files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from crowdbayes._errors import InputError, listed
+from crowdbayes.io.atomic import PathLike, check_destination, replacing
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's, colour-blind safe
+GREY = "#777777"
+FORMATS = (".png", ".svg", ".pdf", ".jpg")
+
+_STYLE: Any = {
+    "axes.prop_cycle": matplotlib.rcsetup.cycler("color", COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "font.size": 9.5,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a label such as "$5 to $10" is text
+}
+
+
+@contextmanager
+def figure(width: float, height: float) -> Iterator[Figure]:
+    """A figure that pyplot does not know of, so that no window opens and no global setting changes."""
+    with matplotlib.rc_context(_STYLE):
+        yield Figure((width, height), layout="constrained")
+
+
+def short(label: Any, most: int = 28) -> str:
+    words = " ".join(str(label).split()).lstrip("_")  # a legend hides what starts with an underscore
+    return words if len(words) <= most else words[: most - 1] + "…"
+
+
+def check_picture(path: PathLike) -> None:
+    check_destination(path)
+    if Path(path).suffix.lower() not in FORMATS:
+        raise InputError(f"cannot draw {path}: its name must end in one of {listed(FORMATS)}")
+
+
+def save(picture: Figure, path: PathLike) -> None:
+    check_picture(path)
+    with matplotlib.rc_context(_STYLE), replacing(path) as file:
+        picture.savefig(file, format=Path(path).suffix[1:].lower(), dpi=130)
