@@ -64,7 +64,7 @@ def about(subject: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from error.__cause__
+        raise type(error)(f"{subject}: {error}") from error.__cause__
 
 
 def optional(module: str, extra: str) -> ModuleType:

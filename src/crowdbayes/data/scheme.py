@@ -71,7 +71,9 @@ def make_scheme(
 
     def targets(values: Any) -> list[Any]:
         images = list(mapping.values())
-        return [images[at] if at >= 0 else value for value, at in zip(values, locate_label(values, mapping), strict=True)]
+        return [
+            images[at] if at >= 0 else value for value, at in zip(values, locate_label(values, mapping), strict=True)
+        ]
 
     if classes is None:
         names = targets(given[~abstains]) + list(mapping.values())

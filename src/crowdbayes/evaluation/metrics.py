@@ -50,7 +50,9 @@ def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]") -> Evaluation:
     gold = align_gold(truth, probas.index, "the truth", quiet=True)
     lookup = locate_label(gold.values, probas.columns)
     if (lookup < 0).all():
-        raise InputError(f"the truth ({listed(gold.values) or 'empty'}) names none of the classes ({listed(probas.columns)})")
+        raise InputError(
+            f"the truth ({listed(gold.values) or 'empty'}) names none of the classes ({listed(probas.columns)})"
+        )
     if (lookup < 0).any():
         warn(f"the truth has the class {listed(gold.values[lookup < 0])}, which is never predicted; it counts as wrong")
     known = gold.codes >= 0

@@ -36,7 +36,9 @@ class Pool:
 def ranks(attributes: pd.DataFrame, ordered: Mapping[str, Sequence[Any]]) -> dict[str, Reals]:
     """Each worker's rank in the attributes that are numbers, or whose values the user has put in order."""
     if unknown := [name for name in ordered if name not in attributes]:
-        raise InputError(f"ordered names {listed(unknown)}, but the study's attributes are {listed(attributes) or 'none'}")
+        raise InputError(
+            f"ordered names {listed(unknown)}, but the study's attributes are {listed(attributes) or 'none'}"
+        )
     result = {}
     for name, values in attributes.items():
         if name in ordered:
@@ -77,7 +79,12 @@ def describe_pool(problem: Problem, choices: Mapping[str, list[str]], ranked: Ma
         if len(groups) > 1:
             rng = np.random.default_rng(seed)
             shuffles = stats.permutation_test(
-                (group,), chi_squared, permutation_type="pairings", n_resamples=PERMUTATIONS, alternative="greater", rng=rng
+                (group,),
+                chi_squared,
+                permutation_type="pairings",
+                n_resamples=PERMUTATIONS,
+                alternative="greater",
+                rng=rng,
             )
             tests[name] = {"chi2": shuffles.statistic, "p_value": shuffles.pvalue}
     for name, rank in ranked.items():

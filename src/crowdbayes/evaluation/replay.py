@@ -26,7 +26,9 @@ from crowdbayes.retirement.rule import check_model
 TOLERANCE = 0.005  # of accuracy, for "as good as the full crowd"
 RECALL_LOSS = 0.05  # beyond this, a rare class pays for the saving
 STEPS = 3_000_000  # answers × classes in one piece of work
-THRESHOLDS = np.concatenate([np.arange(50, 90) / 100, np.arange(900, 990, 5) / 1000, [0.99, 0.993, 0.995, 0.998, 0.999, 0.9999]])
+THRESHOLDS = np.concatenate(
+    [np.arange(50, 90) / 100, np.arange(900, 990, 5) / 1000, [0.99, 0.993, 0.995, 0.998, 0.999, 0.9999]]
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,7 +94,9 @@ def replay(
     """
     template = Consensus(n_jobs=n_jobs) if model is None else check_model(model)._crowd_model()
     answers = as_answers(data, template.repeats, n_jobs)
-    first, end = (-1, 0) if one_of("order", order, ("random", "recorded")) == "recorded" else (0, whole("n_orders", n_orders, 1))
+    first, end = (
+        (-1, 0) if one_of("order", order, ("random", "recorded")) == "recorded" else (0, whole("n_orders", n_orders, 1))
+    )
     in_pilot = _pilot(answers, real("pilot", pilot, 0, 1, "()"), true_labels, whole("seed", seed, 0))
     replayed = ~in_pilot & (np.diff(answers._indptr) > 0)
     if truth is not None:
@@ -120,7 +124,9 @@ def replay(
     enough = table[table["accuracy"] >= goal - TOLERANCE - 1e-12]
     best = enough.loc[enough.groupby("rule")["answers_used"].idxmin()].set_index("rule")
     if "bayes" in best.index:
-        _check_rare_classes(best.loc["bayes"], everything.loc["bayes"] if truth is None else full, actual[0], scheme.classes)
+        _check_rare_classes(
+            best.loc["bayes"], everything.loc["bayes"] if truth is None else full, actual[0], scheme.classes
+        )
     settings = {"model": repr(template), "n_pilot": int(in_pilot.sum()), "n_replayed": len(rest.tasks), "order": order}
     settings |= {"n_orders": end - first, "seed": seed, "version": version("crowdbayes")}
     return Replay(table, best, full, truth is not None, settings)
@@ -151,17 +157,29 @@ def _fit(template: Estimator, answers: Answers, in_pilot: Flags, true_labels: An
 
 
 def _table(
-    evidence: Evidence, label_class: Codes, classes: pd.Index, recorded: Codes, actual: Codes, first: int, end: int, seed: int, n_jobs: int | None
+    evidence: Evidence,
+    label_class: Codes,
+    classes: pd.Index,
+    recorded: Codes,
+    actual: Codes,
+    first: int,
+    end: int,
+    seed: int,
+    n_jobs: int | None,
 ) -> pd.DataFrame:
     from crowdbayes.kernels.replays import replay_tasks
 
     n_answers, n_tasks, longest = int(evidence.indptr[-1]), actual.shape[1], int(np.diff(evidence.indptr).max())
-    counts: Offsets = np.unique(np.r_[np.arange(1, min(longest, 40) + 1), np.geomspace(1, longest, 25).round()]).astype(np.int64)
+    counts: Offsets = np.unique(np.r_[np.arange(1, min(longest, 40) + 1), np.geomspace(1, longest, 25).round()]).astype(
+        np.int64
+    )
     settings: dict[str, Reals] = {"bayes": THRESHOLDS, "fixed": counts.astype(float), "margin": counts.astype(float)}
     log_odds, never = np.append(np.log(THRESHOLDS / (1 - THRESHOLDS)), np.inf), np.append(counts, UNLIMITED)
     work = n_answers * len(classes)
     order_spans = spans(end - first, max(1, STEPS // (longest * len(classes))))
-    pieces = list(product(segment_spans(evidence.indptr, 1 + work * (end - first) // len(order_spans) // STEPS), order_spans))
+    pieces = list(
+        product(segment_spans(evidence.indptr, 1 + work * (end - first) // len(order_spans) // STEPS), order_spans)
+    )
 
     def step(piece: tuple[slice, slice]) -> Any:
         tasks, orders = np.arange(piece[0].start, piece[0].stop), (first + piece[1].start, first + piece[1].stop)

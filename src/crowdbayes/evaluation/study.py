@@ -77,7 +77,9 @@ class Study:
         real("the target accuracy", target, 0, 1, "(]")
         table = self._held_out
         enough = table[table["accuracy_low"] >= target]
-        row = enough.iloc[enough["answers_used"].argmin()] if len(enough) else table.iloc[table["accuracy_low"].argmax()]
+        row = (
+            enough.iloc[enough["answers_used"].argmin()] if len(enough) else table.iloc[table["accuracy_low"].argmax()]
+        )
         by, threshold = (row["by"], float(row["threshold"])) if len(enough) else (None, None)
         return Recommendation(target, by, threshold, *row[["accuracy", "accuracy_low", "answers_used"]].astype(float))
 
@@ -126,7 +128,7 @@ def study(
         ordered: The values of an attribute from low to high, for Kendall's τ. Numbers need no list.
         executor: Runs the work in place of n_jobs threads, as `client.get_executor()` does on a Dask cluster.
     """
-    choices = _choices(by)
+    choices = attribute_choices(by)
     levels = np.unique([real("a threshold", level, 0.5, 1, "[)") for level in as_list(thresholds)])
     if not 0 < len(levels) <= MOST_THRESHOLDS:
         raise InputError(f"give between 1 and {MOST_THRESHOLDS:,} thresholds, not {len(levels):,}")
@@ -136,13 +138,20 @@ def study(
     known = align_gold(truth, answers.tasks, "the truth", quiet=True).codes >= 0
     if not known.any():
         raise InputError("the study needs truth for some of the answered tasks")
-    meaning: dict[str, Any] = {"classes": classes, "abstain": abstain, "label_classes": label_classes, "class_prior": class_prior}
+    meaning: dict[str, Any] = {
+        "classes": classes,
+        "abstain": abstain,
+        "label_classes": label_classes,
+        "class_prior": class_prior,
+    }
     attributes = list(dict.fromkeys(name for names in choices.values() for name in names))
     problem = DemographicBayes(attributes, **meaning, n_jobs=n_jobs)._problem(answers._of_tasks(known), truth, workers)
     n_workers = len(problem.answers.workers)
     n_train = whole("n_train", max(n_workers // 2, 1) if n_train is None else n_train, 1)
     if n_train >= n_workers:
-        raise InputError(f"n_train is {n_train}, and {counted(n_workers, 'worker')} answered tasks with truth; leave some to test")
+        raise InputError(
+            f"n_train is {n_train}, and {counted(n_workers, 'worker')} answered tasks with truth; leave some to test"
+        )
     ranked = ranks(problem.attributes, ordered or {})
     smoothing = real("pseudo_count", pseudo_count, 0, 1e9)
     design = _design(problem, choices, levels, smoothing, positive, n_train, whole("seed", seed, 0) % 2**63)
@@ -151,17 +160,23 @@ def study(
         from crowdbayes.evaluation.monte_carlo import as_table, simulate
 
         if hold_out and (scarce := design.n_scored < 2).any():
-            raise InputError(f"holding out tasks needs two of each class, and {quoted(problem.scheme.classes[scarce][0])} has one")
+            raise InputError(
+                f"holding out tasks needs two of each class, and {quoted(problem.scheme.classes[scarce][0])} has one"
+            )
         own = design._replace(n_scored=design.n_scored // 2) if hold_out else design
         return as_table(simulate(own, n_splits, n_orders, n_jobs, executor, progress), list(choices), levels)
 
     settings = {"by": list(choices), "n_train": n_train, "n_splits": n_splits, "n_orders": n_orders, "seed": seed}
     settings |= {"hold_out_tasks": bool(hold_out_tasks), "n_tasks": len(design.truth), "n_workers": n_workers}
-    settings |= {"positive": problem.scheme.classes[design.positive], "pseudo_count": smoothing, "version": version("crowdbayes")}
+    settings |= {
+        "positive": problem.scheme.classes[design.positive],
+        "pseudo_count": smoothing,
+        "version": version("crowdbayes"),
+    }
     return Study(run, lambda: describe_pool(problem, choices, ranked, seed), settings | meaning)
 
 
-def _choices(by: Any) -> dict[str, list[str]]:
+def attribute_choices(by: Any) -> dict[str, list[str]]:
     choices = {}
     for choice in as_list(by) or [[]]:
         names = [name.strip() for name in choice.split("+")] if isinstance(choice, str) else as_list(choice)
@@ -171,16 +186,26 @@ def _choices(by: Any) -> dict[str, list[str]]:
 
 
 def _design(
-    problem: Problem, choices: dict[str, list[str]], levels: Reals, pseudo_count: float, positive: Any, n_train: int, seed: int
+    problem: Problem,
+    choices: dict[str, list[str]],
+    levels: Reals,
+    pseudo_count: float,
+    positive: Any,
+    n_train: int,
+    seed: int,
 ) -> "Design":
     answers, scheme, n_classes = problem.answers, problem.scheme, len(problem.scheme.classes)
     if n_classes < 2:
         raise InputError(f"the study needs two classes or more, and the only one is {quoted(scheme.classes[0])}")
     chosen = 1 if positive is None else int(scheme.class_codes(pd.Index([positive]), "positive")[0])
     groups = np.array([crossed(problem.attributes[names])[0] for names in choices.values()])
-    cells = max(len(answers.tasks) * len(levels), (int(groups.max()) + 2) * len(scheme.labels) * n_classes) * len(choices)
+    cells = max(len(answers.tasks) * len(levels), (int(groups.max()) + 2) * len(scheme.labels) * n_classes) * len(
+        choices
+    )
     if cells > MOST_CELLS:
-        raise InputError(f"this study needs tables of {cells:,} cells, and the limit is {MOST_CELLS:,}; use a sample of the tasks")
+        raise InputError(
+            f"this study needs tables of {cells:,} cells, and the limit is {MOST_CELLS:,}; use a sample of the tasks"
+        )
     from crowdbayes.kernels.trials import Design
 
     assert problem.gold is not None

@@ -20,6 +20,13 @@ def check_destination(path: PathLike) -> None:
         raise InputError(f"cannot write {path}: the folder {Path(path).parent} does not exist")
 
 
+def make_folder(folder: PathLike) -> None:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     check_destination(path)

@@ -25,6 +25,10 @@ WORKERS: Roles = {"worker": ANSWERS["worker"]}
 TASKS: Roles = {"task": _TASK}
 
 
+class NoSuchColumnError(InputError):
+    pass
+
+
 def key(name: object) -> str:
     """A column's name without letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", str(name).casefold())
@@ -53,7 +57,7 @@ def place_of(header: Sequence[str], name: str) -> int:
     for same in (str, key):
         if places := [place for place, other in enumerate(header) if same(other) == same(name)]:
             return places[0]
-    raise InputError(f"there is no column {quoted(name)}; the columns are {listed(header, 12)}")
+    raise NoSuchColumnError(f"there is no column {quoted(name)}; the columns are {listed(header, 12)}")
 
 
 def assign(header: Sequence[str], roles: Roles, named: Mapping[str, str]) -> dict[str, int]:

@@ -66,7 +66,9 @@ class Export:
         for code, part in enumerate(self._parts.values()):
             frame = part()
             if len(self._parts) > 1:
-                frame = frame.assign(question=pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(self._parts)))
+                frame = frame.assign(
+                    question=pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(self._parts))
+                )
             yield frame
 
 
@@ -126,7 +128,9 @@ def merged_labels(labels: "pd.Series[Any]", options: Options, account: Account) 
 
 def agreed(gold: "pd.Series[Any]", account: Account) -> "pd.Series[Any]":
     """One class for each task, from experts' answers indexed by (question, task). Disputed tasks have none."""
-    distinct = gold[~pd.DataFrame({"key": gold.index.to_flat_index(), "label": gold.map(fold).array}).duplicated().array]
+    distinct = gold[
+        ~pd.DataFrame({"key": gold.index.to_flat_index(), "label": gold.map(fold).array}).duplicated().array
+    ]
     disputed = distinct.index.duplicated(keep=False)
     if disputed.any():
         account.notes.append(f"no gold for {counted(distinct.index[disputed].nunique(), 'task')} where experts differ")

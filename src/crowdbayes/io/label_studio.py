@@ -107,7 +107,9 @@ def _questions(rows: pd.DataFrame, options: Options, account: Account) -> Iterat
 
 
 def _fields(records: list[Any], names: list[str]) -> pd.DataFrame:
-    data = {text(record["id"]): record.get("data", {}) for record in records if isinstance(record, dict) and "id" in record}
+    data = {
+        text(record["id"]): record.get("data", {}) for record in records if isinstance(record, dict) and "id" in record
+    }
     known = list(dict.fromkeys(name for fields in data.values() for name in fields))
     for name in names:
         if name not in known:

@@ -31,7 +31,9 @@ def read_mturk(table: Table, options: Options) -> Export:
     cells = table.frame(range(len(header)), ragged=True)
     named = {"task": "HITId", "worker": "WorkerId", "time": "SubmitTime", "answer_id": "AssignmentId"}
     named = {role: name for role, name in named.items() if key(name) in map(key, header)} | dict(options.columns)
-    ids = pd.DataFrame({role: cells[place_of(header, name)] for role, name in named.items() if name and role != "label"})
+    ids = pd.DataFrame(
+        {role: cells[place_of(header, name)] for role, name in named.items() if name and role != "label"}
+    )
     if "assignmentstatus" in map(key, header):
         rejected = cells[place_of(header, "AssignmentStatus")].str.casefold() == "rejected"
         account._drop("rejected", int(rejected.sum()))
@@ -56,7 +58,11 @@ def read_mturk(table: Table, options: Options) -> Export:
     def field(name: str) -> "pd.Series[Any]":
         return cells[place_of(header, f"Input.{name}" if key(f"Input.{name}") in map(key, header) else name)]
 
-    tasks = pd.DataFrame({name: field(name) for name in options.keep}).groupby(ids["task"]).first() if options.keep else None
+    tasks = (
+        pd.DataFrame({name: field(name) for name in options.keep}).groupby(ids["task"]).first()
+        if options.keep
+        else None
+    )
     gold = None
     if options.gold_from:
         if len(chosen) > 1:
@@ -71,7 +77,11 @@ def _times(words: "pd.Series[str]") -> "pd.Series[Any]":
     stamped = words.str.replace("|".join(OFFSETS), lambda zone: OFFSETS[zone[0]], regex=True)
     times = pd.to_datetime(stamped, format="%a %b %d %H:%M:%S %z %Y", utc=True, errors="coerce")
     # Any other zone is the same throughout the batch, so the order does not need it.
-    return times if times.notna().all() else parsed_times(words.map(lambda word: re.sub(r" [A-Z]{3,5}(?= \d{4}$)", "", word)))
+    return (
+        times
+        if times.notna().all()
+        else parsed_times(words.map(lambda word: re.sub(r" [A-Z]{3,5}(?= \d{4}$)", "", word)))
+    )
 
 
 def _unpacked(cells: "pd.Series[str]") -> dict[str, "pd.Series[Any]"]:

@@ -16,7 +16,9 @@ from crowdbayes.io.table import Table
 
 def read_plain(table: Table, options: Options) -> Export:
     if options.workflow or options.version or options.gold_from:
-        raise InputError("--workflow, --workflow-version and --gold-from are for platform exports; this is a plain table")
+        raise InputError(
+            "--workflow, --workflow-version and --gold-from are for platform exports; this is a plain table"
+        )
     places = columns.assign(table.header, columns.ANSWERS, options.columns)
     one_id = ("task" in places) != ("worker" in places)
     if options.layout == "wide" and not places.keys() & {"task", "worker"}:

@@ -64,13 +64,14 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
     with reading(path, settings) as account:
         table = open_table(path, columns.TRUTH, settings, account)
         places = columns.assign(table.header, columns.TRUTH, settings.columns)
-        if "truth" in places and ("label" not in settings.columns):
-            places["label"] = places["truth"]
-        places.pop("truth", None)
+        if "label" in places and ("truth" not in places or "label" in settings.columns):
+            places["truth"] = places["label"]
+        places.pop("label", None)
         free = [at for at, name in enumerate(table.header) if name and at not in places.values()]
-        if len(absent := {"task", "label"} - places.keys()) == 1 == len(free):
+        if len(absent := {"task", "truth"} - places.keys()) == 1 == len(free):
             places[absent.pop()] = free[0]
-        columns.require(table.header, places, "task", "label")
+        columns.require(table.header, places, "task", "truth")
+        places["label"] = places.pop("truth")
         rows = table.frame(list(places.values())).set_axis(list(places), axis=1)
         ids = [role for role in ("question", "task") if role in places]
         rows = with_ids(rows, ids, table, settings)

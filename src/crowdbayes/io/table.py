@@ -55,7 +55,9 @@ def reading(path: PathLike, options: Options) -> Iterator[Account]:
 
 def open_text(path: PathLike, encoding: str, newline: str | None = "") -> TextIOWrapper:
     try:
-        return TextIOWrapper(pa.input_stream(str(path)), "utf-8-sig" if _is_utf8(encoding) else encoding, newline=newline)
+        return TextIOWrapper(
+            pa.input_stream(str(path)), "utf-8-sig" if _is_utf8(encoding) else encoding, newline=newline
+        )
     except LookupError:
         raise InputError(f"there is no encoding {quoted(encoding)}; try cp1252, latin-1 or utf-16") from None
 
@@ -110,7 +112,9 @@ class Table:
             swallowed = pc.match_substring_regex(column, rf"\n([^\n]*?{separator}){{{min(len(self.header) - 1, 20)}}}")
             if pc.any(swallowed).as_py():
                 row = numbers.filter(swallowed)[0]
-                raise InputError(f"row {row} opens a quotation mark that swallows the rows below it; close or remove it")
+                raise InputError(
+                    f"row {row} opens a quotation mark that swallows the rows below it; close or remove it"
+                )
         return pc.utf8_trim_whitespace(column)
 
 
@@ -122,7 +126,9 @@ class Delimited(Table):
         with open_text(path, options.encoding) as file:
             lines = list(islice(file, HEAD))
         csv.field_size_limit(max(csv.field_size_limit(), BLOCK))
-        heads = {separator: list(csv.reader(lines, delimiter=separator, skipinitialspace=True)) for separator in SEPARATORS}
+        heads = {
+            separator: list(csv.reader(lines, delimiter=separator, skipinitialspace=True)) for separator in SEPARATORS
+        }
         self.separator = max(heads, key=lambda separator: _find_header(heads[separator], roles, options)[0])
         self._at = _find_header(heads[self.separator], roles, options)[1]
         self.header = [name.strip() for name in heads[self.separator][self._at]]
@@ -148,7 +154,10 @@ class Delimited(Table):
                 encoding="utf8" if _is_utf8(self.options.encoding) else self.options.encoding,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(include_columns=names, column_types=dict.fromkeys(names, pa.string())),
         )
@@ -228,7 +237,9 @@ def _sheet(path: PathLike, roles: Roles, options: Options, account: Account) -> 
         with CalamineWorkbook.from_path(path) as book:
             names = [name for name in book.sheet_names if options.sheet in (None, name)]
             if not names:
-                raise InputError(f"there is no sheet {quoted(options.sheet)}; the sheets are {listed(book.sheet_names)}")
+                raise InputError(
+                    f"there is no sheet {quoted(options.sheet)}; the sheets are {listed(book.sheet_names)}"
+                )
             sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except CalamineError as error:
         raise InputError(f"is not a readable workbook ({error}); save it again") from error
@@ -236,7 +247,9 @@ def _sheet(path: PathLike, roles: Roles, options: Options, account: Account) -> 
     found = {name: _find_header(head, roles, options) for name, head in heads.items()}
     best = [name for name in found if found[name][0][0] == max(score[0] for score, _ in found.values())]
     if len(best) != 1:
-        raise InputError(f"the table could be on the sheets {listed(best)}; choose with --sheet" if best else "is empty")
+        raise InputError(
+            f"the table could be on the sheets {listed(best)}; choose with --sheet" if best else "is empty"
+        )
     rows, at = sheets[best[0]], found[best[0]][1]
     if len(found) > 1:
         account.notes.append(f"read the sheet {quoted(best[0])}")

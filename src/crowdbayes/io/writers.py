@@ -48,7 +48,9 @@ def _write_delimited(table: pd.DataFrame, file: Any, separator: str, header: boo
 
 def _write_sheet(table: pd.DataFrame, file: Any) -> None:
     if len(table) > SHEET_ROWS or table.shape[1] > SHEET_COLUMNS:
-        raise InputError(f"{len(table):,} rows of {table.shape[1]:,} columns do not fit on a sheet; write CSV or Parquet")
+        raise InputError(
+            f"{len(table):,} rows of {table.shape[1]:,} columns do not fit on a sheet; write CSV or Parquet"
+        )
     zoned = table.select_dtypes("datetimetz")
     table = table.assign(**{str(name): zoned[name].dt.tz_convert(None) for name in zoned})
     with pd.ExcelWriter(file, engine="xlsxwriter") as book:

@@ -54,9 +54,7 @@ class Sweep:
             run(scatter, range(len(self.spans)), self.n_jobs)
         return self._finish(q, counts)
 
-    def expect(
-        self, table: Reals, prior: Reals, offset: Reals | None = None, gold: Codes | None = None
-    ) -> Expectation:
+    def expect(self, table: Reals, prior: Reals, offset: Reals | None = None, gold: Codes | None = None) -> Expectation:
         """Step 2 into self.q, then step 3. offset is added to the log prior of each task."""
         flat = table.reshape(-1, self.shape[2])
         counts = np.empty_like(flat)

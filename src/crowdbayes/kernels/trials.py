@@ -84,9 +84,13 @@ def group_tables(design: Design, workers: Any, trains: Any) -> Any:
                     total += tables[choice, group, label, j]
                 for label in range(n_labels):
                     if total > 0 and (group == pooled or seen[choice, group]):
-                        tables[choice, group, label, j] = (tables[choice, group, label, j] + design.pseudo_count) / total
+                        tables[choice, group, label, j] = (
+                            tables[choice, group, label, j] + design.pseudo_count
+                        ) / total
                     else:
-                        tables[choice, group, label, j] = 1 / n_labels if group == pooled else tables[choice, pooled, label, j]
+                        tables[choice, group, label, j] = (
+                            1 / n_labels if group == pooled else tables[choice, pooled, label, j]
+                        )
     return tables
 
 
@@ -102,12 +106,20 @@ def _credit(scores: Any, task: int, truth: int, slack: float) -> float:
 
 
 @compiled
-def sparse_trials(design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any) -> None:
+def sparse_trials(
+    design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any
+) -> None:
     """Adds orders first..end of one split to sums (choices, N_SUMS, thresholds), each task's credit to task_sums
     (choices, tasks, thresholds) and their number to times_scored (tasks,)."""
     workers, trains, scored = draw_split(design, split)
     tables, tested = group_tables(design, workers, trains), workers[design.n_train :]
-    indptr, tasks, labels, truth, label_class = design.indptr, design.task, design.label, design.truth, design.label_class
+    indptr, tasks, labels, truth, label_class = (
+        design.indptr,
+        design.task,
+        design.label,
+        design.truth,
+        design.label_class,
+    )
     n_tasks, n_classes, n_levels = len(truth), len(design.prior), len(design.log_odds)
     odds, order = np.exp(design.log_odds + MARGIN), np.empty_like(tested)
     weights, votes = np.empty((n_tasks, n_classes)), np.empty((n_tasks, n_classes))
@@ -177,7 +189,9 @@ def sparse_trials(design: Design, split: int, first: int, end: int, sums: Any, t
 
 
 @compiled
-def dense_trials(design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any) -> None:
+def dense_trials(
+    design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any
+) -> None:
     """As sparse_trials, for two classes and no zero probabilities.
 
     Log-odds are integers that point toward the true class. Every lane whose threshold the task has not yet passed
@@ -200,7 +214,9 @@ def dense_trials(design: Design, split: int, first: int, end: int, sums: Any, ta
                 sign, cell = 1 - 2 * design.truth[task], row[task] * stride + place
                 counts[cell] = (sign * (design.label_class[label] >= 0) * (1 - 2 * design.label_class[label]) << 17) + 4
                 for choice in range(n_choices):
-                    evidence[choice * n_tasks * stride + cell] = sign * ratios[choice, design.groups[choice, worker], label]
+                    evidence[choice * n_tasks * stride + cell] = (
+                        sign * ratios[choice, design.groups[choice, worker], label]
+                    )
     start, tie = round(unit * np.log(design.prior[0] / design.prior[1])), round(unit * MARGIN)
     places, order = np.arange(stride).astype(np.int32), np.arange(stride).astype(np.int32)  # padded with nobody
     limits, trial = np.empty(width, np.int32), np.empty((2, 3, width), np.int32)
@@ -227,7 +243,9 @@ def dense_trials(design: Design, split: int, first: int, end: int, sums: Any, ta
                                 total += evidence[own + place]
                                 answer = counts[shared + place]
                                 count += answer
-                                state = lanes.if_greater(min(peak, highest) >> 16, limit, state, count + 2 * (total > 0))
+                                state = lanes.if_greater(
+                                    min(peak, highest) >> 16, limit, state, count + 2 * (total > 0)
+                                )
                                 peak = max(peak, abs(total) if answer else 0)
                             step += UNROLLED
                         credit = (total > tie) + (total >= -tie)
@@ -267,12 +285,16 @@ def _add_trial(trial: Any, totals: Any, choice: int, positive: int) -> None:
 
 
 @compiled
-def dense_splits(design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any) -> None:
+def dense_splits(
+    design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any
+) -> None:
     for at in range(len(sums)):
         dense_trials(design, split + at, first, end, sums[at], task_sums, times_scored)
 
 
 @compiled
-def sparse_splits(design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any) -> None:
+def sparse_splits(
+    design: Design, split: int, first: int, end: int, sums: Any, task_sums: Any, times_scored: Any
+) -> None:
     for at in range(len(sums)):
         sparse_trials(design, split + at, first, end, sums[at], task_sums, times_scored)

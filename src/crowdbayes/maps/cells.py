@@ -11,9 +11,9 @@ from scipy.spatial import KDTree
 from crowdbayes._errors import InputError, counted, listed
 from crowdbayes.data.answers import Answers
 from crowdbayes.data.books import encode, fold, locate, locate_label, text
+from crowdbayes.io.numbers import numbers
 from crowdbayes.kernels.runner import spans, thread_count
 from crowdbayes.maps.grid import Grid, ranges
-from crowdbayes.maps.inputs import numbers
 
 UNMARKED, UNCLASSIFIABLE = "no_damage", "unclassifiable"
 LADDER = ("minor", "light", "moderate", "major", "significant", "severe", "destroyed", "catastrophic")
@@ -28,7 +28,13 @@ class CellAnswers(NamedTuple):
 
 
 def cell_answers(
-    marks: pd.DataFrame, tiles: pd.DataFrame, grid: Grid, near_miss: float, severity: Sequence[Any], abstain: Sequence[Any], n_jobs: int | None
+    marks: pd.DataFrame,
+    tiles: pd.DataFrame,
+    grid: Grid,
+    near_miss: float,
+    severity: Sequence[Any],
+    abstain: Sequence[Any],
+    n_jobs: int | None,
 ) -> CellAnswers:
     """A volunteer's answer about a cell is their most severe mark in it; else UNMARKED, or an abstention, if they
     viewed a tile that covers its centre."""
@@ -39,11 +45,16 @@ def cell_answers(
     blocks = grid.covered(frames)
     sizes, covered = grid.cells_in(blocks)
     cells, covered = np.unique(covered, return_inverse=True)
-    x, y, width, height = (numbers(marks[name], "row").to_numpy() if name in marks else np.zeros(len(marks)) for name in ("x", "y", "width", "height"))
+    x, y, width, height = (
+        numbers(marks[name], "row").to_numpy() if name in marks else np.zeros(len(marks))
+        for name in ("x", "y", "width", "height")
+    )
     label, labels = encode(marks["label"])
     unsure = _mentions(marks["label"], abstain) | _mentions(marks.get("note", marks["label"]), abstain)
     drawn = np.isfinite(x) & np.isfinite(y) & ~_mentions(marks["label"], abstain)
-    box = np.array([x, y, x + np.nan_to_num(width), y + np.nan_to_num(height)]) / np.tile(tiles[["width", "height"]].to_numpy()[tile].T, (2, 1))
+    box = np.array([x, y, x + np.nan_to_num(width), y + np.nan_to_num(height)]) / np.tile(
+        tiles[["width", "height"]].to_numpy()[tile].T, (2, 1)
+    )
     box = np.vstack([np.minimum(box[:2], box[2:]), np.maximum(box[:2], box[2:])])  # as shares of the image
     kept = drawn & (box[2:] >= 0).all(axis=0) & (box[:2] <= 1).all(axis=0)
     counts = Counter({"marks": int(kept.sum()), "marks off the image, dropped": int((drawn & ~kept).sum())})
@@ -64,7 +75,9 @@ def cell_answers(
     counts.update({"views": len(views), "unclassifiable views": int(views["unsure"].sum())})
     viewed = views["tile"].to_numpy()
     if (total := len(mark) + int(sizes[viewed].sum())) > MOST_ANSWERS:
-        raise InputError(f"the views make {total:,} answers about cells, and the limit is {MOST_ANSWERS:,}; use larger cells")
+        raise InputError(
+            f"the views make {total:,} answers about cells, and the limit is {MOST_ANSWERS:,}; use larger cells"
+        )
     task, starts, at = np.empty(total, np.int32), np.cumsum(sizes) - sizes, len(mark)
     task[:at] = cell
     for span in spans(len(viewed), 1 + len(viewed) * 1_000_000 // max(total, 1)):
@@ -86,7 +99,9 @@ def _tile_codes(marks: pd.DataFrame, tiles: pd.DataFrame) -> Any:
         raise InputError(f"row {marks.index[codes < 0][0]} of the marks has no tile; fill it in or remove the row")
     places = locate(book, tiles.index)
     if (places < 0).any():
-        raise InputError(f"no bounds for {counted(int((places < 0).sum()), 'tile')} ({listed(book[places < 0], 3)}); add them to the tiles")
+        raise InputError(
+            f"no bounds for {counted(int((places < 0).sum()), 'tile')} ({listed(book[places < 0], 3)}); add them to the tiles"
+        )
     return places[codes]
 
 
@@ -109,7 +124,9 @@ def _by_severity(labels: list[str], severity: Sequence[Any]) -> list[str]:
     return sorted(dict.fromkeys(labels), key=key)
 
 
-def _marked_cells(box: Any, own_blocks: Any, cells: Any, grid: Grid, radius: float, n_jobs: int | None) -> tuple[Any, Any]:
+def _marked_cells(
+    box: Any, own_blocks: Any, cells: Any, grid: Grid, radius: float, n_jobs: int | None
+) -> tuple[Any, Any]:
     """Pairs of a mark and a position in cells. A box marks the cells whose centres it covers, and a small one is a point."""
     small = (box[2:] - box[:2] < 1).all(axis=0)
     if radius > 0 and small.any():
@@ -118,10 +135,14 @@ def _marked_cells(box: Any, own_blocks: Any, cells: Any, grid: Grid, radius: flo
     sizes, numbered = grid.cells_in(grid.covered(box))
     mark = np.repeat(np.arange(len(sizes)), sizes)
     places = np.minimum(np.searchsorted(cells, numbered), len(cells) - 1)
-    outside = cells[places] != numbered  # in the sliver of a tile whose cell belongs to no tile: take the nearest that does
+    outside = (
+        cells[places] != numbered
+    )  # in the sliver of a tile whose cell belongs to no tile: take the nearest that does
     left, top, right, bottom = own_blocks[:, mark[outside]]
     row, column = np.divmod(numbered[outside], grid.n_columns)
-    places[outside] = np.searchsorted(cells, np.clip(row, top, bottom - 1) * grid.n_columns + np.clip(column, left, right - 1))
+    places[outside] = np.searchsorted(
+        cells, np.clip(row, top, bottom - 1) * grid.n_columns + np.clip(column, left, right - 1)
+    )
     return mark, places
 
 
@@ -133,7 +154,9 @@ def _gathered(points: Any, radius: float, n_jobs: int | None) -> Any:
         tree, moved, weight = KDTree(spots, balanced_tree=False), np.empty_like(spots), np.append(weight, 0)
         padded = np.vstack([spots, [0, 0]])
         for span in spans(len(spots), 100_000):
-            near = np.sort(tree.query(spots[span], NEIGHBOURS, distance_upper_bound=radius, workers=thread_count(n_jobs))[1])
+            near = np.sort(
+                tree.query(spots[span], NEIGHBOURS, distance_upper_bound=radius, workers=thread_count(n_jobs))[1]
+            )
             moved[span] = np.einsum("pn,pnd->pd", weight[near], padded[near]) / weight[near].sum(axis=1, keepdims=True)
         points = moved[inverse]
     return points

@@ -34,7 +34,9 @@ class Grid:
 
     def frames(self, tiles: pd.DataFrame) -> Any:
         """(4, tiles): the left, top, right and bottom edges, in cells."""
-        return np.array([*self.place(tiles["lon_min"], tiles["lat_max"]), *self.place(tiles["lon_max"], tiles["lat_min"])])
+        return np.array(
+            [*self.place(tiles["lon_min"], tiles["lat_max"]), *self.place(tiles["lon_max"], tiles["lat_min"])]
+        )
 
     def covered(self, frames: Any) -> Any:
         """The same for the whole cells whose centres lie in each frame, or else the one cell under its middle."""
@@ -48,18 +50,27 @@ class Grid:
         left, top, right, bottom = blocks
         sizes = (right - left) * (bottom - top)
         if sizes.sum() > MOST_CELLS:
-            raise InputError(f"{sizes.sum():,} cells of {self.cell_size:g} m are more than the limit of {MOST_CELLS:,}; use larger cells")
+            raise InputError(
+                f"{sizes.sum():,} cells of {self.cell_size:g} m are more than the limit of {MOST_CELLS:,}; use larger cells"
+            )
         row, column = np.divmod(ranges(np.zeros_like(sizes), sizes), np.repeat(right - left, sizes))
         return sizes, np.repeat(top * self.n_columns + left, sizes) + row * self.n_columns + column
 
 
 def grid_over(tiles: pd.DataFrame, cell_size: float) -> Grid:
-    west, east, south, north = tiles["lon_min"].min(), tiles["lon_max"].max(), tiles["lat_min"].min(), tiles["lat_max"].max()
+    west, east, south, north = (
+        tiles["lon_min"].min(),
+        tiles["lon_max"].max(),
+        tiles["lat_min"].min(),
+        tiles["lat_max"].max(),
+    )
     down = real("cell_size", cell_size, 0, 1e6, "(]") / METRES_PER_DEGREE
     across = down / np.cos(np.radians((south + north) / 2))
     n_rows, n_columns = (max(1, int(np.ceil(span - 0.5))) for span in ((north - south) / down, (east - west) / across))
     if max(n_rows, n_columns) > MOST_SIDE:
-        raise InputError(f"the map would be {n_columns:,} × {n_rows:,} cells, and the limit is {MOST_SIDE:,} a side; use larger cells")
+        raise InputError(
+            f"the map would be {n_columns:,} × {n_rows:,} cells, and the limit is {MOST_SIDE:,} a side; use larger cells"
+        )
     return Grid(from_origin(west, north, across, down), n_rows, n_columns, float(cell_size))
 
 

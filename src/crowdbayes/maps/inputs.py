@@ -10,6 +10,7 @@ from crowdbayes.data.books import encode
 from crowdbayes.io import columns
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import merged_labels
+from crowdbayes.io.numbers import numbers
 from crowdbayes.io.options import make_options
 from crowdbayes.io.plain import with_ids
 from crowdbayes.io.readers import read_export, read_keyed
@@ -49,7 +50,9 @@ def read_marks(path: PathLike, **options: Any) -> pd.DataFrame:
                 for role in ("tile", "worker"):
                     marks = marks.loc[with_ids(marks[[role]], [role], table, settings).index]
                 marks = marks.assign(label=merged_labels(marks["label"], settings, account))
-                marks = marks.assign(**{name: numbers(marks[name], "row") for name in ("x", "y", "width", "height") if name in marks})
+                marks = marks.assign(
+                    **{name: numbers(marks[name], "row") for name in ("x", "y", "width", "height") if name in marks}
+                )
                 marks.attrs["account"] = account
                 return marks.reset_index(drop=True)
     export = read_export(path, **options | {"marks": True})
@@ -74,18 +77,6 @@ def read_tiles(path: PathLike, **options: Any) -> pd.DataFrame:
     return read_keyed(path, {"tile": _TILE}, **options)
 
 
-def numbers(values: "pd.Series[Any]", noun: str) -> "pd.Series[float]":
-    if values.dtype.kind in "iuf":
-        return values.astype(float)
-    words = values.astype("string").fillna("").str.strip()
-    if words.str.fullmatch(r"(-?[1-9]\d{0,2}(,\d{3})+|[^,]*)").all() and (commas := words.str.contains(",")).any():
-        raise InputError(f"{noun} {words.index[commas][0]} has {quoted(words[commas].iloc[0])} as its {values.name}, which is ambiguous; write 1234 or 1.234")
-    parsed = pd.to_numeric(words.str.replace(",", "."), errors="coerce").astype(float)
-    if (bad := ~np.isfinite(parsed) & ~words.str.casefold().isin(["", "na", "nan"])).any():
-        raise InputError(f"{noun} {words.index[bad][0]} has {quoted(words[bad].iloc[0])} as its {values.name}, which is not a number")
-    return parsed
-
-
 def checked_tiles(tiles: pd.DataFrame | None, marks: pd.DataFrame) -> pd.DataFrame:
     """TILE_COLUMNS as numbers. What the table lacks is taken from the export that the marks came from."""
     sources = [table for table in (tiles, getattr(marks.attrs.get("tiles"), "frame", None)) if table is not None]
@@ -96,25 +87,41 @@ def checked_tiles(tiles: pd.DataFrame | None, marks: pd.DataFrame) -> pd.DataFra
     for source in sources:
         table = source.rename(columns=lambda name: named.get(columns.key(name), name))
         table = table.set_index("tile") if "tile" in table else table
-        table = pd.DataFrame({name: numbers(table[name], "tile") for name in TILE_COLUMNS if name in table}, table.index)
+        table = pd.DataFrame(
+            {name: numbers(table[name], "tile") for name in TILE_COLUMNS if name in table}, table.index
+        )
         table = table[~table.reset_index(names="tile").duplicated().to_numpy()]
         if len(encode(table.index)[1]) < len(table):
-            raise InputError(f"tile {quoted(table.index[table.index.duplicated() | table.index.isna()][0])} has two different rows, or no name")
+            raise InputError(
+                f"tile {quoted(table.index[table.index.duplicated() | table.index.isna()][0])} has two different rows, or no name"
+            )
         tables.append(table.set_axis(table.index.astype(str)) if len(sources) > 1 else table)
     table = tables[0].combine_first(tables[1]) if len(tables) > 1 else tables[0]
     if absent := [name for name in TILE_COLUMNS if name not in table]:
-        raise InputError(f"the tiles lack {listed(absent)}; give each tile its size in pixels and its bounds in degrees with --tiles")
+        raise InputError(
+            f"the tiles lack {listed(absent)}; give each tile its size in pixels and its bounds in degrees with --tiles"
+        )
     width, height, west, east, south, north = (table[name] for name in TILE_COLUMNS)
     problems = {
         "a missing size or bound; fill it in": table.isna().any(axis=1),
         "a width or height that is not positive": (width <= 0) | (height <= 0),
-        f"bounds beyond 180° of longitude or {POLAR:g}° of latitude; give them in degrees": (np.minimum(west, east) < -180) | (west > 180) | (east > 360) | (np.maximum(-south, north) > POLAR),
-        "bounds that cross the antimeridian, which a map cannot; split them at 180°": (west - east > 180) | (east > 180),
+        f"bounds beyond 180° of longitude or {POLAR:g}° of latitude; give them in degrees": (
+            np.minimum(west, east) < -180
+        )
+        | (west > 180)
+        | (east > 360)
+        | (np.maximum(-south, north) > POLAR),
+        "bounds that cross the antimeridian, which a map cannot; split them at 180°": (west - east > 180)
+        | (east > 180),
         "inverted bounds: lon_min must be below lon_max, and lat_min below lat_max": (west >= east) | (south >= north),
     }
     for problem, bad in problems.items():
         if bad.any():
             raise InputError(f"{counted(int(bad.sum()), 'tile')} ({listed(table.index[bad], 3)}) with {problem}")
     if table.empty or east.max() - west.min() > 180:
-        raise InputError("there are no tiles" if table.empty else f"the tiles {listed([west.idxmin(), east.idxmax()])} lie across the antimeridian or half the globe apart; map each side by itself")
+        raise InputError(
+            "there are no tiles"
+            if table.empty
+            else f"the tiles {listed([west.idxmin(), east.idxmax()])} lie across the antimeridian or half the globe apart; map each side by itself"
+        )
     return table[list(TILE_COLUMNS)]

@@ -11,7 +11,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, real
 from crowdbayes.data.answers import Answers
 from crowdbayes.data.books import as_list
-from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.atomic import PathLike, make_folder
 from crowdbayes.kernels.sequential import decide
 from crowdbayes.maps import outputs
 from crowdbayes.maps.cells import UNCLASSIFIABLE, UNMARKED, cell_answers
@@ -53,15 +53,23 @@ class Heatmap:
 
     def __repr__(self) -> str:
         damaged = int((self.cells["damage"] > 0.5).sum())
-        lines = [f"{counted(len(self.cells), 'cell')} of {self._grid.cell_size:g} m, {damaged:,} more likely damaged than not"]
-        return "\n".join([*lines, f"  classes: {listed(self.model.classes_)}", *(f"  {what}: {n:,}" for what, n in self.counts.items())])
+        lines = [
+            f"{counted(len(self.cells), 'cell')} of {self._grid.cell_size:g} m, {damaged:,} more likely damaged than not"
+        ]
+        return "\n".join(
+            [
+                *lines,
+                f"  classes: {listed(self.model.classes_)}",
+                *(f"  {what}: {n:,}" for what, n in self.counts.items()),
+            ]
+        )
 
 
-def make_folder(folder: PathLike) -> None:
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+def patch_model() -> Any:
+    """The default model for a map with images. Cells are many and small, so batches are large."""
+    from crowdbayes.neural import BCCNet
+
+    return BCCNet(batch_size=256, patience=8)
 
 
 def heatmap(
@@ -95,18 +103,20 @@ def heatmap(
     if marks.empty:
         raise InputError("there are no marks, and no views")
     if model is None and images is not None:
-        from crowdbayes.neural import BCCNet
-
-        model = BCCNet(batch_size=256, patience=8)
+        model = patch_model()
     template = Consensus() if model is None else check_model(model)
     if (images is None) != (template._crowd_model() is template):
         raise InputError("BCCNet needs the tiles' images, and no other model can use them")
     table = checked_tiles(tiles, marks)
     grid = grid_over(table, cell_size)
     radius = real("near_miss", cell_size / 2 if near_miss is None else near_miss, 0, 100 * cell_size)
-    answers, cells, counts = cell_answers(marks, table, grid, radius, as_list(severity), as_list(template.abstain), template.n_jobs)
+    answers, cells, counts = cell_answers(
+        marks, table, grid, radius, as_list(severity), as_list(template.abstain), template.n_jobs
+    )
     if UNMARKED not in answers.labels:
-        raise InputError("no cell was viewed and left unmarked, so there is nothing to tell damage from; use smaller cells")
+        raise InputError(
+            "no cell was viewed and left unmarked, so there is nothing to tell damage from; use smaller cells"
+        )
     fitted = template._clone(abstain=[UNCLASSIFIABLE] if UNCLASSIFIABLE in answers.labels else None)
     more = {} if images is None else {"features": cell_patches(images, table, grid, cells)}
     fit = fitted.fit(answers, workers=workers, **more)._fit
@@ -118,8 +128,24 @@ def heatmap(
     tasks, probas = fit.tasks[known], fit.probas[known]
     row, column = np.divmod(cells[tasks], grid.n_columns)
     undamaged = int(scheme.class_codes(pd.Index([UNMARKED]), "the model")[0])
-    columns = {"row": row, "column": column, **dict(zip(("lon", "lat"), grid.corner(column + 0.5, row + 0.5), strict=True))}
-    columns |= {"n_answers": n_votes[tasks], "label": pd.Categorical.from_codes(decide(probas)[0], pd.Index(list(scheme.classes)))}
-    columns |= {"damage": 1 - probas[:, undamaged]} | {f"p_{name}": probas[:, j] for j, name in enumerate(scheme.classes)}
+    columns = {
+        "row": row,
+        "column": column,
+        **dict(zip(("lon", "lat"), grid.corner(column + 0.5, row + 0.5), strict=True)),
+    }
+    columns |= {
+        "n_answers": n_votes[tasks],
+        "label": pd.Categorical.from_codes(decide(probas)[0], pd.Index(list(scheme.classes))),
+    }
+    columns |= {"damage": 1 - probas[:, undamaged]} | {
+        f"p_{name}": probas[:, j] for j, name in enumerate(scheme.classes)
+    }
     counts["unknown cells"] = len(cells) - len(tasks)
-    return Heatmap(pd.DataFrame(columns, tasks.rename("cell"), copy=False), answers, fitted, dict(counts), grid, scheme.classes[undamaged])
+    return Heatmap(
+        pd.DataFrame(columns, tasks.rename("cell"), copy=False),
+        answers,
+        fitted,
+        dict(counts),
+        grid,
+        scheme.classes[undamaged],
+    )

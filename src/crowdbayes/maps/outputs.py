@@ -26,14 +26,26 @@ def write_geotiff(cells: pd.DataFrame, grid: Grid, path: Path) -> None:
     """A band for each class, with NaN where nothing is known. Blocks with no cells take no room."""
     probas = _probabilities(cells)
     values, row, column = probas.to_numpy(np.float32), cells["row"].to_numpy(), cells["column"].to_numpy()
-    layout = {"width": grid.n_columns, "height": grid.n_rows, "count": values.shape[1], "dtype": "float32", "nodata": np.nan}
+    layout = {
+        "width": grid.n_columns,
+        "height": grid.n_rows,
+        "count": values.shape[1],
+        "dtype": "float32",
+        "nodata": np.nan,
+    }
     storage = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "compress": "deflate", "sparse_ok": True}
     with MemoryFile() as memory:
-        with memory.open(driver="GTiff", crs="EPSG:4326", transform=grid.transform, bigtiff="if_safer", **layout, **storage) as raster:
+        with memory.open(
+            driver="GTiff", crs="EPSG:4326", transform=grid.transform, bigtiff="if_safer", **layout, **storage
+        ) as raster:
             raster.descriptions = tuple(probas.columns)
             for number, members in cells.groupby(row // BLOCK * grid.n_columns + column // BLOCK).indices.items():
                 top, left = (BLOCK * at for at in divmod(int(str(number)), grid.n_columns))
-                block = np.full((values.shape[1], min(BLOCK, grid.n_rows - top), min(BLOCK, grid.n_columns - left)), np.nan, np.float32)
+                block = np.full(
+                    (values.shape[1], min(BLOCK, grid.n_rows - top), min(BLOCK, grid.n_columns - left)),
+                    np.nan,
+                    np.float32,
+                )
                 block[:, row[members] - top, column[members] - left] = values[members].T
                 raster.write(block, window=Window(left, top, block.shape[2], block.shape[1]))
         with replacing(path) as file:
@@ -47,7 +59,9 @@ def write_geojson(cells: pd.DataFrame, grid: Grid, path: Path) -> None:
         for span in spans(len(cells), 20_000):
             part = cells.iloc[span]
             row, column = part["row"].to_numpy()[:, None], part["column"].to_numpy()[:, None]
-            rings = np.round(np.stack(grid.corner(column + [0, 0, 1, 1, 0], row + [0, 1, 1, 0, 0]), axis=2), 8)  # anticlockwise
+            rings = np.round(
+                np.stack(grid.corner(column + [0, 0, 1, 1, 0], row + [0, 1, 1, 0, 0]), axis=2), 8
+            )  # anticlockwise
             records = part[names].to_json(orient="records", lines=True, double_precision=6).encode().splitlines()
             features = (
                 b'\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":[%b]},"properties":%b}'

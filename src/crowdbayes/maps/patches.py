@@ -22,7 +22,9 @@ def cell_patches(images: Any, tiles: pd.DataFrame, grid: Grid, cells: Any) -> An
     """(cells, 3, side, side) bytes, from a folder of images named by tile, or a mapping from tile to an array."""
     pillow, side = optional("PIL.Image", "neural"), SIDE + 2 * RIM
     if len(cells) > MOST_PATCHES:
-        raise InputError(f"{len(cells):,} cells are more than the limit of {MOST_PATCHES:,} for a map with images; use larger cells")
+        raise InputError(
+            f"{len(cells):,} cells are more than the limit of {MOST_PATCHES:,} for a map with images; use larger cells"
+        )
     if isinstance(images, str | os.PathLike):
         images = files_by_name(images, IMAGE_SUFFIXES)
         images |= {file.name: file for file in images.values()}
@@ -30,7 +32,9 @@ def cell_patches(images: Any, tiles: pd.DataFrame, grid: Grid, cells: Any) -> An
         raise InputError("images must be a folder, or a mapping from tile to an array of bytes")
     named = {text(tile): image for tile, image in images.items()}
     if absent := [tile for tile in tiles.index if text(tile) not in named]:
-        raise InputError(f"no image for {counted(len(absent), 'tile')} ({listed(absent, 3)}); name each image after its tile")
+        raise InputError(
+            f"no image for {counted(len(absent), 'tile')} ({listed(absent, 3)}); name each image after its tile"
+        )
     patches, frames = np.empty((len(cells), 3, side, side), np.uint8), grid.frames(tiles)
     with track("Cutting tiles", len(tiles)) as advance:
         for tile, frame, block in zip(tiles.index, frames.T, grid.covered(frames).T, strict=True):
@@ -42,6 +46,8 @@ def cell_patches(images: Any, tiles: pd.DataFrame, grid: Grid, cells: Any) -> An
             windows = np.lib.stride_tricks.sliding_window_view(pixels, (side, side), axis=(0, 1))  # type: ignore[call-overload]
             numbered = grid.cells_in(block[:, None])[1]
             row, column = np.divmod(numbered, grid.n_columns)
-            patches[np.searchsorted(cells, numbered)] = windows[row * SIDE - RIM - top + side, column * SIDE - RIM - left + side]
+            patches[np.searchsorted(cells, numbered)] = windows[
+                row * SIDE - RIM - top + side, column * SIDE - RIM - left + side
+            ]
             advance(1)
     return patches

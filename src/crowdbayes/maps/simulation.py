@@ -23,7 +23,14 @@ class Disaster(NamedTuple):
 
 
 def simulate_disaster(
-    side: int = 8, n_workers: int = 40, *, views: int = 6, damaged: float = 0.04, unviewed: float = 0.0, images: bool = False, seed: int = 0
+    side: int = 8,
+    n_workers: int = 40,
+    *,
+    views: int = 6,
+    damaged: float = 0.04,
+    unviewed: float = 0.0,
+    images: bool = False,
+    seed: int = 0,
 ) -> Disaster:
     """A square of side × side tiles of 240 m, which suits cells of 30 m.
 
@@ -38,7 +45,12 @@ def simulate_disaster(
     down = TILE_METRES / METRES_PER_DEGREE
     across = down / np.cos(np.radians(NORTH - side * down / 2))
     names = pd.Index([f"tile{number:0{len(str(n_tiles))}}" for number in range(n_tiles)], name="tile")
-    bounds = {"lon_min": WEST + column * across, "lon_max": WEST + (column + 1) * across, "lat_min": NORTH - (row + 1) * down, "lat_max": NORTH - row * down}
+    bounds = {
+        "lon_min": WEST + column * across,
+        "lon_max": WEST + (column + 1) * across,
+        "lat_min": NORTH - (row + 1) * down,
+        "lat_max": NORTH - row * down,
+    }
     tiles = pd.DataFrame({"width": PIXELS, "height": PIXELS, **bounds}, names)
 
     n_damaged = max(1, round(real("damaged", damaged, 0, 1) * n_tiles * CELLS**2))
@@ -46,7 +58,9 @@ def simulate_disaster(
     spots = side * np.array([east, (0.25 + 0.5 * east + 0.15 * rng.standard_normal(n_damaged)) % 1])  # in tiles
     spots = spots[:, np.argsort(spots[1].astype(int) * side + spots[0].astype(int))]
     home, severe = spots[1].astype(int) * side + spots[0].astype(int), rng.random(n_damaged) < 0.4
-    buildings = pd.DataFrame({"lon": WEST + spots[0] * across, "lat": NORTH - spots[1] * down, "severity": SEVERITIES[severe * 1]})
+    buildings = pd.DataFrame(
+        {"lon": WEST + spots[0] * across, "lat": NORTH - spots[1] * down, "severity": SEVERITIES[severe * 1]}
+    )
 
     sight, inflation = rng.beta(3, 2, n_workers), rng.beta(1, 3, n_workers)
     false_marks = np.where(rng.random(n_workers) < 0.2, rng.uniform(5, 15, n_workers), rng.exponential(0.4, n_workers))
@@ -63,18 +77,26 @@ def simulate_disaster(
     points = spots[:, building] % 1 * PIXELS + aim[worker[view]] * rng.standard_normal((2, len(view)))
     invented = np.repeat(np.arange(len(tile)), rng.poisson(false_marks[worker]) * ~gave_up)
     view, points = np.append(view, invented), np.hstack([points, PIXELS * rng.random((2, len(invented)))])
-    worse = np.append(severe[building], np.zeros(len(invented), bool)) | (rng.random(len(view)) < inflation[worker[view]])
+    worse = np.append(severe[building], np.zeros(len(invented), bool)) | (
+        rng.random(len(view)) < inflation[worker[view]]
+    )
     idle = np.setdiff1d(np.arange(len(tile)), view)
     marks = pd.concat(
         [
-            pd.DataFrame({"view": view, "x": points[0].round(1), "y": points[1].round(1), "label": SEVERITIES[worse * 1]}),
+            pd.DataFrame(
+                {"view": view, "x": points[0].round(1), "y": points[1].round(1), "label": SEVERITIES[worse * 1]}
+            ),
             pd.DataFrame({"view": idle, "label": pd.Series("unclassifiable", range(len(idle))).where(gave_up[idle])}),
         ]
     ).sort_values("view", kind="stable", ignore_index=True)
     view = marks.pop("view").to_numpy()
     marks.insert(0, "worker", worker[view])
     marks.insert(0, "tile", names[tile[view]])
-    pictures = {name: _image(rng, spots[:, home == at] % 1 * PIXELS, severe[home == at]) for at, name in enumerate(names)} if images else None
+    pictures = (
+        {name: _image(rng, spots[:, home == at] % 1 * PIXELS, severe[home == at]) for at, name in enumerate(names)}
+        if images
+        else None
+    )
     return Disaster(marks, tiles, buildings, pictures)
 
 

@@ -147,7 +147,9 @@ class Estimator(ABC):
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
-        changed = [f"{name}={value!r}" for name, value in self.get_params().items() if value is not defaults[name].default]
+        changed = [
+            f"{name}={value!r}" for name, value in self.get_params().items() if value is not defaults[name].default
+        ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def _keep(self, arguments: dict[str, Any]) -> None:
@@ -173,7 +175,9 @@ class Estimator(ABC):
             answers = answers._with_tasks(task_prior.index)
         gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
         gold = gold if gold and len(gold.values) else None
-        scheme = make_scheme(answers.labels, gold.values if gold else None, self.classes, self.abstain, self.label_classes)
+        scheme = make_scheme(
+            answers.labels, gold.values if gold else None, self.classes, self.abstain, self.label_classes
+        )
         problem = Problem(
             answers,
             scheme,
@@ -228,7 +232,11 @@ class Estimator(ABC):
             answers, tasks, log_prior = priors.with_task_prior(answers, task_prior, fit.scheme.classes)
         tables, source, unseen = self._sources(answers.workers, workers)
         prior = _priors(tables, len(answers.tasks), tasks, log_prior)
-        return Applied(answers, _evidence(answers, fit.scheme, tables, source, prior), unseen | {"dropped_rows": sum(answers.dropped.values())})
+        return Applied(
+            answers,
+            _evidence(answers, fit.scheme, tables, source, prior),
+            unseen | {"dropped_rows": sum(answers.dropped.values())},
+        )
 
     def _sources(self, ids: pd.Index, workers: Any) -> tuple[Tables, Codes, dict[str, int]]:
         """The matrix that judges each worker: their own, else their group's, else the pooled one."""

@@ -44,7 +44,9 @@ class Problem:
         return self.with_gold(normalised(self.votes()))
 
     def classes_without_gold(self) -> pd.Index:
-        return self.scheme.classes[~np.isin(np.arange(len(self.scheme.classes)), [] if self.gold is None else self.gold)]
+        return self.scheme.classes[
+            ~np.isin(np.arange(len(self.scheme.classes)), [] if self.gold is None else self.gold)
+        ]
 
     def with_gold(self, probas: Reals) -> Reals:
         if self.gold is not None:

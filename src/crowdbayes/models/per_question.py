@@ -120,7 +120,9 @@ def of_question(values: Result | None, question: Any, what: str) -> Result | Non
     if values is None:
         return None
     if not isinstance(getattr(values, "index", None), pd.MultiIndex):
-        raise InputError(f"with several questions, {what} must be indexed by (question, task): give it a question column")
+        raise InputError(
+            f"with several questions, {what} must be indexed by (question, task): give it a question column"
+        )
     codes, questions = encode(values.index.get_level_values(0))
     part = values[codes == locate_label([question], questions)[0]]
     return part.droplevel(0) if len(part) else None

@@ -6,6 +6,5 @@ optional("torch", "neural")
 
 from crowdbayes.neural.bccnet import BCCNet  # noqa: E402
 from crowdbayes.neural.networks import MLP, LeNet5  # noqa: E402
-from crowdbayes.neural.training import PAPER_LEARNING_RATES  # noqa: E402
 
-__all__ = ["MLP", "PAPER_LEARNING_RATES", "BCCNet", "LeNet5"]
+__all__ = ["MLP", "BCCNet", "LeNet5"]

@@ -21,14 +21,25 @@ from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.sweep import expected_logs
 from crowdbayes.models.base import Data, IterativeEstimator, top_labels
 from crowdbayes.models.bcc import BCC, pooled_table
-from crowdbayes.models.dirichlet_prior import PUBLISHED, dirichlet_prior
+from crowdbayes.models.dirichlet_prior import dirichlet_prior
 from crowdbayes.models.fitted import Estimate, Problem, worker_tables
 from crowdbayes.neural import sound
 from crowdbayes.neural.features import Features, Recipe, as_features
 from crowdbayes.neural.networks import Standardise, built_in
-from crowdbayes.neural.teachers import METHODS, teacher_for
-from crowdbayes.neural.training import DivergedError, Run, Schedule, arrays, log_probabilities, pick_device, seeded, set_arrays
+from crowdbayes.neural.teachers import METHODS, crowd_prior, teacher_for
+from crowdbayes.neural.training import (
+    DivergedError,
+    Run,
+    Schedule,
+    arrays,
+    log_probabilities,
+    pick_device,
+    seeded,
+    set_arrays,
+)
 from crowdbayes.neural.validation import Judge
+
+GRID = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)  # the paper searches a grid of learning rates, and does not list its values
 
 
 class BCCNet(IterativeEstimator):
@@ -40,8 +51,8 @@ class BCCNet(IterativeEstimator):
         method: "vb" is BCCNet. "em", "crowd_layer" and "majority" are the paper's baselines.
         n_iter: The most epochs.
         tol, patience: Training stops after patience epochs in which the score has not risen by tol. tol=0 never stops.
-        learning_rate: Adam's; or several, such as PAPER_LEARNING_RATES, to keep the run with the best score.
-        alpha0: As in `BCC`.
+        learning_rate: Adam's; or several, to keep the run with the best score; or "grid" for five from 0.0001 to 0.01.
+        alpha0: As in `BCC`. By default it is learned: each worker starts from ten answers a class like the crowd's.
         device: "auto" takes a GPU if there is one.
 
     Attributes:
@@ -52,7 +63,7 @@ class BCCNet(IterativeEstimator):
     network: Any
     method: str
     patience: int
-    learning_rate: float | Sequence[float]
+    learning_rate: float | Sequence[float] | str
     weight_decay: float
     batch_size: int
     alpha0: Any
@@ -68,10 +79,10 @@ class BCCNet(IterativeEstimator):
         n_iter: int = 200,
         tol: float = 1e-4,
         patience: int = 15,
-        learning_rate: float | Sequence[float] = 1e-3,
+        learning_rate: float | Sequence[float] | str = 1e-3,
         weight_decay: float = 0.05,
         batch_size: int = 64,
-        alpha0: Any = PUBLISHED,
+        alpha0: Any = None,
         seed: int = 0,
         device: Any = "auto",
         progress: bool = False,
@@ -112,9 +123,17 @@ class BCCNet(IterativeEstimator):
         source.of(answers.tasks)
         problem = self._problem(answers._with_tasks(source.tasks), true_labels, workers)
         source, n_classes = source.of(problem.answers.tasks), len(problem.scheme.classes)
-        judged = np.flatnonzero((np.diff(problem.answers._indptr) > 0) | (False if problem.gold is None else problem.gold >= 0))
-        judge = Judge(problem, judged, source, validation, whole("batch_size", self.batch_size, 1), whole("seed", self.seed, 0))
-        alpha0 = dirichlet_prior(self.alpha0, problem.scheme, problem.answers.workers)
+        judged = np.flatnonzero(
+            (np.diff(problem.answers._indptr) > 0) | (False if problem.gold is None else problem.gold >= 0)
+        )
+        judge = Judge(
+            problem, judged, source, validation, whole("batch_size", self.batch_size, 1), whole("seed", self.seed, 0)
+        )
+        alpha0 = (
+            crowd_prior(problem)
+            if self.alpha0 is None
+            else dirichlet_prior(self.alpha0, problem.scheme, answers.workers)
+        )
         best, history = self._search(problem, source, judged, judge, alpha0, checkpoint)
         network = self._new_network(source.recipe, n_classes)
         set_arrays(network, best["weights"])
@@ -123,11 +142,21 @@ class BCCNet(IterativeEstimator):
         counts = problem.sweep().count(best["q"])
         prior = normalised(best["q"][judged].sum(axis=0) + 1) if problem.class_prior is None else problem.class_prior
         tables = worker_tables(expected_logs(counts, alpha0)[0], pooled_table(counts, alpha0), np.log(prior))
-        details = {"alpha0": alpha0, "recipe": source.recipe, "factor": factor, "history": history, "best_epoch": best["epoch"]}
+        details = {
+            "alpha0": alpha0,
+            "recipe": source.recipe,
+            "factor": factor,
+            "history": history,
+            "best_epoch": best["epoch"],
+        }
         scores = history["score"][history["learning_rate"] == best["learning_rate"]].tolist()
         if not best["stalled"]:
-            warn(f"BCCNet did not converge in {counted(self.n_iter, 'epoch')}, and keeps epoch {best['epoch']}; raise n_iter")
-        problem = replace(problem, prior_tasks=np.arange(len(source), dtype=np.int32), task_prior=log_softmax(factor * logs, axis=1))
+            warn(
+                f"BCCNet did not converge in {counted(self.n_iter, 'epoch')}, and keeps epoch {best['epoch']}; raise n_iter"
+            )
+        problem = replace(
+            problem, prior_tasks=np.arange(len(source), dtype=np.int32), task_prior=log_softmax(factor * logs, axis=1)
+        )
         self._network = network
         return self._adopt(problem, Estimate(tables, counts, scores, best["stalled"], details))
 
@@ -167,7 +196,9 @@ class BCCNet(IterativeEstimator):
         if recipe.get("kind") != "sound":
             raise InputError("only a model that was trained on a folder of sound clips can scan a recording")
         with sound.opened(recording) as file:
-            windows = sound.Windows(file, recipe["seconds"], real("hop", recipe["seconds"] / 2 if hop is None else hop, 0.001, 3600))
+            windows = sound.Windows(
+                file, recipe["seconds"], real("hop", recipe["seconds"] / 2 if hop is None else hop, 0.001, 3600)
+            )
             times = np.array([windows.starts, np.minimum(windows.starts + windows.size, file.frames)]) / file.samplerate
             probas = self._predicted(as_features(windows, recipe=recipe))
         return probas.set_axis(pd.MultiIndex.from_arrays(list(times), names=["start", "end"]))
@@ -194,13 +225,17 @@ class BCCNet(IterativeEstimator):
             for rows in np.array_split(np.arange(len(source)), 1 + len(source) // 1024):
                 parts.append(log_probabilities(self._network, source, rows, len(self.classes_), self.batch_size))
                 advance(len(rows))
-        return self._frame(np.exp(log_softmax(self._fit.details["factor"] * np.concatenate(parts), axis=1)), source.tasks)
+        return self._frame(
+            np.exp(log_softmax(self._fit.details["factor"] * np.concatenate(parts), axis=1)), source.tasks
+        )
 
     def _new_network(self, recipe: Recipe, n_classes: int) -> nn.Module:
         device = pick_device(self.device)
         with seeded(device, self.seed, 0):
             own = isinstance(self.network, nn.Module)
-            network: nn.Module = copy.deepcopy(self.network) if own else built_in(self.network, recipe["shape"], n_classes)
+            network: nn.Module = (
+                copy.deepcopy(self.network) if own else built_in(self.network, recipe["shape"], n_classes)
+            )
         if not any(parameter.requires_grad for parameter in network.parameters()):
             raise InputError("the network has no parameters to train")
         return network.to(device).eval()
@@ -209,12 +244,26 @@ class BCCNet(IterativeEstimator):
         self, problem: Problem, source: Features, judged: Any, judge: Judge, alpha0: Reals, checkpoint: PathLike | None
     ) -> tuple[dict[str, Any], pd.DataFrame]:
         """Trains at each learning rate. Returns the best epoch of all, and the history."""
-        rates = [real("learning_rate", rate, 0, np.inf, "()") for rate in as_list(self.learning_rate) or [None]]
+        wanted = as_list(self.learning_rate) or [None]
+        rates = [real("learning_rate", rate, 0, np.inf, "()") for rate in (GRID if wanted == ["grid"] else wanted)]
         common = real("weight_decay", self.weight_decay, 0, 10), self.batch_size, whole("n_iter", self.n_iter, 1)
         stopping = real("tol", self.tol, 0, np.inf, "[)"), whole("patience", self.patience, 1), self.seed
-        sample = source.batch(judge.taught[:: 1 + len(judge.taught) * int(np.prod(source.recipe["shape"])) // 20_000_000])
+        sample = source.batch(
+            judge.taught[:: 1 + len(judge.taught) * int(np.prod(source.recipe["shape"])) // 20_000_000]
+        )
         job = archive.fingerprint(
-            [self.method, rates, common[:2], self.seed, alpha0, problem.rows, problem.answers._indptr, problem.gold, judge.taught, sample.numpy()]
+            [
+                self.method,
+                rates,
+                common[:2],
+                self.seed,
+                alpha0,
+                problem.rows,
+                problem.answers._indptr,
+                problem.gold,
+                judge.taught,
+                sample.numpy(),
+            ]
         )
         saved = _read_checkpoint(checkpoint, job)
         results, failure = [], None
@@ -245,14 +294,16 @@ class BCCNet(IterativeEstimator):
             raise InputError(str(failure))
         if failure:
             warn(f"left one run out: {failure}")
-        return max((best for best, _ in results), key=lambda best: best["score"]), pd.concat([history for _, history in results], ignore_index=True)
+        return max((best for best, _ in results), key=lambda best: best["score"]), pd.concat(
+            [history for _, history in results], ignore_index=True
+        )
 
     def _confusion(self) -> Reals:
         return normalised(self._fit.counts + self._fit.details["alpha0"], axis=1)
 
     def _crowd_model(self) -> BCC:
         names = ("alpha0", "classes", "abstain", "label_classes", "class_prior", "repeats", "n_jobs")
-        model = BCC(**{name: getattr(self, name) for name in names})
+        model = BCC(**{name: getattr(self, name) for name in names if getattr(self, name) is not None})
         model._state = self._state
         return model
 
@@ -260,7 +311,13 @@ class BCCNet(IterativeEstimator):
         own = isinstance(self.network, nn.Module)
         params = self.get_params() | {"network": None if own else self.network, "device": "auto"}
         crowd = self._crowd_model()._content()
-        return {"model": "BCCNet", "params": params, "own_network": own, "weights": arrays(self.network_), "crowd": crowd}
+        return {
+            "model": "BCCNet",
+            "params": params,
+            "own_network": own,
+            "weights": arrays(self.network_),
+            "crowd": crowd,
+        }
 
     @classmethod
     def _from_content(cls, content: dict[str, Any], network: nn.Module | None = None) -> Self:
@@ -280,5 +337,7 @@ def _read_checkpoint(path: PathLike | None, job: str) -> dict[str, Any]:
         return {}
     with archive.opened(path, path) as content:
         if content.get("job") != job:
-            raise InputError(f"{path} is not a checkpoint of this fit, with this data and these settings; name another file")
+            raise InputError(
+                f"{path} is not a checkpoint of this fit, with this data and these settings; name another file"
+            )
         return dict(content["runs"])

@@ -33,7 +33,9 @@ class Features:
             bad = ~torch.isfinite(values.reshape(len(values), -1)).all(dim=1)
             if bad.any():
                 task = self.tasks[rows][bad.numpy()][0]
-                raise InputError(f"the features of task {quoted(task)} hold NaN or infinity; fill them in or drop the task")
+                raise InputError(
+                    f"the features of task {quoted(task)} hold NaN or infinity; fill them in or drop the task"
+                )
         return values
 
     def of(self, tasks: pd.Index, what: str = "answers") -> "Features":
@@ -47,7 +49,9 @@ class Features:
         return replace(self, tasks=tasks, _positions=self._positions[places])
 
 
-def as_features(source: Any, tasks: Any = None, recipe: Recipe | None = None, answered: pd.Index | None = None) -> Features:
+def as_features(
+    source: Any, tasks: Any = None, recipe: Recipe | None = None, answered: pd.Index | None = None
+) -> Features:
     """recipe comes from the fit, if there has been one. answered lists the tasks of the answers that came along."""
     more: Recipe = {}
     if isinstance(source, str | os.PathLike):
@@ -68,7 +72,9 @@ def as_features(source: Any, tasks: Any = None, recipe: Recipe | None = None, an
     ids = _ids(len(source), tasks, answered)
     shape = list(read(np.zeros(1, np.int64)).shape[1:])
     if recipe is not None and shape != recipe["shape"]:
-        raise InputError(f"each task's features have the shape {tuple(shape)}, and the fit had {tuple(recipe['shape'])}")
+        raise InputError(
+            f"each task's features have the shape {tuple(shape)}, and the fit had {tuple(recipe['shape'])}"
+        )
     return Features(ids, more | {"shape": shape}, read, np.arange(len(ids)))
 
 
@@ -76,14 +82,18 @@ def _ids(n: int, tasks: Any, answered: pd.Index | None) -> pd.Index:
     if tasks is None:
         tasks = pd.RangeIndex(n)
         if answered is not None and len(answered) == n and (locate(answered, tasks) < 0).any():
-            warn(f"the features' rows are taken to be, in this order, the tasks ({listed(answered, 3)}); tasks= names them")
+            warn(
+                f"the features' rows are taken to be, in this order, the tasks ({listed(answered, 3)}); tasks= names them"
+            )
             tasks = answered
     ids = pd.Index(tasks).rename("task")
     if len(ids) != n:
         raise InputError(f"the features have {counted(n, 'row')}, and tasks names {len(ids):,}")
     codes, book = encode(ids)
     if len(book) < n:
-        raise InputError(f"the features have an empty or repeated task, {quoted(ids[(codes < 0) | pd.Index(codes).duplicated()][0])}")
+        raise InputError(
+            f"the features have an empty or repeated task, {quoted(ids[(codes < 0) | pd.Index(codes).duplicated()][0])}"
+        )
     return ids
 
 
@@ -91,7 +101,9 @@ def _numbers(frame: pd.DataFrame, wanted: list[str]) -> Any:
     places = locate(pd.Index(wanted), pd.Index([text(name) for name in frame.columns]))
     if (places < 0).any() or len(set(wanted)) < len(wanted):
         absent = [name for name, place in zip(wanted, places, strict=True) if place < 0]
-        raise InputError(f"the features lack the column {listed(absent)}" if absent else "two feature columns have one name")
+        raise InputError(
+            f"the features lack the column {listed(absent)}" if absent else "two feature columns have one name"
+        )
     try:
         return frame.iloc[:, places].to_numpy(np.float32, na_value=np.nan)
     except (TypeError, ValueError):

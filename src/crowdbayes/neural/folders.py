@@ -46,10 +46,14 @@ def open_folder(path: PathLike, recipe: dict[str, Any] | None) -> tuple[Folder, 
     images, clips = files_by_name(path, IMAGE_SUFFIXES), files_by_name(path, sound.SUFFIXES)
     kind = recipe.get("kind") if recipe else "sound" if len(clips) > len(images) else "image"
     if kind is None and recipe is not None:
-        raise InputError(f"{path} is a folder, and the model was not fitted on one; pass features like those of the fit")
+        raise InputError(
+            f"{path} is a folder, and the model was not fitted on one; pass features like those of the fit"
+        )
     files, others = (clips, images) if kind == "sound" else (images, clips)
     if not files:
-        raise InputError(f"{path} holds no {kind} files ({listed(sound.SUFFIXES if kind == 'sound' else IMAGE_SUFFIXES)})")
+        raise InputError(
+            f"{path} holds no {kind} files ({listed(sound.SUFFIXES if kind == 'sound' else IMAGE_SUFFIXES)})"
+        )
     if others:
         warn(f"ignored {counted(len(others), 'file')} in {path} of another kind than {kind}")
     sample = list(files.values())[:: 1 + len(files) // 50]

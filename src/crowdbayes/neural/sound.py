@@ -42,14 +42,18 @@ def spectrogram(samples: NDArray[np.float32], rate: int, seconds: float) -> NDAr
     """(1, MELS, frames), from (samples, channels). A short clip is repeated and a long one cut."""
     librosa = optional("librosa", "sound")
     mono = librosa.resample(np.nan_to_num(samples.mean(axis=1)), orig_sr=rate, target_sr=RATE)
-    power = librosa.feature.melspectrogram(y=np.resize(mono, round(seconds * RATE)), sr=RATE, n_fft=WINDOW, hop_length=HOP, n_mels=MELS)
+    power = librosa.feature.melspectrogram(
+        y=np.resize(mono, round(seconds * RATE)), sr=RATE, n_fft=WINDOW, hop_length=HOP, n_mels=MELS
+    )
     decibels = librosa.power_to_db(power, top_db=None)
     return np.asarray(np.maximum(decibels - np.median(decibels), -20)[None], np.float32)  # whatever the recorder's gain
 
 
 def read_clip(path: Path, seconds: float) -> NDArray[np.float32]:
     with opened(path) as file:
-        return spectrogram(file.read(round(seconds * file.samplerate), "float32", always_2d=True), file.samplerate, seconds)
+        return spectrogram(
+            file.read(round(seconds * file.samplerate), "float32", always_2d=True), file.samplerate, seconds
+        )
 
 
 class Windows:

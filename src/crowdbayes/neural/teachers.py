@@ -12,6 +12,13 @@ from crowdbayes.models.dawid_skene import point_estimates
 from crowdbayes.models.fitted import Problem
 
 METHODS = ("vb", "em", "crowd_layer", "majority")
+PRIOR_ANSWERS, LEAST_ALPHA = 10.0, 0.1
+
+
+def crowd_prior(problem: Problem) -> Reals:
+    """A Dirichlet prior centred on the crowd's own confusions. With many classes, a flat one swamps a short record."""
+    pooled = normalised(problem.sweep().count(problem.vote_shares()).sum(axis=0) + 1, axis=0)
+    return PRIOR_ANSWERS * pooled[None] + LEAST_ALPHA
 
 
 class Teacher(nn.Module):
@@ -60,7 +67,9 @@ class CrowdLayer(Teacher):
         sizes = answers._indptr[tasks + 1] - answers._indptr[tasks]
         row = np.repeat(np.arange(len(tasks)), sizes)
         position = np.arange(len(row)) + (answers._indptr[tasks] - np.cumsum(sizes) + sizes)[row]
-        said = torch.einsum("alj,aj->al", self.matrices[tensor(answers._worker[position])], logits.softmax(dim=1)[tensor(row)])
+        said = torch.einsum(
+            "alj,aj->al", self.matrices[tensor(answers._worker[position])], logits.softmax(dim=1)[tensor(row)]
+        )
         total = nn.functional.cross_entropy(said, tensor(self.problem.label[position]), reduction="sum")
         if gold is not None:
             total = total + nn.functional.cross_entropy(logits, tensor(gold[tasks]), ignore_index=-1, reduction="sum")

@@ -15,7 +15,6 @@ from crowdbayes.kernels.arrays import Reals
 from crowdbayes.neural.features import Features
 from crowdbayes.neural.teachers import Teacher
 
-PAPER_LEARNING_RATES = (0.001, 0.005, 0.01, 0.05, 0.1)
 AVERAGED_EPOCHS = 4  # the network that is kept is a moving average of the weights over about this many epochs
 LEAST_STEPS = 8  # a small data set is gone through more than once an epoch, so that it gets this many batches
 
@@ -32,7 +31,9 @@ class Schedule(NamedTuple):
 
 def pick_device(name: Any) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+        return torch.device(
+            "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        )
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, TypeError) as error:
@@ -75,7 +76,9 @@ def log_probabilities(network: nn.Module, features: Features, rows: Any, n_class
     with torch.no_grad():
         for start in range(0, len(rows), 4 * batch_size):
             part = slice(start, start + 4 * batch_size)
-            out[part] = logits_of(network, features.batch(rows[part]), n_classes).cpu().double().log_softmax(dim=1).numpy()
+            out[part] = (
+                logits_of(network, features.batch(rows[part]), n_classes).cpu().double().log_softmax(dim=1).numpy()
+            )
     return out
 
 
@@ -86,7 +89,9 @@ class DivergedError(InputError):
 class Run:
     """Trains on the tasks `taught`. `judged` are those and the held-out ones: all that have answers or gold."""
 
-    def __init__(self, network: nn.Module, teacher: Teacher, features: Features, taught: Any, judged: Any, schedule: Schedule) -> None:
+    def __init__(
+        self, network: nn.Module, teacher: Teacher, features: Features, taught: Any, judged: Any, schedule: Schedule
+    ) -> None:
         self.device = next(network.parameters()).device
         self.network, self.teacher, self.average = network, teacher.to(self.device), copy.deepcopy(network)
         self.features, self.taught, self.judged, self.schedule = features, taught, judged, schedule
@@ -94,7 +99,9 @@ class Run:
             {"params": list(network.parameters()), "weight_decay": schedule.weight_decay},
             {"params": list(teacher.parameters()), "weight_decay": 0.0},
         ]
-        self.optimiser = torch.optim.AdamW([group for group in groups if group["params"]], schedule.learning_rate, fused=self.device.type != "mps")
+        self.optimiser = torch.optim.AdamW(
+            [group for group in groups if group["params"]], schedule.learning_rate, fused=self.device.type != "mps"
+        )
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Any] = {"score": -np.inf, "epoch": 0}
 
@@ -113,7 +120,9 @@ class Run:
         marks.append(time.perf_counter())
         n_classes = self.teacher.q.shape[1]
         log_prior = np.full(self.teacher.q.shape, -np.log(n_classes))
-        log_prior[self.judged] = log_probabilities(self.average, self.features, self.judged, n_classes, self.schedule.batch_size)
+        log_prior[self.judged] = log_probabilities(
+            self.average, self.features, self.judged, n_classes, self.schedule.batch_size
+        )
         if not (np.isfinite(loss) and np.isfinite(log_prior).all()) or loss > 1e4:
             raise DivergedError(
                 f"the loss diverged to {loss:.3g} in epoch {len(self.history) + 1}, at the learning rate "
@@ -123,14 +132,24 @@ class Run:
         self.teacher.update(log_prior)
         marks.append(time.perf_counter())
         value = score(self.average, log_prior)
-        seconds = dict(zip(("train_seconds", "forward_seconds", "update_seconds"), np.diff(marks).tolist(), strict=True))
+        seconds = dict(
+            zip(("train_seconds", "forward_seconds", "update_seconds"), np.diff(marks).tolist(), strict=True)
+        )
         self.history.append({"loss": loss, "score": value, **seconds})
         if value > self.best["score"] + self.schedule.tol:
-            self.best = {"score": value, "epoch": len(self.history), "weights": arrays(self.average), "q": self.teacher.q.copy()}
+            self.best = {
+                "score": value,
+                "epoch": len(self.history),
+                "weights": arrays(self.average),
+                "q": self.teacher.q.copy(),
+            }
 
     def _epoch(self) -> float:
         schedule, epoch = self.schedule, len(self.history)
-        rng, n_batches = np.random.default_rng([schedule.seed, epoch]), max(1, round(len(self.taught) / schedule.batch_size))
+        rng, n_batches = (
+            np.random.default_rng([schedule.seed, epoch]),
+            max(1, round(len(self.taught) / schedule.batch_size)),
+        )
         passes = range(-(-LEAST_STEPS // n_batches))
         batches = [batch for _ in passes for batch in np.array_split(rng.permutation(self.taught), n_batches)]
         own, averaged = ([*module.parameters()] for module in (self.network, self.average))
@@ -139,7 +158,9 @@ class Run:
         with seeded(self.device, schedule.seed, epoch + 1):
             for number, tasks in enumerate(batches, epoch * len(batches)):
                 self.optimiser.zero_grad()
-                loss = self.teacher.loss(logits_of(self.network, self.features.batch(tasks), self.teacher.q.shape[1]), tasks)
+                loss = self.teacher.loss(
+                    logits_of(self.network, self.features.batch(tasks), self.teacher.q.shape[1]), tasks
+                )
                 loss.backward()  # type: ignore[no-untyped-call]
                 self.optimiser.step()
                 with torch.no_grad():
@@ -151,14 +172,20 @@ class Run:
         return float(total) / len(batches)
 
     def state(self) -> dict[str, Any]:
-        moments = {str(at): {name: value.cpu().numpy() for name, value in entry.items()} for at, entry in self.optimiser.state_dict()["state"].items()}
+        moments = {
+            str(at): {name: value.cpu().numpy() for name, value in entry.items()}
+            for at, entry in self.optimiser.state_dict()["state"].items()
+        }
         modules = {name: arrays(getattr(self, name)) for name in ("network", "average", "teacher")}
         return modules | {"moments": moments, "q": self.teacher.q, "history": self.history, "best": self.best}
 
     def restore(self, state: dict[str, Any]) -> None:
         for name in ("network", "average", "teacher"):
             set_arrays(getattr(self, name), state[name])
-        moments = {int(at): {name: torch.tensor(value) for name, value in entry.items()} for at, entry in state["moments"].items()}
+        moments = {
+            int(at): {name: torch.tensor(value) for name, value in entry.items()}
+            for at, entry in state["moments"].items()
+        }
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         self.teacher.q, self.history, self.best = state["q"], state["history"], state["best"]
 
@@ -171,4 +198,6 @@ def set_arrays(module: nn.Module, values: dict[str, Any]) -> None:
     try:
         module.load_state_dict({name: torch.tensor(value) for name, value in values.items()})
     except RuntimeError as error:
-        raise InputError(f"the saved weights are for another architecture: {' '.join(str(error).split())[:300]}") from None
+        raise InputError(
+            f"the saved weights are for another architecture: {' '.join(str(error).split())[:300]}"
+        ) from None

@@ -26,19 +26,25 @@ class Judge:
     The logits are first scaled by the best factor, so that a network that is right but too sure is not marked down.
     """
 
-    def __init__(self, problem: Problem, judged: Any, training: Features, validation: Any, batch_size: int, seed: int) -> None:
+    def __init__(
+        self, problem: Problem, judged: Any, training: Features, validation: Any, batch_size: int, seed: int
+    ) -> None:
         self.batch_size, self.features, n_classes = batch_size, None, len(problem.scheme.classes)
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2:
                 raise InputError("validation must be a pair: (features, truth)")
             truth = validation[1]
             features = as_features(validation[0], recipe=training.recipe, answered=getattr(truth, "index", None))
-            classes = align_gold(truth, features.tasks, "the validation truth").classes(problem.scheme, "the validation truth")
+            classes = align_gold(truth, features.tasks, "the validation truth").classes(
+                problem.scheme, "the validation truth"
+            )
             self.features, self.rows, self.taught = features, np.flatnonzero(classes >= 0), judged
             self.evidence = log(np.eye(n_classes)[classes[self.rows]])
             return
         if len(judged) < 2 * LEAST_HELD_OUT:
-            raise InputError(f"a network needs at least {2 * LEAST_HELD_OUT} tasks with answers, and there are {len(judged)}")
+            raise InputError(
+                f"a network needs at least {2 * LEAST_HELD_OUT} tasks with answers, and there are {len(judged)}"
+            )
         # One yardstick for all epochs and methods: the workers' matrices from BCC alone.
         with warnings.catch_warnings(action="ignore", category=CrowdWarning):
             table = BCC(n_iter=20)._estimate(problem).tables.table[:-1]
@@ -46,7 +52,9 @@ class Judge:
         if problem.gold is not None:
             evidence[problem.gold >= 0] = log(np.eye(n_classes)[problem.gold[problem.gold >= 0]])
         order = np.random.default_rng(seed).permutation(judged)
-        order = order[np.argsort(problem.vote_shares()[order].argmax(axis=1), kind="stable")]  # so each class has its share
+        order = order[
+            np.argsort(problem.vote_shares()[order].argmax(axis=1), kind="stable")
+        ]  # so each class has its share
         n = int(np.clip(round(HELD_OUT * len(order)), LEAST_HELD_OUT, MOST_HELD_OUT))
         self.rows = order[((np.arange(n) + 0.5) * len(order) / n).astype(int)]
         self.taught = np.setdiff1d(judged, self.rows)

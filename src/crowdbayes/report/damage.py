@@ -16,12 +16,19 @@ UNKNOWN = "#c4c8cc"
 
 
 def draw_damage(
-    layers: dict[str, Any], classes: list[Any], extent: tuple[float, float, float, float], metres_per_degree: tuple[float, float], caption: str
+    layers: dict[str, Any],
+    classes: list[Any],
+    extent: tuple[float, float, float, float],
+    metres_per_degree: tuple[float, float],
+    caption: str,
 ) -> Figure:
     """layers has the arrays damage, uncertainty and label, north up and NaN where unknown. label counts in classes,
     whose first is the undamaged one. extent is (west, east, south, north); metres_per_degree is (east, north)."""
     width, height = (extent[1] - extent[0]) * metres_per_degree[0], (extent[3] - extent[2]) * metres_per_degree[1]
-    panels = [("damage", "Probability of damage", "YlOrRd"), ("uncertainty", "Uncertainty (0 is sure, 1 is a guess)", "Purples")]
+    panels = [
+        ("damage", "Probability of damage", "YlOrRd"),
+        ("uncertainty", "Uncertainty (0 is sure, 1 is a guess)", "Purples"),
+    ]
     panels += [("label", "Most probable class", "")] * (len(classes) > 2)
     shape = float(np.clip(height / width, 0.15, 2))
     rows, columns = (len(panels), 1) if shape < 0.5 else (1, len(panels))
@@ -29,11 +36,15 @@ def draw_damage(
     palette = ["#ffffff", *(COLOURS[at % len(COLOURS)] for at in range(len(classes) - 1))]
     keys = [Patch(color=UNKNOWN, label="unknown: nobody gave an answer")]
     with figure(*size) as picture:
-        for axes, (name, title, colours) in zip(picture.subplots(rows, columns, sharex=True, sharey=True), panels, strict=True):
+        for axes, (name, title, colours) in zip(
+            picture.subplots(rows, columns, sharex=True, sharey=True), panels, strict=True
+        ):
             scale = (colormaps[colours] if colours else ListedColormap(palette)).with_extremes(bad=UNKNOWN)
             low, high = (0, 1) if colours else (-0.5, len(classes) - 0.5)
             aspect = metres_per_degree[1] / metres_per_degree[0]
-            image = axes.imshow(layers[name], scale, vmin=low, vmax=high, extent=extent, aspect=aspect, interpolation="nearest")
+            image = axes.imshow(
+                layers[name], scale, vmin=low, vmax=high, extent=extent, aspect=aspect, interpolation="nearest"
+            )
             axes.set(title=title, xlabel="longitude (°E)", ylabel="latitude (°N)")
             axes.ticklabel_format(useOffset=False, style="plain")
             axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -42,12 +53,17 @@ def draw_damage(
             if colours:
                 picture.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.03, 1)))
             else:
-                keys += [Patch(facecolor=colour, edgecolor="grey", label=short(c)) for c, colour in zip(classes[:8], palette, strict=False)]
+                keys += [
+                    Patch(facecolor=colour, edgecolor="grey", label=short(c))
+                    for c, colour in zip(classes[:8], palette, strict=False)
+                ]
         power = 10 ** np.floor(np.log10(width / 4))
         metres = max(step * power for step in (1, 2, 5) if step * power <= width / 4)
         length = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
         first = picture.axes[0]
-        first.add_artist(AnchoredSizeBar(first.transData, metres / metres_per_degree[0], length, "lower right", pad=0.4, sep=3))
+        first.add_artist(
+            AnchoredSizeBar(first.transData, metres / metres_per_degree[0], length, "lower right", pad=0.4, sep=3)
+        )
         picture.legend(handles=keys, loc="outside lower center", ncols=min(len(keys), 5))
         picture.suptitle(caption, fontsize=10)
     return picture

@@ -41,6 +41,12 @@ def write_report(
         tasks: Fields to show beside the least certain tasks.
     """
     check_destination(path)
+    page = render_report(data, model, true_labels, truth, workers, tasks, title)
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: Any, tasks: Any, title: str) -> str:
     jinja2 = optional("jinja2", "plot")
     template = Consensus() if model is None else check_model(model)._crowd_model()
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")
@@ -49,11 +55,12 @@ def write_report(
         for question in _questions(data, template, true_labels, truth, workers, tasks):
             sections.append(overview(question) | (details(question) if len(sections) < MOST_DETAILED else {}))
             advance(1)
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
     pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format)
-    page = pages.get_template("page.html").render(title=title, account=account, sections=sections, version=version("crowdbayes"))
-    with replacing(path) as file:
-        file.write(page.encode())
+    page = pages.get_template("page.html")
+    return str(page.render(title=title, account=account, sections=sections, version=version("crowdbayes")))
 
 
 def _questions(data: Any, template: Estimator, gold: Any, truth: Any, workers: Any, tasks: Any) -> Iterator[Question]:
@@ -69,5 +76,7 @@ def _questions(data: Any, template: Estimator, gold: Any, truth: Any, workers: A
         return
     for name, rows in by_question(data):
         with about(f"question {quoted(name)}"):
-            question = fitted(str(name), rows, of_question(gold, name, "the gold"), of_question(truth, name, "the truth"))
+            question = fitted(
+                str(name), rows, of_question(gold, name, "the gold"), of_question(truth, name, "the truth")
+            )
         yield question

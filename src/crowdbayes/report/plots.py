@@ -41,7 +41,12 @@ def _study(study: Study) -> Figure:
         (f"ROC, with {short(study.settings['positive'], 16)} as positive", "fpr", "tpr"),
         ("AUC", "threshold", "auc"),
     ][: 6 if "auc" in study.table else 4]
-    names = {"answers_used": "answers per task", "fpr": "false positive rate", "tpr": "true positive rate", "auc": "AUC"}
+    names = {
+        "answers_used": "answers per task",
+        "fpr": "false positive rate",
+        "tpr": "true positive rate",
+        "auc": "AUC",
+    }
     with figure(2 * len(panels), 7) as picture:
         for axes, (title, x, y) in zip(picture.subplots(2, len(panels) // 2).ravel(), panels, strict=True):
             for (by, rows), colour in zip(study.table.groupby("by", sort=False), cycle(COLOURS), strict=False):
@@ -67,11 +72,17 @@ def _replay(replay: Replay) -> Figure:
         for axes, (column, title) in zip(picture.subplots(1, 2), panels, strict=True):
             for (rule, name), colour in zip(RULES.items(), COLOURS, strict=False):
                 rows = replay.table[replay.table["rule"] == rule]
-                axes.plot(rows["answers_used"], rows[column], "-" if rule == "bayes" else ".-", color=colour, label=name)
+                axes.plot(
+                    rows["answers_used"], rows[column], "-" if rule == "bayes" else ".-", color=colour, label=name
+                )
                 if rule in replay.best.index:
-                    axes.plot(*replay.best.loc[rule, ["answers_used", column]], "o", color=colour, markerfacecolor="white")
+                    axes.plot(
+                        *replay.best.loc[rule, ["answers_used", column]], "o", color=colour, markerfacecolor="white"
+                    )
             if replay.has_truth:
-                axes.axhline(replay.full_crowd[column], color=GREY, linestyle="--", linewidth=1, label="majority of all answers")
+                axes.axhline(
+                    replay.full_crowd[column], color=GREY, linestyle="--", linewidth=1, label="majority of all answers"
+                )
             axes.set(title=title, xlabel="answers per task")
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         picture.axes[0].plot([], [], "o", color=GREY, markerfacecolor="white", label="cheapest within half a point")
@@ -91,8 +102,15 @@ def _reliability(evaluation: Evaluation) -> Figure:
         axes.vlines(bins["confidence"], low, high, linewidth=1)
         axes.plot(bins["confidence"], bins["accuracy"], "o", label="tasks in a bin, with a 95% interval")
         for x, y, size in zip(bins["confidence"], low, n, strict=True):
-            axes.annotate(f"{size:,}", (x, y), (0, -10), textcoords="offset points", ha="center", fontsize=8, color=GREY)
-        axes.set(xlim=(max(bins["confidence"].min() - 0.1, 0), 1.02), ylim=(-0.06, 1.03), xlabel="confidence", ylabel="accuracy")
+            axes.annotate(
+                f"{size:,}", (x, y), (0, -10), textcoords="offset points", ha="center", fontsize=8, color=GREY
+            )
+        axes.set(
+            xlim=(max(bins["confidence"].min() - 0.1, 0), 1.02),
+            ylim=(-0.06, 1.03),
+            xlabel="confidence",
+            ylabel="accuracy",
+        )
         axes.set_title(f"Calibration error {evaluation.calibration_error:.3f} on {evaluation.n_tasks:,} tasks")
         axes.legend(loc="lower right")
     return picture

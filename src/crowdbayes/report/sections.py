@@ -72,7 +72,12 @@ def details(question: Question) -> dict[str, Any]:
     saving["warnings"] = [str(warning.message) for warning in caught if "rare class" in str(warning.message)]
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):
         calibration = _calibration(question)
-    return {"workers": _workers(question, records), "attributes": _attributes(question, records), "calibration": calibration, "saving": saving}
+    return {
+        "workers": _workers(question, records),
+        "attributes": _attributes(question, records),
+        "calibration": calibration,
+        "saving": saving,
+    }
 
 
 def embedded(picture: Figure) -> str:
@@ -105,13 +110,19 @@ def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
     lists = {"Most active": table.nlargest(MOST_ROWS, "n_answers")}
     rest = table.drop(lists["Most active"].index)
     if len(rest):
-        lists["Least accurate among the others, judged by the top of their interval"] = rest.nsmallest(MOST_ROWS, "accuracy_high")
+        lists["Least accurate among the others, judged by the top of their interval"] = rest.nsmallest(
+            MOST_ROWS, "accuracy_high"
+        )
     scheme, confusion = model._fit.scheme, model._confusion()
     classes = np.sort(np.argsort(-model.priors_.to_numpy(), kind="stable")[:MOST_CLASSES])
     labels = np.flatnonzero(np.isin(scheme.label_class, [*classes, -1]))[: 2 * MOST_CLASSES]
-    shown = pd.concat([table.nlargest(MOST_MATRICES // 2, "n_answers"), table.nsmallest(MOST_MATRICES // 2, "accuracy_high")])
+    shown = pd.concat(
+        [table.nlargest(MOST_MATRICES // 2, "n_answers"), table.nsmallest(MOST_MATRICES // 2, "accuracy_high")]
+    )
     matrices = {"The whole crowd": normalised(model._fit.counts.sum(axis=0), axis=0)}
-    matrices |= {f"Worker {worker}": confusion[code] for worker, code in zip(shown["worker"], shown["code"], strict=True)}
+    matrices |= {
+        f"Worker {worker}": confusion[code] for worker, code in zip(shown["worker"], shown["code"], strict=True)
+    }
     with figure(9.5, 2.8) as picture:
         left, right = picture.subplots(1, 2)
         left.hist(records["accuracy"], np.linspace(0, 1, 41), color=COLOURS[0])
@@ -125,7 +136,10 @@ def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
         "lists": {title: rows.to_dict("records") for title, rows in lists.items()},
         "labels": scheme.labels[labels],
         "cut": len(classes) < len(scheme.classes),
-        "matrices": {title: list(zip(scheme.classes[classes], m[labels][:, classes].T, strict=True)) for title, m in matrices.items()},
+        "matrices": {
+            title: list(zip(scheme.classes[classes], m[labels][:, classes].T, strict=True))
+            for title, m in matrices.items()
+        },
     }
 
 
@@ -141,10 +155,14 @@ def _attributes(question: Question, records: pd.DataFrame) -> dict[str, list[dic
     for name, values in align_attributes(question.workers, by, fit.workers)[0].reset_index(drop=True).items():
         numbers = pd.to_numeric(values, errors="coerce")
         if numbers.nunique() > MOST_GROUPS:
-            bands = pd.qcut(numbers, 5, duplicates="drop", precision=2).cat.rename_categories(lambda band: f"{band.left:g} to {band.right:g}")
+            bands = pd.qcut(numbers, 5, duplicates="drop", precision=2).cat.rename_categories(
+                lambda band: f"{band.left:g} to {band.right:g}"
+            )
             groups = bands.cat.add_categories("(missing)").fillna("(missing)")
         else:
-            groups = values.where(values.isin(values.value_counts().index[:MOST_GROUPS]), "(others)").replace(MISSING, "(missing)")
+            groups = values.where(values.isin(values.value_counts().index[:MOST_GROUPS]), "(others)").replace(
+                MISSING, "(missing)"
+            )
         rows = []
         for group, members in tally[votes > 0].groupby(groups[votes > 0], observed=True):
             total, n = members["votes"].sum(), len(members)
@@ -174,12 +192,16 @@ def _calibration(question: Question) -> dict[str, Any] | None:
             hidden = truth.index[fold::FOLDS]
             try:
                 other = model._clone(classes=model.classes or list(model.classes_))
-                parts.append(other.fit(answers, true_labels=truth.drop(hidden), workers=question.workers).probas_.loc[hidden])
+                parts.append(
+                    other.fit(answers, true_labels=truth.drop(hidden), workers=question.workers).probas_.loc[hidden]
+                )
             except InputError:  # a model that needs gold of every class, and a class that has one task
                 return None
         probas = pd.concat(parts)
     assert truth is not None
-    votes = MajorityVote(classes=list(model.classes_), abstain=model.abstain, label_classes=model.label_classes).fit(answers)
+    votes = MajorityVote(classes=list(model.classes_), abstain=model.abstain, label_classes=model.label_classes).fit(
+        answers
+    )
     ours, theirs = evaluate(probas, truth), evaluate(votes.probas_.loc[probas.index], truth)
     return {"ours": ours, "majority": theirs, "cross_fitted": cross_fitted, "picture": embedded(plot(ours))}
 

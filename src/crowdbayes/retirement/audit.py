@@ -77,15 +77,21 @@ def certify(
     @cache
     def rung(step: int) -> Rung:
         thresholds = _rounded(np.clip(LADDER[step] + shifts, 0, LADDER[0]))
-        result = walk(evidence, rule._replace(log_odds=np.log(thresholds / (1 - thresholds))), answers._order, model.n_jobs)
+        result = walk(
+            evidence, rule._replace(log_odds=np.log(thresholds / (1 - thresholds))), answers._order, model.n_jobs
+        )
         probas, retired = result.probas[audited], result.stopped[audited]
         doubt = float((1 - probas.max(axis=1))[retired].sum() / max(retired.sum(), 1))
-        return Rung(thresholds, retired, retired & (decide(probas)[0] != actual), doubt, float(result.used[audited].mean()))
+        return Rung(
+            thresholds, retired, retired & (decide(probas)[0] != actual), doubt, float(result.used[audited].mean())
+        )
 
     def tallies(step: int) -> tuple[Any, Any]:
         """The errors and the trials of each binomial test."""
         if per_class:
-            return np.bincount(actual[rung(step).wrong], minlength=len(prior)), np.bincount(actual, minlength=len(prior))
+            return np.bincount(actual[rung(step).wrong], minlength=len(prior)), np.bincount(
+                actual, minlength=len(prior)
+            )
         return np.array([rung(step).wrong.sum()]), np.array([rung(step).retired.sum()])
 
     def bound(step: int) -> float:
@@ -124,7 +130,9 @@ def upper_bound(errors: Any, trials: Any, confidence: float) -> Reals:
     """Clopper and Pearson's one-sided bound."""
     from scipy.special import betaincinv
 
-    return np.asarray(np.where(errors < trials, betaincinv(errors + 1, np.maximum(trials - errors, 1), confidence), 1.0))
+    return np.asarray(
+        np.where(errors < trials, betaincinv(errors + 1, np.maximum(trials - errors, 1), confidence), 1.0)
+    )
 
 
 def least_trials(errors: int, error: float, confidence: float) -> int:
@@ -147,7 +155,9 @@ def _start(rung: Callable[[int], Rung], error: float, fewest: int) -> int:
     most = rung(len(LADDER) - 1).retired.sum()
     for step in range(len(LADDER) - 1):
         retired = rung(step).retired.sum()
-        if retired >= min(fewest, most) and (retired >= min(len(rung(step).retired) / 2, most) or rung(step + 1).doubt > error):
+        if retired >= min(fewest, most) and (
+            retired >= min(len(rung(step).retired) / 2, most) or rung(step + 1).doubt > error
+        ):
             return step
     return len(LADDER) - 1
 

@@ -107,7 +107,10 @@ class Campaign:
                 store.set(integer_ids=False)
             result = self._decisions(changed[changed["status"] == RETIRED])
         ends = changed[changed["status"] != OPEN]
-        unused = every["task"].value_counts().reindex(ends["task"], fill_value=0).to_numpy() - ends["answers_used"].to_numpy()
+        unused = (
+            every["task"].value_counts().reindex(ends["task"], fill_value=0).to_numpy()
+            - ends["answers_used"].to_numpy()
+        )
         late = int(rows["task"].isin(decided).sum()) + int(unused.sum())
         result.attrs.update(added=len(rows), known=len(batch.rows) - len(rows), late=late, dropped=batch.dropped)
         return result
@@ -140,10 +143,14 @@ class Campaign:
             scheme, tasks = self._model._fit.scheme, words(series.index)
             unknown = tasks.difference(pd.Index(self._store.select("tasks", ["task"], tasks)["task"]))
             if len(unknown):
-                raise InputError(f"the campaign has no task {listed(unknown, 3)}; correct the id, or add the task first")
+                raise InputError(
+                    f"the campaign has no task {listed(unknown, 3)}; correct the id, or add the task first"
+                )
             codes = align_gold(series, series.index, "the verdicts").classes(scheme, "a verdict")
             rows = zip(_blobs(np.eye(len(scheme.classes))[codes]), words(scheme.classes)[codes], tasks, strict=True)
-            self._store.db.executemany(f"UPDATE tasks SET status = {RETIRED}, probas = ?, verdict = ? WHERE task = ?", rows)
+            self._store.db.executemany(
+                f"UPDATE tasks SET status = {RETIRED}, probas = ?, verdict = ? WHERE task = ?", rows
+            )
 
     def status(self, *, details: bool = False) -> pd.DataFrame:
         """Every task, as in the result of `retire`. With details also n_answers, late_answers and by_expert."""
@@ -178,7 +185,9 @@ class Campaign:
             used = rows["answers_used"].to_numpy(np.int64)
             gain = expected_gain(self._probas(rows["probas"]), used, tables, source, self._model._fit.scheme)
             best = np.lexsort((used, -gain))[:n]
-            return pd.DataFrame({"gain": gain[best], "answers_used": used[best]}, self._ids(pd.Index(rows["task"])[best]))
+            return pd.DataFrame(
+                {"gain": gain[best], "answers_used": used[best]}, self._ids(pd.Index(rows["task"])[best])
+            )
 
     def refit(self, *, reopen: bool = False) -> pd.DataFrame:
         """Fits the model again, to all answers and verdicts so far, and judges open tasks by it. It voids a certificate.
@@ -200,7 +209,9 @@ class Campaign:
             self._store.set(certificate=None)
             self._load()
             before, rows = self._store.select("tasks", TASK_COLUMNS), self._store.select("answers", COLUMNS)
-            after = self._judge(pd.Index(before["task"]), rows, before).set_index("task").loc[before["task"]].reset_index()
+            after = (
+                self._judge(pd.Index(before["task"]), rows, before).set_index("task").loc[before["task"]].reset_index()
+            )
             labels = [self._probas(table["probas"]).argmax(axis=1) for table in (before, after)]
             differs = (before["status"] != after["status"]) | (labels[0] != labels[1])
             differs &= (before["status"] != OPEN) & before["verdict"].isna()
@@ -277,7 +288,9 @@ class Campaign:
 
     def _ids(self, tasks: pd.Index) -> pd.Index:
         """Ids are stored as text, and come back as integers if they have only ever been given so."""
-        return (tasks.astype(np.int64) if self._store.setting("integer_ids") else pd.Index(tasks.tolist())).rename("task")
+        return (tasks.astype(np.int64) if self._store.setting("integer_ids") else pd.Index(tasks.tolist())).rename(
+            "task"
+        )
 
     def _probas(self, blobs: "pd.Series[Any]") -> Reals:
         return np.frombuffer(b"".join(blobs.tolist()), "<f8").reshape(-1, len(self._model.classes_))
@@ -285,7 +298,11 @@ class Campaign:
     def _store_workers(self, workers: pd.DataFrame | None) -> None:
         by = self._model._fit.tables.newcomers.get("by")
         if by and workers is not None:
-            ids = encode(workers["worker"] if "worker" in getattr(workers, "columns", ()) else getattr(workers, "index", pd.Index([])))[1]
+            ids = encode(
+                workers["worker"]
+                if "worker" in getattr(workers, "columns", ())
+                else getattr(workers, "index", pd.Index([]))
+            )[1]
             values = map(json.dumps, align_attributes(workers, by, ids)[0].to_numpy().tolist())
             self._store.db.executemany("REPLACE INTO workers VALUES (?, ?)", zip(words(ids), values, strict=True))
 

@@ -57,7 +57,9 @@ class Certificate:
     def __repr__(self) -> str:
         wrong = "wrongly" if self.has_truth else "against the full crowd's label (no truth was given, so not accuracy)"
         tasks = "each class's tasks" if self.per_class else "the retired tasks"
-        claim = f"at most {100 * self.error:g}% of {tasks} are labelled {wrong}, with {100 * self.confidence:g}% confidence"
+        claim = (
+            f"at most {100 * self.error:g}% of {tasks} are labelled {wrong}, with {100 * self.confidence:g}% confidence"
+        )
         if self.threshold is None:
             return f"Cannot certify that {claim}: {self.reason}. It would take at least {counted(self.more_gold, 'more audit task')}."
         return (

@@ -56,7 +56,9 @@ def unseen(rows: pd.DataFrame, stored: pd.DataFrame) -> NDArray[np.bool_]:
     if not has_id.all():
         both["content"] = both.groupby(["task", "worker", "label"], sort=False).ngroup()
         content = both["content"].to_numpy()
-        stored_all, stored_bare = (np.bincount(content[~is_new & part], minlength=len(both)) for part in (True, ~has_id.to_numpy()))
+        stored_all, stored_bare = (
+            np.bincount(content[~is_new & part], minlength=len(both)) for part in (True, ~has_id.to_numpy())
+        )
         nth = both.groupby([is_new, known, content], sort=False).cumcount()
         known = known | (nth < np.where(has_id, stored_bare[content], stored_all[content]))
     return ~known.to_numpy()[is_new]

@@ -57,7 +57,9 @@ class Store:
             if application != APPLICATION:
                 raise InputError(f"{path} is not a crowdbayes campaign")
             if version > VERSION:
-                raise InputError(f"{path} has format version {version}, and this release reads up to {VERSION}; upgrade")
+                raise InputError(
+                    f"{path} has format version {version}, and this release reads up to {VERSION}; upgrade"
+                )
         except InputError:
             self.db.close()
             raise
@@ -90,6 +92,9 @@ class Store:
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[None]:
+        if self.db.in_transaction:  # part of a larger change, which commits or rolls back as a whole
+            yield
+            return
         with self._reporting():
             self.db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
@@ -103,7 +108,9 @@ class Store:
         return json.loads(self.db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()[0])
 
     def set(self, **values: Any) -> None:
-        self.db.executemany("REPLACE INTO settings VALUES (?, ?)", [(name, json.dumps(x)) for name, x in values.items()])
+        self.db.executemany(
+            "REPLACE INTO settings VALUES (?, ?)", [(name, json.dumps(x)) for name, x in values.items()]
+        )
 
     def select(self, table: str, columns: Sequence[str], keys: Iterable[str] | None = None) -> pd.DataFrame:
         """All of a table's rows, or those whose first column is among keys, which costs no more than finding them."""
@@ -111,7 +118,9 @@ class Store:
         if keys is None:
             rows = self.db.execute(query)
         else:
-            rows = self.db.execute(f"{query} WHERE {columns[0]} IN (SELECT value FROM json_each(?))", (json.dumps(list(keys)),))
+            rows = self.db.execute(
+                f"{query} WHERE {columns[0]} IN (SELECT value FROM json_each(?))", (json.dumps(list(keys)),)
+            )
         return pd.DataFrame(rows.fetchall(), columns=list(columns), dtype=object)
 
     @contextmanager

@@ -86,7 +86,9 @@ def read_zooniverse(table: Table, options: Options) -> Export:
     elif options.gold_from:
         export.gold = _field_gold(found, options, tasks, questions)
     elif experts.any():
-        account.notes.append(f"{counted(int(experts.sum()), 'row')} by experts count as answers; see --gold-from expert")
+        account.notes.append(
+            f"{counted(int(experts.sum()), 'row')} by experts count as answers; see --gold-from expert"
+        )
     if export.gold is not None and len(questions) == 1:
         export.gold = export.gold.droplevel(0)
     export._parts = dict[str, Callable[[], pd.DataFrame]](parts)
@@ -106,7 +108,9 @@ def _check_choice(found: Scan, options: Options) -> None:
     if len({number for number, name in workflows if options.workflow in (None, number, name)}) > 1:
         raise InputError(f"there are several workflows; choose with --workflow among {holds}")
     if found.rows.empty:
-        raise InputError(f"no row has that workflow and version; the file holds {holds}" if holds else "there are no rows")
+        raise InputError(
+            f"no row has that workflow and version; the file holds {holds}" if holds else "there are no rows"
+        )
 
 
 def _tasks(found: Scan) -> dict[str, _Task]:
@@ -147,7 +151,9 @@ def _check_versions(name: str, task: _Task, options: Options) -> None:
             raise InputError(f"{name} asks {asks}; choose with --workflow-version, or pass --workflow-version all")
 
 
-def _questions(name: str, task: _Task, counts: Any, options: Options, account: Account) -> dict[str, tuple[Codes, pd.Index]]:
+def _questions(
+    name: str, task: _Task, counts: Any, options: Options, account: Account
+) -> dict[str, tuple[Codes, pd.Index]]:
     """For each question, the label code of each pattern (-1 for none) and the labels."""
     frequencies: Counter[str] = Counter()
     for pattern, values in task.values.items():
@@ -188,8 +194,12 @@ def _subject_table(found: Scan, names: list[str], with_bounds: bool) -> pd.DataF
 
     held = {name for fields in found.subjects.values() for name in fields}
     if absent := [name for name in names if name not in held]:
-        raise InputError(f"no subject has the field {listed(absent)}; their fields are {listed(found.subject_fields, 30)}")
-    names = names + [name for name in (*BOUNDS, "naturalWidth", "naturalHeight") if with_bounds and name in held - set(names)]
+        raise InputError(
+            f"no subject has the field {listed(absent)}; their fields are {listed(found.subject_fields, 30)}"
+        )
+    names = names + [
+        name for name in (*BOUNDS, "naturalWidth", "naturalHeight") if with_bounds and name in held - set(names)
+    ]
     values = [[shown(fields.get(name)) for name in names] for fields in found.subjects.values()]
     table = pd.DataFrame(values, index=pd.Index(list(found.subjects), name="task"), columns=names)
     return table.rename(columns={"naturalWidth": "width", "naturalHeight": "height"})
@@ -208,8 +218,13 @@ def _field_gold(
     present = known.map(lambda value: {fold(renamed.get(fold(part), part)) for part in value.split(";")})
     ticked = {name: fold(name.split(":", 1)[1]) for name in questions}
     if not set(ticked.values()) & set().union(*present) and ":" not in "".join(options.question):
-        raise InputError(f"the gold ({listed(known.unique(), 4)}) names none of the options ({listed(ticked.values(), 4)})")
-    gold = {name: pd.Series([YES if option in given else NO for given in present], known.index) for name, option in ticked.items()}
+        raise InputError(
+            f"the gold ({listed(known.unique(), 4)}) names none of the options ({listed(ticked.values(), 4)})"
+        )
+    gold = {
+        name: pd.Series([YES if option in given else NO for given in present], known.index)
+        for name, option in ticked.items()
+    }
     return pd.concat(gold, names=["question"]).rename("truth")
 
 
@@ -223,7 +238,9 @@ def _marks(found: Scan, drawings: list[str], options: Options, account: Account)
         rows, drawn = rows[~again], drawn.drop_duplicates()
     label = drawn["tool"].where(drawn["detail"].isna(), drawn["tool"].astype(str) + ":" + drawn["detail"].astype(str))
     drawn = drawn.assign(label=label.map(spellings(Counter(label), options, account)))
-    notes = pd.Index(["; ".join(value for reply in replies for value in reply.values or ()) for replies in found.patterns])
+    notes = pd.Index(
+        ["; ".join(value for reply in replies for value in reply.values or ()) for replies in found.patterns]
+    )
     views = rows[["task", "worker", "time", "answer_id"]].assign(note=notes[rows["pattern"]].array)
     marks = views.rename(columns={"task": "tile"}).merge(drawn, how="left", on="answer_id")
     order = ["tile", "worker", "x", "y", "label", "width", "height", "question", "tool", "detail", "frame", "note"]
@@ -242,4 +259,7 @@ def _describe(found: Scan, tasks: dict[str, _Task], export: Export) -> None:
             twice = f"; kept the first where it was asked again ({task.n_twice:,} times)" if task.n_twice else ""
             notes.append(f"{name}: {task.kind}, {counted(task.n_rows, 'row')}{twice}")
         elif task.kind != DRAWING or export.marks is None:
-            notes.append(f"{name}: {task.kind or 'never answered'}, left out" + ("; see convert --marks" * (task.kind == DRAWING)))
+            notes.append(
+                f"{name}: {task.kind or 'never answered'}, left out"
+                + ("; see convert --marks" * (task.kind == DRAWING))
+            )

@@ -20,7 +20,15 @@ from crowdbayes.io.table import Table
 from crowdbayes.io.zooniverse.annotations import Mark, Reply, parse
 from crowdbayes.kernels.progress import track
 
-NEEDED = ("classification_id", "user_name", "workflow_id", "workflow_version", "created_at", "annotations", "subject_ids")
+NEEDED = (
+    "classification_id",
+    "user_name",
+    "workflow_id",
+    "workflow_version",
+    "created_at",
+    "annotations",
+    "subject_ids",
+)
 OPTIONAL = ("workflow_name", "gold_standard", "metadata", "subject_data")
 LOGGED_OUT = "not-logged-in-"
 REMEMBERED = 20_000  # distinct annotations; drawings and free text never repeat, and must not pile up
@@ -65,8 +73,15 @@ class _Reader:
 
     def add(self, batch: Any) -> None:
         batch = self._chosen(batch)
-        for name, valid in (("classification_id", r"^\d{1,18}$"), ("subject_ids", "."), ("user_name", "."), ("created_at", ".")):
-            batch = self._without(batch, pc.invert(pc.match_substring_regex(batch[name], valid)), f"has no valid {name}")
+        for name, valid in (
+            ("classification_id", r"^\d{1,18}$"),
+            ("subject_ids", "."),
+            ("user_name", "."),
+            ("created_at", "."),
+        ):
+            batch = self._without(
+                batch, pc.invert(pc.match_substring_regex(batch[name], valid)), f"has no valid {name}"
+            )
         if not len(batch):
             return
         pattern, marks = self._patterns(batch["annotations"].combine_chunks())
@@ -119,7 +134,9 @@ class _Reader:
         if self.options.version and "all" not in self.options.version:
             held = {version for _, _, version in self.result.workflows}
             others = [version for version in held if not {version, version.split(".")[0]} & set(self.options.version)]
-            batch = self._dropped(batch, pc.is_in(batch["workflow_version"], pa.array(others, pa.string())), "another version")
+            batch = self._dropped(
+                batch, pc.is_in(batch["workflow_version"], pa.array(others, pa.string())), "another version"
+            )
         return batch
 
     def _dropped(self, batch: Any, which: Any, reason: str) -> Any:
@@ -210,5 +227,7 @@ def _times(batch: Any) -> Any:
         words = batch["created_at"].to_pandas().set_axis(batch["row"].to_numpy())
         times = parsed_times(words)
         if times.dtype.kind != "M":  # day and month cannot be told apart in this part of the file
-            raise InputError(f"created_at ({words.iloc[0]!r}) is ambiguous; use the export as it was downloaded") from None
+            raise InputError(
+                f"created_at ({words.iloc[0]!r}) is ambiguous; use the export as it was downloaded"
+            ) from None
         return pa.array(times).cast(kind)

@@ -55,7 +55,9 @@ def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: 
     owner, starts = np.repeat(np.arange(len(tasks)), sizes), np.cumsum(sizes) - sizes
     position = np.arange(len(owner)) + (answers._indptr[tasks] - starts)[owner]
     label = problem.label[position]
-    values = np.hstack([table[answers._worker[position], label], abstention[label], problem.scheme.label_class[label, None] >= 0])
+    values = np.hstack(
+        [table[answers._worker[position], label], abstention[label], problem.scheme.label_class[label, None] >= 0]
+    )
     short, length = np.nonzero(np.array(PREFIXES) < sizes[:, None])
     n_short = np.bincount(short, minlength=len(tasks))
     sums, weights, cut_tasks = [np.add.reduceat(values, starts)], [np.where(n_short, 0.5, 1.0)], [tasks]
@@ -66,7 +68,9 @@ def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: 
         weights.append(0.5 / ORDERS / n_short[short])
         cut_tasks.append(tasks[short])
     votes, abstentions = np.hsplit(np.vstack(sums)[:, :-1], 2)
-    return Cuts(votes, abstentions, np.rint(np.vstack(sums)[:, -1]), truth[np.concatenate(cut_tasks)], np.concatenate(weights))
+    return Cuts(
+        votes, abstentions, np.rint(np.vstack(sums)[:, -1]), truth[np.concatenate(cut_tasks)], np.concatenate(weights)
+    )
 
 
 def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: bool) -> Calibration:

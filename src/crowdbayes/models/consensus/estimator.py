@@ -89,7 +89,9 @@ class Consensus(IterativeEstimator):
             "skill_variance": float(hierarchy.variances[0]),
             "abstention": fitted.abstention * abstention_evidence(problem, problem.gold),
         }
-        pooled = _expected_table(newcomers, scheme.pointing, hierarchy.means.mean(axis=0, keepdims=True), hierarchy.means[:, 0].var())
+        pooled = _expected_table(
+            newcomers, scheme.pointing, hierarchy.means.mean(axis=0, keepdims=True), hierarchy.means[:, 0].var()
+        )
         table = np.concatenate([hierarchy.table, pooled])
         table[:-1] += newcomers["abstention"]
         source = np.arange(len(table) - 1, dtype=np.int32)
@@ -98,10 +100,16 @@ class Consensus(IterativeEstimator):
             "proportions": state.proportions,
             **skill_errors(problem, sweep, hierarchy, fitted.dependence),
         }
-        return Estimate(Tables(table, source, fitted.log_prior, fitted.power, newcomers), state.counts, history, converged, details)
+        return Estimate(
+            Tables(table, source, fitted.log_prior, fitted.power, newcomers), state.counts, history, converged, details
+        )
 
-    def _run(self, problem: Problem, sweep: Sweep, regression: list[Term], gold: Codes | None) -> tuple[State, list[float], bool]:
-        return iterate("Consensus", steps(problem, sweep, regression, gold), self.n_iter, self.tol, len(problem.answers))
+    def _run(
+        self, problem: Problem, sweep: Sweep, regression: list[Term], gold: Codes | None
+    ) -> tuple[State, list[float], bool]:
+        return iterate(
+            "Consensus", steps(problem, sweep, regression, gold), self.n_iter, self.tol, len(problem.answers)
+        )
 
     def _held_out(self, problem: Problem, sweep: Sweep, regression: list[Term]) -> calibration.Cuts | None:
         """Judges each gold task by a fit from which its class was withheld."""
@@ -116,7 +124,11 @@ class Consensus(IterativeEstimator):
             gold[known[fold::FOLDS]] = -1
             with warnings.catch_warnings(action="ignore", category=CrowdWarning):
                 table = self._run(problem, sweep, regression, gold)[0].hierarchy.table
-            parts.append(calibration.cut(problem, known[fold::FOLDS], table, abstention_evidence(problem, gold), problem.gold, FOLDS))
+            parts.append(
+                calibration.cut(
+                    problem, known[fold::FOLDS], table, abstention_evidence(problem, gold), problem.gold, FOLDS
+                )
+            )
         return calibration.Cuts(*(np.concatenate(values) for values in zip(*parts, strict=True)))
 
     def _newcomers(self, attributes: pd.DataFrame) -> tuple[Tables, Codes]:
@@ -133,7 +145,9 @@ class Consensus(IterativeEstimator):
     def _confusion(self) -> Reals:
         fit = self._fit
         votes, given = fit.scheme.label_class >= 0, fit.counts.sum(axis=2)
-        rates = normalised(given + 2 * normalised(given.sum(axis=0)))  # of each label, drawn a little toward the crowd's
+        rates = normalised(
+            given + 2 * normalised(given.sum(axis=0))
+        )  # of each label, drawn a little toward the crowd's
         rates[:, votes] = rates[:, votes].sum(axis=1, keepdims=True)
         return normalised(np.exp(fit.tables.table[:-1]) * rates[:, :, None], axis=1)
 
@@ -141,5 +155,7 @@ class Consensus(IterativeEstimator):
 def _expected_table(crowd: dict[str, Any], pointing: Reals, traits: Reals, more_variance: float) -> Reals:
     votes = pointing.any(axis=1)
     table = np.repeat(crowd["abstention"][None], len(traits), axis=0)
-    table[:, votes] = np.log(expected_matrices(crowd["pattern"], pointing[votes], traits, crowd["skill_variance"] + more_variance))
+    table[:, votes] = np.log(
+        expected_matrices(crowd["pattern"], pointing[votes], traits, crowd["skill_variance"] + more_variance)
+    )
     return np.asarray(table)

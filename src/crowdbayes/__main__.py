@@ -1,0 +1,3 @@
+from crowdbayes.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The command. Each file is one subcommand, and imports the library only when it runs, so that --help is quick."""
+
+from typing import Annotated
+
+import typer
+
+from crowdbayes.cli import aggregate, campaign, certify, convert, demo, heatmap, predict, replay, report, retire
+from crowdbayes.cli import study, train
+from crowdbayes.cli.console import command
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+for function in (
+    demo.demo,
+    aggregate.aggregate,
+    report.report,
+    convert.convert,
+    replay.replay,
+    study.study,
+    certify.certify,
+    retire.retire,
+    train.train,
+    predict.predict,
+    heatmap.heatmap,
+):
+    app.command()(command(function))
+app.add_typer(campaign.app, name="campaign")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"crowdbayes {version('crowdbayes')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Turn noisy crowd answers into labels. Results go to -o or standard output, and all else to standard error."""
+
+
+def main() -> None:
+    app(prog_name="crowdbayes")

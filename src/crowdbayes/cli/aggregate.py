@@ -1,0 +1,62 @@
+"""crowdbayes aggregate"""
+
+from typing import Annotated
+
+from crowdbayes._errors import about, one_of, quoted
+from crowdbayes.cli import options
+from crowdbayes.cli.console import say
+
+Shape = Annotated[
+    str,
+    options.option(
+        help="With several questions: long has a row per question and task, wide a row per task. "
+        "auto is wide for surveys and multiple choices.",
+        metavar="NAME",
+    ),
+]
+
+
+def aggregate(
+    answers: options.AnswersFile,
+    reading: options.Reading,
+    meaning: options.Meaning,
+    fitting: options.Fitting,
+    output: options.Output = None,
+    gold: options.Gold = None,
+    truth: options.Truth = None,
+    workers: options.Workers = None,
+    workers_out: options.WorkersOut = None,
+    save_model: options.SaveModel = None,
+    shape: Shape = "auto",
+) -> None:
+    """Give each task a label and a confidence."""
+    from crowdbayes.cli import results
+    from crowdbayes.cli.inputs import read_inputs
+    from crowdbayes.models.per_question import PerQuestion, by_question, of_question, stacked
+
+    model = fitting.model(meaning)
+    one_of("--shape", shape, ("auto", "long", "wide"))
+    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
+    model = PerQuestion(model) if data.several else model
+    model.fit(data.for_model(model), true_labels=data.gold, workers=data.workers)
+    models = model.models_ if data.several else {"".join(data.export.questions): model}
+    results.describe_fits(models)
+    if data.truth is not None and not data.several:
+        results.describe_scores(model, data.answers(), data.truth, data.gold)
+    elif data.truth is not None:
+        for question, rows in by_question(data.export):
+            if (known := of_question(data.truth, question, "the truth")) is not None:
+                say(question)
+                with about(f"question {quoted(question)}"):
+                    results.describe_scores(models[question], rows, known, of_question(data.gold, question, "the gold"))
+    if not data.several:
+        table = results.fitted_table(model)
+    elif shape == "wide" or (shape == "auto" and any(results.is_option(*item) for item in models.items())):
+        table = results.by_subject(models)
+    else:
+        table = stacked({question: results.fitted_table(part) for question, part in models.items()})
+    if save_model:
+        model.save(save_model)
+    if workers_out:
+        results.write_result(model.workers_, workers_out)
+    results.write_result(table, output, data.export.tasks)

@@ -1,0 +1,49 @@
+"""crowdbayes certify"""
+
+from pathlib import Path
+from typing import Annotated
+
+from crowdbayes.cli import options
+from crowdbayes.cli.console import say
+from crowdbayes.cli.options import option
+
+
+def certify(
+    answers: options.AnswersFile,
+    model: options.ModelFile,
+    reading: options.Reading,
+    truth: options.Truth = None,
+    output: Annotated[Path | None, options.destination("--output", "-o", help="The certificate, as JSON.")] = None,
+    error: Annotated[float, option(help="The most error among retired tasks.", metavar="P")] = 0.05,
+    confidence: Annotated[float, option(help="How sure that must be.", metavar="P")] = 0.95,
+    per_class: Annotated[bool, option("--per-class", help="Bound the error for each true class.")] = False,
+    min_answers: options.MinAnswers = None,
+    max_answers: options.MaxAnswers = None,
+    workers: options.Workers = None,
+    task_prior: options.TaskPrior = None,
+) -> None:
+    """Find a threshold with a guaranteed error, from the answers to a random audit sample."""
+    from crowdbayes._load import load_crowd_model
+    from crowdbayes.cli.inputs import read_inputs, task_prior_file
+    from crowdbayes.retirement import audit
+    from crowdbayes.retirement.rule import check_model
+
+    saved = load_crowd_model(model)
+    data = read_inputs(answers, reading, truth=truth, workers=workers)
+    certificate = audit.certify(
+        check_model(data.matching(saved)),
+        data.answers(),
+        data.gold if data.truth is None else data.truth,
+        error=error,
+        confidence=confidence,
+        per_class=per_class,
+        min_answers=1 if min_answers is None else min_answers,
+        max_answers=max_answers,
+        task_prior=task_prior_file(task_prior, reading),
+        workers=data.workers,
+    )
+    say(certificate)
+    if output is None:
+        print(certificate._json(), end="")
+    else:
+        certificate.save(output)

@@ -1,0 +1,51 @@
+"""crowdbayes demo"""
+
+from pathlib import Path
+from typing import Annotated
+
+from crowdbayes.cli import options
+
+
+def demo(
+    output: Annotated[
+        Path | None, options.option("--output", "-o", help="Keep the data and the labels here.", metavar="FOLDER")
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Label a simulated crowd's answers, and compare the result with majority vote."""
+    import crowdbayes as cb
+    from crowdbayes.cli import results
+    from crowdbayes.cli.console import say
+    from crowdbayes.io.atomic import make_folder
+    from crowdbayes.io.writers import write_table
+
+    crowd = cb.simulate(
+        3000,
+        300,
+        3,
+        answers_per_task=7,
+        skill={"newcomer": 0.55, "regular": 0.7, "specialist": 0.9},
+        spammers=0.15,
+        abstention=0.05,
+        class_prior=[3, 2, 1],
+        difficulty=0.6,
+        activity=1.2,
+        seed=seed,
+    )
+    say("A simulated crowd, with three levels of experience, some spammers and some hard tasks. No gold is used.")
+    model = cb.Consensus(by=["group"], abstain=["dont_know"]).fit(crowd.answers, workers=crowd.workers)
+    results.describe_fits({"": model})
+    results.describe_scores(model, crowd.answers, crowd.truth, None)
+    votes = cb.MajorityVote(abstain=["dont_know"]).fit(crowd.answers)
+    ours, theirs = (cb.evaluate(fitted.probas_, crowd.truth).accuracy for fitted in (model, votes))
+    print(
+        f"On this simulated crowd, Consensus labels {ours:.1%} of the tasks correctly and majority vote {theirs:.1%}: "
+        f"a gain of {100 * (ours - theirs):.1f} points."
+    )
+    if output:
+        make_folder(output)
+        write_table(crowd.answers, output / "answers.csv")
+        write_table(crowd.truth.reset_index(), output / "truth.csv")
+        write_table(crowd.workers[["group"]].reset_index(), output / "workers.csv")
+        write_table(results.fitted_table(model).reset_index(), output / "labels.csv")
+        say(f"wrote answers.csv, truth.csv, workers.csv and labels.csv in {output}")

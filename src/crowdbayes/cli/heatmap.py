@@ -1,0 +1,61 @@
+"""crowdbayes heatmap"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crowdbayes._errors import InputError
+from crowdbayes.cli import options
+from crowdbayes.cli.console import say
+from crowdbayes.cli.options import Words, option
+
+
+def heatmap(
+    marks: Annotated[Path, typer.Argument(help="A table of marks, or an export with drawings.", show_default=False)],
+    cell_size: Annotated[float, option(help="The side of a cell.", metavar="METRES")],
+    output: Annotated[Path, option("--output", "-o", help="For heatmap.png, .tif and .geojson.", metavar="FOLDER")],
+    reading: options.Reading,
+    meaning: options.Meaning,
+    fitting: options.Fitting,
+    tiles: Annotated[Path | None, option(help="Each tile's size and bounds.", metavar="FILE")] = None,
+    images: Annotated[Path | None, option(help="Images named by tile, for BCCNet.", metavar="FOLDER")] = None,
+    near_miss: Annotated[float | None, option(help="Marks this near are one spot.", metavar="METRES")] = None,
+    severity: Annotated[Words, option(help="The marks' labels, least severe first.", metavar="LABEL")] = None,
+    workers: options.Workers = None,
+    workers_out: options.WorkersOut = None,
+) -> None:
+    """Turn volunteers' marks on image tiles into a damage map."""
+    from crowdbayes import maps
+    from crowdbayes.cli.inputs import beside
+    from crowdbayes.cli.results import write_result
+    from crowdbayes.io.atomic import make_folder
+    from crowdbayes.io.readers import read_workers
+    from crowdbayes.maps.mapping import patch_model
+
+    if images and (fitting.method != "consensus" or fitting.by):
+        raise InputError("with --images the model is BCCNet; leave out --method and --by")
+    model = fitting.model(meaning)
+    if images:
+        model = patch_model().set_params(**meaning.keywords(), n_jobs=fitting.jobs)
+        model.set_params(n_iter=fitting.n_iter or model.n_iter)
+    table = maps.read_marks(marks, **reading.keywords())
+    say(table.attrs["account"])
+    bounds = None if tiles is None else beside(maps.read_tiles, tiles, reading, "tile")
+    attributes = None if workers is None else beside(read_workers, workers, reading, "worker")
+    make_folder(output)
+    result = maps.heatmap(
+        table,
+        bounds,
+        cell_size=cell_size,
+        model=model,
+        images=images,
+        workers=attributes,
+        near_miss=near_miss,
+        severity=severity or (),
+    )
+    say(result)
+    result.save(output)
+    say(f"wrote heatmap.png, heatmap.tif and heatmap.geojson in {output}")
+    if workers_out:
+        write_result(result.model.workers_, workers_out)

@@ -1,0 +1,134 @@
+"""Reads the files that a command names, and says what became of their rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from crowdbayes._errors import InputError, about, listed
+from crowdbayes.cli.console import say
+from crowdbayes.cli.options import Reading, pairs
+from crowdbayes.data.books import locate_label
+from crowdbayes.io import columns
+from crowdbayes.io.export import Export
+from crowdbayes.io.numbers import numbers
+from crowdbayes.io.readers import read_export, read_keyed, read_truth, read_workers
+from crowdbayes.models.base import Estimator
+from crowdbayes.models.per_question import PerQuestion, of_question
+
+Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    export: Export
+    gold: "pd.Series[Any] | None"
+    truth: "pd.Series[Any] | None"
+    workers: pd.DataFrame | None
+
+    @property
+    def several(self) -> bool:
+        return len(self.export.questions) > 1
+
+    def answers(self) -> pd.DataFrame:
+        """For a command that takes one question."""
+        if self.several:
+            names = listed(self.export.questions, 12)
+            raise InputError(f"this takes one question, and the file holds {names}; choose with --question")
+        return self.export.answers
+
+    def required_truth(self) -> "pd.Series[Any]":
+        truth = self.gold if self.truth is None else self.truth
+        if truth is None:
+            raise InputError("this needs known classes: pass --truth or --gold-from")
+        return truth
+
+    def for_model(self, model: Estimator | PerQuestion) -> Any:
+        return self.export if isinstance(model, PerQuestion) else self.answers()
+
+    def matching(self, model: Estimator | PerQuestion) -> Estimator | PerQuestion:
+        """A saved model, or of one with several questions the part for the only question that was read."""
+        if isinstance(model, PerQuestion) and not self.several:
+            [place] = locate_label(self.export.questions or [""], model.models_)
+            if place < 0:
+                raise InputError(f"the model is for the questions {listed(model.models_)}; the answers name none")
+            return list(model.models_.values())[place]
+        return model
+
+
+def read_inputs(
+    path: Path,
+    reading: Reading,
+    *,
+    gold: Path | None = None,
+    truth: Path | None = None,
+    workers: Path | None = None,
+    by: Sequence[str] = (),
+) -> Inputs:
+    """Attributes that `by` names are looked for in the answers' own file, unless there is one for the workers."""
+    if gold and reading.gold_from:
+        raise InputError("pass --gold or --gold-from, not both")
+    options = reading.keywords()
+    if by and workers is None:
+        options["attributes"] = list(dict.fromkeys([*(reading.attribute or ()), *by]))
+    try:
+        export = read_export(path, **options)
+    except columns.NoSuchColumnError as error:
+        raise InputError(f"{error}; attributes in another file go with --workers" if by else error) from error
+    say(export.account)
+    attributes = export.workers if workers is None else beside(read_workers, workers, reading, "worker")
+    known, scored = (None if file is None else _truth_for(export, file, reading) for file in (gold, truth))
+    return Inputs(export, export.gold if gold is None else known, scored, attributes)
+
+
+def beside(read: Callable[..., Table], path: Path, reading: Reading, *roles: str, **options: Any) -> Table:
+    """Reads a file that goes with the answers. It may share their column names, and need not."""
+    named = {role: name for role, name in pairs(reading.column, "--column", str.partition).items() if role in roles}
+    read = partial(read, path, encoding=reading.encoding, skip_malformed=reading.skip_malformed, **options)
+    try:
+        table = read(columns=named)
+    except columns.NoSuchColumnError:
+        table = read(columns={role: name for role, name in named.items() if role == "truth"})
+    say(table.attrs["account"])
+    return table
+
+
+def truth_file(path: Path, reading: Reading) -> "pd.Series[Any]":
+    relabel = pairs(reading.relabel, "--relabel")
+    return beside(read_truth, path, reading, "task", "question", "truth", relabel=relabel)
+
+
+def task_table(path: Path, reading: Reading) -> pd.DataFrame:
+    return beside(partial(read_keyed, roles=columns.TASKS), path, reading, "task")
+
+
+def features_file(path: Path, reading: Reading) -> pd.DataFrame | Path:
+    return path if path.is_dir() else _numbers(task_table(path, reading), path)
+
+
+def task_prior_file(path: Path | None, reading: Reading) -> pd.DataFrame | None:
+    """The p_<class> columns of a result, or else a column for each class."""
+    if path is None:
+        return None
+    table = task_table(path, reading)
+    marked = table.filter(regex="^p_").rename(columns=lambda name: name[2:])
+    return _numbers(marked if len(marked.columns) else table, path)
+
+
+def _numbers(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    with about(path):
+        return pd.DataFrame({name: numbers(table[name], "task").to_numpy() for name in table}, table.index)
+
+
+def _truth_for(export: Export, path: Path, reading: Reading) -> "pd.Series[Any]":
+    truth = truth_file(path, reading)
+    if len(export.questions) > 1 or truth.index.nlevels == 1:
+        return truth
+    held = truth.index.unique(0)
+    part = of_question(truth, (export.questions or held)[0], "it") if export.questions or len(held) == 1 else None
+    if part is None:
+        raise InputError(f"{path} is for the questions {listed(held)}, which the answers do not name")
+    return part

@@ -1,0 +1,178 @@
+"""The options that several commands share, each defined once so that names and defaults agree."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from crowdbayes._errors import InputError, quoted
+
+Words = list[str] | None
+
+
+def option(*names: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+
+
+def _destination(path: Path | None) -> Path | None:
+    """Checked at once, so that no long run ends in a typing mistake."""
+    if path is not None:
+        from crowdbayes.cli.console import say
+        from crowdbayes.io.atomic import check_destination
+
+        try:
+            check_destination(path)
+        except InputError as error:
+            say(f"error: {error}")
+            raise typer.Exit(2) from error
+    return path
+
+
+def destination(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, metavar="FILE", callback=_destination)
+
+
+_ANSWERS = "A table of answers, a Zooniverse or Label Studio export, or an MTurk batch."
+AnswersFile = Annotated[Path, typer.Argument(help=_ANSWERS, show_default=False)]
+MaybeAnswers = Annotated[Path | None, typer.Argument(help=_ANSWERS)]
+Output = Annotated[Path | None, destination("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.")]
+SaveModel = Annotated[Path | None, destination(help="Write the fitted model here.")]
+WorkersOut = Annotated[Path | None, destination(help="Write each worker's record here.")]
+Plot = Annotated[Path | None, destination(help="Draw the result into a .png, .svg or .pdf file.")]
+ModelFile = Annotated[Path, option(help="A model from --save-model.", metavar="FILE")]
+Gold = Annotated[Path | None, option(help="Known classes that the fit learns from.", metavar="FILE")]
+Truth = Annotated[Path | None, option(help="Known classes that only score the result.", metavar="FILE")]
+Workers = Annotated[Path | None, option(help="The workers' attributes.", metavar="FILE")]
+TaskPrior = Annotated[Path | None, option(help="Probabilities by task, as predict writes.", metavar="FILE")]
+Features = Annotated[
+    Path | None, option(help="A table by task, or a folder of images or sound clips named by task.", metavar="PATH")
+]
+MinAnswers = Annotated[int | None, option(help="No task retires on fewer answers; 1 by default.", metavar="N")]
+MaxAnswers = Annotated[int | None, option(help="A task undecided after this many needs an expert.", metavar="N")]
+Seed = Annotated[int, option(help="For the random choices.", metavar="N")]
+Jobs = Annotated[int | None, option(help="Threads; all cores by default. It never changes a result.", metavar="N")]
+
+
+def _reading(help: str, metavar: str | None = None, *names: str) -> Any:
+    return option(*names, help=help, metavar=metavar, panel="Reading")
+
+
+@dataclass(frozen=True)
+class Reading:
+    encoding: Annotated[str, _reading("Of every text file.", "NAME")] = "utf-8"
+    sheet: Annotated[str | None, _reading("The workbook's sheet that holds the answers.", "NAME")] = None
+    skip_malformed: Annotated[bool, _reading("Set malformed rows aside.", None, "--skip-malformed")] = False
+    column: Annotated[Words, _reading("The column for task, worker, label, time or truth.", "ROLE=NAME")] = None
+    layout: Annotated[str, _reading("long, wide or auto.", "NAME")] = "auto"
+    attribute: Annotated[Words, _reading("A column of the answers that describes the worker.", "NAME")] = None
+    keep: Annotated[Words, _reading("A field of the tasks to carry into the result.", "NAME")] = None
+    relabel: Annotated[Words, _reading("Read one label as another.", "OLD=NEW")] = None
+    workflow: Annotated[str | None, _reading("A Zooniverse workflow's id or name.", "ID")] = None
+    workflow_version: Annotated[Words, _reading("Such as 51.40, 51 or all.", "VERSION")] = None
+    question: Annotated[Words, _reading("The questions to read; all by default.", "NAME")] = None
+    gold_from: Annotated[str | None, _reading("expert, or a field of the tasks that holds gold.", "NAME")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As `read_export` takes them."""
+        names = ("encoding", "sheet", "skip_malformed", "layout", "keep", "workflow", "question", "gold_from")
+        columns = pairs(self.column, "--column", str.partition)
+        columns.pop("truth", None)
+        return {name: getattr(self, name) for name in names} | {
+            "columns": columns,
+            "relabel": pairs(self.relabel, "--relabel"),
+            "attributes": self.attribute,
+            "version": self.workflow_version,
+        }
+
+
+def _meaning(help: str, metavar: str, *names: str) -> Any:
+    return option(*names, help=help, metavar=metavar, panel="What the labels mean")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    abstain: Annotated[Words, _meaning("A label that names no class, such as dont_know.", "LABEL")] = None
+    classes: Annotated[Words, _meaning("A class; by default, all that are named.", "NAME", "--class")] = None
+    label_class: Annotated[Words, _meaning("The class that a label points to.", "LABEL=CLASS")] = None
+    class_prior: Annotated[Words, _meaning("A fixed proportion for each class, or uniform.", "CLASS=P")] = None
+    repeats: Annotated[str, _meaning("Of a worker's answers to one task: first, last or all.", "WHICH")] = "first"
+
+    def keywords(self) -> dict[str, Any]:
+        """As the estimators take them."""
+        prior = "uniform" if self.class_prior == ["uniform"] else numbers_by_class(self.class_prior, "--class-prior")
+        return {
+            "abstain": self.abstain or None,
+            "classes": self.classes or None,
+            "label_classes": pairs(self.label_class, "--label-class") or None,
+            "class_prior": prior or None,
+            "repeats": self.repeats,
+        }
+
+
+def _fitting(help: str, metavar: str) -> Any:
+    return option(help=help, metavar=metavar, panel="Model")
+
+
+@dataclass(frozen=True)
+class Fitting:
+    method: Annotated[str, _fitting("consensus, bcc, dawid-skene, demographic or majority.", "NAME")] = "consensus"
+    by: Annotated[Words, _fitting("An attribute of the workers to learn from.", "COLUMN")] = None
+    n_iter: Annotated[int | None, _fitting("The most iterations.", "N")] = None
+    jobs: Jobs = None
+
+    @property
+    def attributes(self) -> list[str]:
+        return [name.strip() for names in self.by or () for name in names.split("+")]
+
+    def model(self, meaning: Meaning) -> Any:
+        from crowdbayes._errors import one_of
+        from crowdbayes.models.registry import METHODS
+
+        model = METHODS[one_of("--method", self.method, METHODS)](**meaning.keywords(), n_jobs=self.jobs)
+        for name, value in (("by", self.attributes or None), ("n_iter", self.n_iter)):
+            if value is not None and name not in model.get_params():
+                raise InputError(f"--method {self.method} takes no --{name.replace('_', '-')}; consensus does")
+            if value is not None:
+                model.set_params(**{name: value})
+        return model
+
+
+@dataclass(frozen=True)
+class Policy:
+    threshold: Annotated[Words, option(help="One number, 0.95 by default; or CLASS=P for each.", metavar="P")] = None
+    min_answers: MinAnswers = None
+    max_answers: MaxAnswers = None
+    certificate: Annotated[Path | None, option(help="From certify; it sets the three above.", metavar="FILE")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As `retire` takes them."""
+        from crowdbayes.retirement.certificate import Certificate
+
+        words = self.threshold or []
+        plain = len(words) == 1 and "=" not in words[0]
+        return {
+            "threshold": number(words[0], "--threshold") if plain else numbers_by_class(words, "--threshold") or None,
+            "min_answers": self.min_answers,
+            "max_answers": self.max_answers,
+            "certificate": None if self.certificate is None else Certificate.load(self.certificate),
+        }
+
+
+def pairs(words: Words, flag: str, split: Any = str.rpartition) -> dict[str, str]:
+    parts = [split(word, "=") for word in words or ()]
+    for left, equals, right in parts:
+        if not equals:
+            raise InputError(f"{flag} takes two things joined by =, not {quoted(left + right)}")
+    return {left: right for left, _, right in parts}
+
+
+def number(word: str, flag: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        raise InputError(f"{flag} takes a number such as 0.95, not {quoted(word)}") from None
+
+
+def numbers_by_class(words: Words, flag: str) -> dict[str, float]:
+    return {name: number(word, flag) for name, word in pairs(words, flag).items()}

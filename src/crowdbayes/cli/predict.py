@@ -1,0 +1,38 @@
+"""crowdbayes predict"""
+
+from pathlib import Path
+from typing import Annotated
+
+from crowdbayes._errors import InputError
+from crowdbayes.cli import options
+from crowdbayes.cli.options import option
+
+
+def predict(
+    model: options.ModelFile,
+    reading: options.Reading,
+    answers: options.MaybeAnswers = None,
+    features: options.Features = None,
+    recording: Annotated[Path | None, option(help="A long recording to scan.", metavar="FILE")] = None,
+    hop: Annotated[float | None, option(help="Between its windows; half of one by default.", metavar="SECONDS")] = None,
+    workers: options.Workers = None,
+    output: options.Output = None,
+) -> None:
+    """Label new tasks with a saved model: from answers, and with one from train also from features or a recording."""
+    from crowdbayes._load import load, load_crowd_model
+    from crowdbayes.cli import inputs, results
+
+    if not (answers or features or recording) or (recording and (answers or features)):
+        raise InputError("name a file of answers, --features, or both; or else --recording")
+    fitted = load(model) if features or recording else load_crowd_model(model)
+    if (features or recording) and not hasattr(fitted, "scan"):
+        raise InputError(f"{model} has no network, and can only judge answers; make one with train")
+    data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers)
+    more = {"features": inputs.features_file(features, reading)} if features else {}
+    if data:
+        fitted = data.matching(fitted)
+        probas = fitted.predict_proba(data.for_model(fitted), workers=data.workers, **more)
+    else:
+        probas = fitted.scan(recording, hop=hop) if recording else fitted.predict_proba(**more)
+    results.describe_unseen(probas)
+    results.write_result(results.label_table(probas), output, data.export.tasks if data else None)

@@ -1,0 +1,47 @@
+"""crowdbayes replay"""
+
+from typing import Annotated
+
+from crowdbayes.cli import options
+from crowdbayes.cli.console import say
+from crowdbayes.cli.options import option
+
+
+def replay(
+    answers: options.AnswersFile,
+    reading: options.Reading,
+    meaning: options.Meaning,
+    fitting: options.Fitting,
+    output: options.Output = None,
+    plot: options.Plot = None,
+    truth: options.Truth = None,
+    gold: options.Gold = None,
+    workers: options.Workers = None,
+    pilot: Annotated[float, option(help="The share of tasks that the model is fitted on.", metavar="P")] = 0.3,
+    order: Annotated[str, option(help="random or recorded.", metavar="NAME")] = "random",
+    n_orders: Annotated[int, option(help="Random orders of each task's answers.", metavar="N")] = 50,
+    seed: options.Seed = 0,
+) -> None:
+    """Show how many answers early retirement would have saved."""
+    from crowdbayes.cli import results
+    from crowdbayes.cli.inputs import read_inputs
+    from crowdbayes.evaluation import replay as library
+    from crowdbayes.io.writers import write_table
+
+    model, draw = fitting.model(meaning), results.drawer(plot)
+    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
+    result = library.replay(
+        data.answers(),
+        data.truth,
+        model=model,
+        true_labels=data.gold,
+        workers=data.workers,
+        pilot=pilot,
+        order=order,
+        n_orders=n_orders,
+        seed=seed,
+        n_jobs=fitting.jobs,
+    )
+    say(result)
+    draw(result)
+    write_table(result.table, output)

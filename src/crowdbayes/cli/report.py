@@ -1,0 +1,35 @@
+"""crowdbayes report"""
+
+from pathlib import Path
+from typing import Annotated
+
+from crowdbayes.cli import options
+from crowdbayes.cli.console import say
+
+
+def report(
+    answers: options.AnswersFile,
+    reading: options.Reading,
+    meaning: options.Meaning,
+    fitting: options.Fitting,
+    output: Annotated[Path | None, options.destination("--output", "-o", help="The HTML page.")] = None,
+    gold: options.Gold = None,
+    truth: options.Truth = None,
+    workers: options.Workers = None,
+    title: Annotated[str | None, options.option(help="The page's heading.", metavar="TEXT")] = None,
+) -> None:
+    """Write one self-contained HTML page on the labels, the workers and the possible saving."""
+    import sys
+
+    from crowdbayes.cli.inputs import read_inputs
+    from crowdbayes.report.page import render_report, write_report
+
+    model = fitting.model(meaning)
+    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
+    settings = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
+    settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {answers.name}"}
+    if output is None:
+        sys.stdout.buffer.write(render_report(data.export, **settings).encode())
+    else:
+        write_report(data.export, output, **settings)
+        say(f"wrote {output}")

@@ -1,0 +1,141 @@
+"""The tables and summaries that the commands give."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import counted, listed, quoted
+from crowdbayes.cli.console import say
+from crowdbayes.data.books import locate
+from crowdbayes.evaluation.metrics import evaluate
+from crowdbayes.io.export import NO, YES
+from crowdbayes.io.writers import write_table
+from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.base import Estimator
+from crowdbayes.models.majority import MajorityVote
+
+
+def label_table(probas: pd.DataFrame, n_answers: Any = None) -> pd.DataFrame:
+    values = probas.to_numpy()
+    best, n_tied = decide(values)
+    columns = {"label": probas.columns.take(best), "confidence": values[np.arange(len(values)), best]}
+    columns |= {} if n_answers is None else {"n_answers": n_answers}
+    columns |= {"tie": n_tied > 1} | {f"p_{name}": values[:, j] for j, name in enumerate(probas.columns)}
+    return pd.DataFrame(columns, probas.index, copy=False)
+
+
+def fitted_table(model: Estimator) -> pd.DataFrame:
+    return label_table(model.probas_, model._fit.n_answers)
+
+
+def is_option(question: str, model: Estimator) -> bool:
+    """Whether a question asks if one option of a multiple choice or survey was ticked."""
+    return ":" in question and set(model.classes_) <= {YES, NO}
+
+
+def by_subject(models: Mapping[str, Estimator]) -> pd.DataFrame:
+    """A row for each task: the label and confidence of every question, and for a multiple choice what was ticked."""
+    tasks = pd.Index([], name="task")
+    for model in models.values():
+        ids = model._fit.tasks.astype(str)
+        tasks = tasks if ids.equals(tasks) else ids if tasks.empty else tasks.union(ids, sort=False)
+    first: dict[str, Any] = {"n_answers": np.zeros(len(tasks), np.int32)}
+    columns: dict[str, Any] = {}
+    for question, model in models.items():
+        fit, places = model._fit, locate(tasks, model._fit.tasks)
+        codes = np.append(decide(fit.probas)[0], -1)[places]
+        columns[question] = pd.Categorical.from_codes(codes, pd.Index(list(model.classes_)))
+        columns[f"{question}_confidence"] = np.append(fit.probas.max(axis=1), np.nan)[places]
+        first["n_answers"] = np.maximum(first["n_answers"], np.append(fit.n_answers, 0)[places])
+        if is_option(question, model):
+            task, option = question.split(":", 1)
+            ticked, chosen = first.setdefault(task, np.full(len(tasks), "", object)), columns[question] == YES
+            ticked[chosen] = [f"{before}; {option}" if before else option for before in ticked[chosen]]
+    return pd.DataFrame(first | columns, tasks, copy=False)
+
+
+def with_fields(table: pd.DataFrame, fields: pd.DataFrame | None, key: str = "task") -> pd.DataFrame:
+    """The table, and after its own columns those that --keep named."""
+    if fields is None:
+        return table
+    kept = fields.reset_index(drop=True).reindex(locate(pd.Index(table[key]), fields.index))
+    return table.reset_index(drop=True).join(kept.reset_index(drop=True), rsuffix="_kept")
+
+
+def write_result(table: pd.DataFrame, output: Path | None, fields: pd.DataFrame | None = None) -> None:
+    """Writes a table with its index."""
+    write_table(with_fields(table.reset_index(), fields), output)
+    if output is not None:
+        say(f"wrote {counted(len(table), 'row')} to {output}")
+
+
+def drawer(path: Path | None) -> Callable[[Any], object]:
+    """What draws a result for --plot. A missing extra or a wrong ending shows here, before the work."""
+    if path is None:
+        return lambda _: None
+    from crowdbayes.report.plots import plot
+    from crowdbayes.report.style import check_picture
+
+    check_picture(path)
+    return lambda result: plot(result, path)
+
+
+def describe_fits(models: Mapping[str, Estimator]) -> None:
+    """One question in full; several in brief."""
+    dropped: Counter[str] = Counter()
+    for number, (question, model) in enumerate(models.items()):
+        fit, dropped = model._fit, dropped | Counter(model.dropped_)
+        if number < 12:
+            sizes = counted(int(fit.n_answers.sum()), "answer"), counted(len(fit.tasks), "task")
+            say(
+                f"{question or type(model).__name__}: {sizes[0]} to {sizes[1]} by {counted(len(fit.workers), 'worker')}"
+            )
+            totals = np.bincount(decide(fit.probas)[0], minlength=len(model.classes_))
+            shown = [f"{quoted(name)} {n:,}" for name, n in zip(model.classes_[:20], totals, strict=False)]
+            say(f"  classes: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
+            if len(abstentions := fit.scheme.labels[fit.scheme.label_class < 0]):
+                say(f"  abstentions: {listed(abstentions)}")
+    if len(models) > 12:
+        say(f"and {counted(len(models) - 12, 'more question')}")
+    for reason, n in dropped.items():
+        say(f"  set aside {'up to ' * (len(models) > 1)}{n:,}{' in a question' * (len(models) > 1)}: {reason}")
+    if len(models) == 1:
+        say(f"  {(fit.probas.max(axis=1) > 0.95).mean():.0%} of the labels have a confidence above 0.95")
+
+
+def describe_unseen(result: pd.DataFrame) -> None:
+    phrases = {
+        "dropped_rows": "rows set aside, as repeats or without a label",
+        "unseen_workers": "workers whom the model has not seen",
+        "unseen_group_workers": "of those, in no group that it has seen",
+    }
+    for name, phrase in phrases.items():
+        if result.attrs.get(name):
+            say(f"  {phrase}: {result.attrs[name]:,}")
+
+
+def describe_statuses(table: pd.DataFrame) -> str:
+    counts = table["status"].value_counts()
+    parts = [f"{counts.get(status, 0):,} {status}" for status in ("retired", "open", "needs_expert")]
+    return (
+        f"{counted(len(table), 'task')}: {', '.join(parts)}; {counted(int(table['answers_used'].sum()), 'answer')} used"
+    )
+
+
+def describe_scores(model: Estimator, answers: Any, truth: "pd.Series[Any]", gold: "pd.Series[Any] | None") -> None:
+    """The model's scores beside majority vote's, on the tasks that were not given as gold."""
+    if gold is not None:
+        truth = truth[locate(truth.index, gold.index) < 0]
+    if truth.empty:
+        say("No scores: every task of the truth was given as gold.")
+        return
+    meaning = {name: getattr(model, name) for name in ("abstain", "label_classes", "repeats")}
+    votes = MajorityVote(classes=list(model.classes_), **meaning).fit(answers).probas_
+    ours = evaluate(model.probas_.iloc[locate(votes.index, model._fit.tasks)], truth)
+    scores = pd.DataFrame({type(model).__name__: ours.scores, "majority vote": evaluate(votes, truth).scores})
+    say(f"Scored on {counted(ours.n_tasks, 'task')}{' that are not gold' * (gold is not None)}:")
+    say(scores.rename(index=lambda name: "  " + name.replace("_", " ")).to_string(float_format="{:.4f}".format))

@@ -1,0 +1,28 @@
+"""crowdbayes retire"""
+
+from crowdbayes.cli import options
+from crowdbayes.cli.console import say
+
+
+def retire(
+    answers: options.AnswersFile,
+    model: options.ModelFile,
+    policy: options.Policy,
+    reading: options.Reading,
+    output: options.Output = None,
+    workers: options.Workers = None,
+    task_prior: options.TaskPrior = None,
+) -> None:
+    """Take each task's answers in order, and stop as soon as one class is sure enough."""
+    from crowdbayes._load import load_crowd_model
+    from crowdbayes.cli import results
+    from crowdbayes.cli.inputs import read_inputs, task_prior_file
+    from crowdbayes.retirement import rule
+
+    saved, settings = load_crowd_model(model), policy.keywords()
+    data = read_inputs(answers, reading, workers=workers)
+    fitted, prior = data.matching(saved), task_prior_file(task_prior, reading)
+    table = rule.retire(fitted, data.for_model(fitted), workers=data.workers, task_prior=prior, **settings)
+    say(results.describe_statuses(table))
+    results.describe_unseen(table)
+    results.write_result(table, output, data.export.tasks)

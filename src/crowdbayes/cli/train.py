@@ -1,0 +1,56 @@
+"""crowdbayes train"""
+
+from pathlib import Path
+from typing import Annotated
+
+from crowdbayes._errors import InputError
+from crowdbayes.cli import options
+from crowdbayes.cli.console import say
+from crowdbayes.cli.options import Words, option
+
+
+def train(
+    answers: options.AnswersFile,
+    features: options.Features,
+    reading: options.Reading,
+    meaning: options.Meaning,
+    save_model: options.SaveModel = None,
+    output: options.Output = None,
+    gold: options.Gold = None,
+    truth: options.Truth = None,
+    workers_out: options.WorkersOut = None,
+    valid_features: Annotated[Path | None, option(help="Other tasks, for early stopping.", metavar="PATH")] = None,
+    valid_truth: Annotated[Path | None, option(help="Their classes.", metavar="FILE")] = None,
+    method: Annotated[str, option(help="vb (BCCNet), em, crowd_layer or majority.", metavar="NAME")] = "vb",
+    network: Annotated[str | None, option(help="mlp or lenet5; by default, by the features.", metavar="NAME")] = None,
+    learning_rate: Annotated[Words, option(help="One, several to compare, or grid.", metavar="X")] = None,
+    n_iter: Annotated[int | None, option(help="The most epochs.", metavar="N")] = None,
+    batch_size: Annotated[int | None, option(help="Tasks in a batch.", metavar="N")] = None,
+    checkpoint: Annotated[Path | None, options.destination(help="Written each epoch; a rerun resumes from it.")] = None,
+    device: Annotated[str, option(help="auto, cpu or cuda.", metavar="NAME")] = "auto",
+    seed: options.Seed = 0,
+) -> None:
+    """Train a neural network on the answers (BCCNet), and label every task that has features."""
+    from crowdbayes.cli import inputs, results
+    from crowdbayes.neural import BCCNet
+
+    if (valid_features is None) != (valid_truth is None):
+        raise InputError("--valid-features and --valid-truth go together")
+    rates = "grid" if learning_rate == ["grid"] else [options.number(x, "--learning-rate") for x in learning_rate or ()]
+    given = {"learning_rate": rates or None, "n_iter": n_iter, "batch_size": batch_size}
+    model = BCCNet(network, method=method, device=device, seed=seed, **meaning.keywords())
+    model.set_params(**{name: value for name, value in given.items() if value is not None})
+    data, validation = inputs.read_inputs(answers, reading, gold=gold, truth=truth), None
+    if valid_features and valid_truth:
+        validation = inputs.features_file(valid_features, reading), inputs.truth_file(valid_truth, reading)
+    source = inputs.features_file(features, reading) if features else None
+    model.fit(data.answers(), data.gold, features=source, validation=validation, checkpoint=checkpoint)
+    results.describe_fits({"": model})
+    say(f"  kept epoch {model.best_epoch_} of {model.n_iter_}")
+    if data.truth is not None:
+        results.describe_scores(model, data.answers(), data.truth, data.gold)
+    if save_model:
+        model.save(save_model)
+    if workers_out:
+        results.write_result(model.workers_, workers_out)
+    results.write_result(results.fitted_table(model), output, data.export.tasks)
