@@ -4,8 +4,20 @@ from typing import Annotated
 
 import typer
 
-from crowdbayes.cli import aggregate, campaign, certify, convert, demo, heatmap, predict, replay, report, retire
-from crowdbayes.cli import study, train
+from crowdbayes.cli import (
+    aggregate,
+    campaign,
+    certify,
+    convert,
+    demo,
+    heatmap,
+    predict,
+    replay,
+    report,
+    retire,
+    study,
+    train,
+)
 from crowdbayes.cli.console import command
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -1,6 +1,6 @@
 """crowdbayes aggregate"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from crowdbayes._errors import about, one_of, quoted
 from crowdbayes.cli import options
@@ -34,12 +34,12 @@ def aggregate(
     from crowdbayes.cli.inputs import read_inputs
     from crowdbayes.models.per_question import PerQuestion, by_question, of_question, stacked
 
-    model = fitting.model(meaning)
+    model: Any = fitting.model(meaning)
     one_of("--shape", shape, ("auto", "long", "wide"))
     data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
     model = PerQuestion(model) if data.several else model
     model.fit(data.for_model(model), true_labels=data.gold, workers=data.workers)
-    models = model.models_ if data.several else {"".join(data.export.questions): model}
+    models: dict[str, Any] = model.models_ if data.several else {"".join(data.export.questions): model}
     results.describe_fits(models)
     if data.truth is not None and not data.several:
         results.describe_scores(model, data.answers(), data.truth, data.gold)

@@ -22,7 +22,9 @@ def say(message: object) -> None:
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass of options as one parameter, and runs it with the command's manners."""
     own = inspect.signature(function).parameters.values()
-    groups = {entry.name: entry.annotation for entry in own if dataclasses.is_dataclass(entry.annotation)}
+    groups: dict[str, Any] = {
+        entry.name: entry.annotation for entry in own if dataclasses.is_dataclass(entry.annotation)
+    }
     parameters = [entry for entry in own if entry.name not in groups]
     for group in groups.values():
         parameters += inspect.signature(group).parameters.values()

@@ -55,7 +55,7 @@ class Inputs:
             [place] = locate_label(self.export.questions or [""], model.models_)
             if place < 0:
                 raise InputError(f"the model is for the questions {listed(model.models_)}; the answers name none")
-            return list(model.models_.values())[place]
+            return list(model.models_.values())[int(place)]
         return model
 
 

@@ -129,7 +129,7 @@ class Fitting:
         from crowdbayes._errors import one_of
         from crowdbayes.models.registry import METHODS
 
-        model = METHODS[one_of("--method", self.method, METHODS)](**meaning.keywords(), n_jobs=self.jobs)
+        model = METHODS[one_of("--method", self.method, METHODS)](**meaning.keywords() | {"n_jobs": self.jobs})
         for name, value in (("by", self.attributes or None), ("n_iter", self.n_iter)):
             if value is not None and name not in model.get_params():
                 raise InputError(f"--method {self.method} takes no --{name.replace('_', '-')}; consensus does")

@@ -1,7 +1,7 @@
 """crowdbayes predict"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from crowdbayes._errors import InputError
 from crowdbayes.cli import options
@@ -24,7 +24,7 @@ def predict(
 
     if not (answers or features or recording) or (recording and (answers or features)):
         raise InputError("name a file of answers, --features, or both; or else --recording")
-    fitted = load(model) if features or recording else load_crowd_model(model)
+    fitted: Any = load(model) if features or recording else load_crowd_model(model)
     if (features or recording) and not hasattr(fitted, "scan"):
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
     data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers)

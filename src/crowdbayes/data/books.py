@@ -60,11 +60,11 @@ def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
         lookup[used > 0], book = _sorted(values.array.categories[used > 0])
         return recode(found, lookup), pd.CategoricalIndex(book, dtype=values.dtype)
     try:
-        found, distinct = pd.factorize(values)
+        places, distinct = pd.factorize(values)
     except TypeError as error:
         raise InputError(f"column {values.name!r} must hold single values such as text or numbers ({error})") from None
     lookup, book = _sorted(pd.Index(distinct, tupleize_cols=False))
-    return recode(found, lookup), book
+    return recode(places, lookup), book
 
 
 def _encode_dense(array: NDArray[Any], least: int, most: int) -> tuple[Codes, pd.Index]:

@@ -46,7 +46,8 @@ def clean_truth(truth: Any, what: str = "the gold") -> "pd.Series[Any]":
     if len(conflicts):
         name, both = truth.index[conflicts[0]], truth.iloc[[first[task[conflicts[0]]], conflicts[0]]]
         raise InputError(f"{what} gives task {quoted(name)} conflicting classes ({listed(both)}); keep one")
-    return truth.iloc[np.sort(first)]
+    cleaned: pd.Series[Any] = truth.iloc[np.sort(first)]
+    return cleaned
 
 
 def align_gold(truth: Any, tasks: pd.Index, what: str = "the gold", *, quiet: bool = False) -> Gold:

@@ -24,7 +24,7 @@ class Scheme:
     @property
     def pointing(self) -> Reals:
         """(labels, classes): 1 where the label names the class."""
-        return (self.label_class[:, None] == np.arange(len(self.classes))).astype(float)
+        return np.asarray((self.label_class[:, None] == np.arange(len(self.classes))).astype(float))
 
     def label_codes(self, labels: pd.Index) -> Codes:
         """The code of each label, or -1 for one that carries no evidence."""

@@ -12,6 +12,7 @@ from crowdbayes.data import priors
 from crowdbayes.kernels.arrays import Reals
 
 ABSTENTION = "dont_know"
+STREAM = 2  # so that a split which the user draws from the same seed does not follow the classes
 
 
 class Crowd(NamedTuple):
@@ -58,7 +59,7 @@ def simulate(
     groups = dict(skill) if isinstance(skill, Mapping) else {"all": skill}
     medians = np.array([real("skill", value, 0, 1, "()") for value in groups.values() or [None]])
     names = pd.Index([f"c{j:0{len(str(n_classes - 1))}}" for j in range(n_classes)] + [ABSTENTION])
-    rng = np.random.default_rng(whole("seed", seed, 0))
+    rng = np.random.default_rng([whole("seed", seed, 0), STREAM])
 
     truth = rng.choice(n_classes, n_tasks, p=priors.class_prior(class_prior, names[:-1]))
     group = rng.integers(len(groups), size=n_workers)

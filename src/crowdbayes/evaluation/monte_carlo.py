@@ -103,7 +103,7 @@ def task_interval(accuracy: Reals, seed: int) -> Reals:
     else:
         weights = np.random.default_rng(seed).dirichlet(sizes, RESAMPLES)
         ends = np.quantile(np.einsum("rt,tc->rc", weights, values), [0.025, 0.975], axis=0)
-    return np.clip(ends, 0, 1).reshape(2, *accuracy.shape[1:])
+    return np.asarray(np.clip(ends, 0, 1).reshape(2, *accuracy.shape[1:]))
 
 
 def as_table(columns: dict[str, Reals], names: list[str], thresholds: Reals) -> pd.DataFrame:

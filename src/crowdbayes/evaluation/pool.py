@@ -39,7 +39,7 @@ def ranks(attributes: pd.DataFrame, ordered: Mapping[str, Sequence[Any]]) -> dic
         raise InputError(
             f"ordered names {listed(unknown)}, but the study's attributes are {listed(attributes) or 'none'}"
         )
-    result = {}
+    result: dict[str, Any] = {}
     for name, values in attributes.items():
         if name in ordered:
             places = {fold(value): place for place, value in enumerate(ordered[str(name)])}

@@ -25,6 +25,7 @@ from crowdbayes.retirement.rule import check_model
 
 TOLERANCE = 0.005  # of accuracy, for "as good as the full crowd"
 RECALL_LOSS = 0.05  # beyond this, a rare class pays for the saving
+PILOT_STREAM = 1  # data that was simulated from the same seed must not get a pilot of one class
 STEPS = 3_000_000  # answers × classes in one piece of work
 THRESHOLDS = np.concatenate(
     [np.arange(50, 90) / 100, np.arange(900, 990, 5) / 1000, [0.99, 0.993, 0.995, 0.998, 0.999, 0.9999]]
@@ -136,7 +137,7 @@ def _pilot(answers: Answers, share: float, true_labels: Any, seed: int) -> Flags
     n = len(answers.tasks)
     if n < 2:
         raise InputError(f"a replay needs tasks for a pilot and more to replay, and there is {counted(n, 'task')}")
-    rank = np.random.default_rng(seed).random(n)
+    rank = np.random.default_rng([seed, PILOT_STREAM]).random(n)
     if true_labels is not None:
         rank -= align_gold(true_labels, answers.tasks).codes >= 0
     return np.asarray(np.argsort(np.argsort(rank)) < min(max(round(share * n), 1), n - 1))

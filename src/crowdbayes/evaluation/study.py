@@ -43,7 +43,10 @@ class Recommendation:
     def __str__(self) -> str:
         figures = f"{self.accuracy:.1%} on held-out tasks (at least {self.accuracy_low:.1%})"
         if self.by is None:
-            return f"No setting is sure to reach {self.target:.1%}. The best gives {figures}; more gold tasks narrow that gap."
+            return (
+                f"No setting is sure to reach {self.target:.1%}. "
+                f"The best gives {figures}; more gold tasks narrow that gap."
+            )
         attributes = "no attributes" if self.by == "none" else self.by
         return (
             f"To reach {self.target:.1%}, use {attributes} and the threshold {self.threshold:g}: "

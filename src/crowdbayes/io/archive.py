@@ -66,7 +66,7 @@ def fingerprint(content: Any) -> str:
     arrays: dict[str, NDArray[Any]] = {}
     digest = hashlib.sha256(json.dumps(_pack(content, arrays)).encode())
     for array in arrays.values():
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 
@@ -86,7 +86,9 @@ def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
     if isinstance(value, pd.MultiIndex):
         return {"levels": _pack([value.get_level_values(level) for level in range(value.nlevels)], arrays)}
     if isinstance(value, pd.CategoricalIndex):
-        return {"categorical": _pack([value.codes, value.categories, value.dtype.ordered, value.name], arrays)}
+        return {
+            "categorical": _pack([value.codes, value.categories, pd.Categorical(value).ordered, value.name], arrays)
+        }
     if isinstance(value, pd.Index):
         return {"index": _pack([value.to_numpy(), value.name], arrays)}
     if isinstance(value, Mapping):

@@ -134,4 +134,4 @@ def agreed(gold: "pd.Series[Any]", account: Account) -> "pd.Series[Any]":
     disputed = distinct.index.duplicated(keep=False)
     if disputed.any():
         account.notes.append(f"no gold for {counted(distinct.index[disputed].nunique(), 'task')} where experts differ")
-    return distinct[~disputed].rename("truth")
+    return pd.Series(distinct[~disputed], name="truth")

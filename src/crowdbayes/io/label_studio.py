@@ -57,10 +57,10 @@ def read_label_studio(records: list[Any], options: Options, account: Account) ->
         gold, answers = agreed(known.set_index(["question", "task"])["label"], account), answers[~answers["expert"]]
         account._drop("ground truth, used as gold", known[["task", "worker", "answer_id"]].drop_duplicates().shape[0])
     elif options.gold_from:
-        known = _fields(records, [options.gold_from])[options.gold_from].dropna().rename("truth")
+        field = _fields(records, [options.gold_from])[options.gold_from].dropna().rename("truth")
         if answers["question"].nunique() > 1:
             raise InputError(f"--gold-from needs one question; choose among {listed(answers['question'].unique())}")
-        gold = pd.concat({answers["question"].iloc[0]: known})
+        gold = pd.concat({answers["question"].iloc[0]: field})
     times = pd.to_datetime(answers["time"], format="ISO8601", utc=True, errors="coerce")
     answers = answers.assign(time=times)[["task", "worker", "label", "time", "answer_id", "question"]]
     answers = answers if times.notna().all() else answers.drop(columns="time")

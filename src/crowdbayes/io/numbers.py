@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdbayes._errors import InputError, quoted
+from crowdbayes.kernels.arrays import Reals
 
 
 def numbers(values: "pd.Series[Any]", noun: str) -> "pd.Series[float]":
@@ -14,14 +15,14 @@ def numbers(values: "pd.Series[Any]", noun: str) -> "pd.Series[float]":
     if values.dtype.kind in "iuf":
         return values.astype(float)
     try:
-        plain = pd.Series(pa.array(values).cast(pa.float64()).to_numpy(zero_copy_only=False), values.index)
+        plain: Reals = pa.array(values).cast(pa.float64()).to_numpy(zero_copy_only=False)
         if not np.isinf(plain).any():
-            return plain.rename(values.name)
+            return pd.Series(plain, values.index, name=values.name)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
         pass  # some cell is no plain number: look closer
     words = values.astype("string").fillna("").str.strip()
 
-    def refuse(bad: "pd.Series[bool]", why: str) -> None:
+    def refuse(bad: Any, why: str) -> None:
         if bad.any():
             raise InputError(
                 f"{noun} {words.index[bad][0]} has {quoted(words[bad].iloc[0])} as its {values.name}, {why}"

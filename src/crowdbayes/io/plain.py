@@ -43,7 +43,7 @@ def read_plain(table: Table, options: Options) -> Export:
     return export_of(answers, options, table.account, **more)
 
 
-def with_ids(rows: pd.DataFrame, ids: list[str], table: Table, options: Options) -> pd.DataFrame:
+def with_ids(rows: pd.DataFrame, ids: Iterable[str], table: Table, options: Options) -> pd.DataFrame:
     """The rows without those that have a label but lack one of the ids."""
     for role in ids:
         bad = (rows[role] == "") & (rows["label"] != "" if "label" in rows else True)
@@ -60,7 +60,7 @@ def _wide(table: Table, places: dict[str, int], options: Options) -> Export:
     cells = table.frame(range(len(table.header)), ragged=True)
     ids = with_ids(cells[[places[own]]].set_axis([own], axis=1), [own], table, options)
     cells = cells.loc[ids.index]
-    others = {places[own], places.get("time"), places.get("answer_id"), *described.values()}
+    others: set[object] = {places[own], places.get("time"), places.get("answer_id"), *described.values()}
     answering = [at for at in cells.columns if at not in others and (cells[at] != "").any()]
     names = pd.Index([table.header[int(at)] for at in answering])
     if options.layout == "auto":

@@ -48,7 +48,7 @@ def reading(path: PathLike, options: Options) -> Iterator[Account]:
         except (OSError, EOFError, UnicodeError, pa.ArrowException, csv.Error, zipfile.BadZipFile) as error:
             if isinstance(error, UnicodeError) or "UTF8" in str(error):
                 raise InputError(
-                    f"this is not {options.encoding} text; name its encoding, as in --encoding cp1252 or --encoding utf-16"
+                    f"this is not {options.encoding} text; name its encoding, as in --encoding cp1252 (or utf-16)"
                 ) from error
             raise InputError(f"cannot be read ({str(error).splitlines()[0][:200]}); save or copy it again") from error
 
@@ -191,8 +191,8 @@ class Delimited(Table):
                 yield numbers[start:], batch[start:].columns
         handle_odd_rows()
         if mended or not last:
-            numbers, *columns = zip(*mended, strict=True) if mended else [()] * (len(places) + 1)
-            yield np.array(numbers, np.int64), [pa.array(column, pa.string()) for column in columns]
+            rows, *columns = zip(*mended, strict=True) if mended else [()] * (len(places) + 1)
+            yield np.array(rows, np.int64), [pa.array(column, pa.string()) for column in columns]
 
 
 def open_table(path: PathLike, roles: Roles, options: Options, account: Account) -> Table:

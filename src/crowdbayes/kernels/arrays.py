@@ -13,8 +13,8 @@ def normalised(values: Reals, axis: int = -1) -> Reals:
     """Scales to sum 1 along an axis. Where there is nothing to scale, the result is uniform."""
     total = np.expand_dims(np.einsum("...j->...", np.moveaxis(values, axis, -1)), axis)  # sum is slow on a short axis
     if total.all():
-        return np.divide(values, total)
-    return np.divide(values, total, out=np.full(values.shape, 1 / values.shape[axis]), where=total > 0)
+        return np.asarray(np.divide(values, total))
+    return np.asarray(np.divide(values, total, out=np.full(values.shape, 1 / values.shape[axis]), where=total > 0))
 
 
 def log(values: Reals) -> Reals:

@@ -100,7 +100,8 @@ def _tile_codes(marks: pd.DataFrame, tiles: pd.DataFrame) -> Any:
     places = locate(book, tiles.index)
     if (places < 0).any():
         raise InputError(
-            f"no bounds for {counted(int((places < 0).sum()), 'tile')} ({listed(book[places < 0], 3)}); add them to the tiles"
+            f"no bounds for {counted(int((places < 0).sum()), 'tile')} ({listed(book[places < 0], 3)}); "
+            "add them to the tiles"
         )
     return places[codes]
 
@@ -127,7 +128,7 @@ def _by_severity(labels: list[str], severity: Sequence[Any]) -> list[str]:
 def _marked_cells(
     box: Any, own_blocks: Any, cells: Any, grid: Grid, radius: float, n_jobs: int | None
 ) -> tuple[Any, Any]:
-    """Pairs of a mark and a position in cells. A box marks the cells whose centres it covers, and a small one is a point."""
+    """Pairs of a mark and a position in cells. A box marks the cells whose centres it covers; a small one is a point."""
     small = (box[2:] - box[:2] < 1).all(axis=0)
     if radius > 0 and small.any():
         points = _gathered((box[:2, small] + box[2:, small]).T / 2, radius, n_jobs).T

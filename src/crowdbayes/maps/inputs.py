@@ -93,7 +93,8 @@ def checked_tiles(tiles: pd.DataFrame | None, marks: pd.DataFrame) -> pd.DataFra
         table = table[~table.reset_index(names="tile").duplicated().to_numpy()]
         if len(encode(table.index)[1]) < len(table):
             raise InputError(
-                f"tile {quoted(table.index[table.index.duplicated() | table.index.isna()][0])} has two different rows, or no name"
+                f"tile {quoted(table.index[table.index.duplicated() | table.index.isna()][0])} "
+                "has two different rows, or no name"
             )
         tables.append(table.set_axis(table.index.astype(str)) if len(sources) > 1 else table)
     table = tables[0].combine_first(tables[1]) if len(tables) > 1 else tables[0]
@@ -118,10 +119,11 @@ def checked_tiles(tiles: pd.DataFrame | None, marks: pd.DataFrame) -> pd.DataFra
     for problem, bad in problems.items():
         if bad.any():
             raise InputError(f"{counted(int(bad.sum()), 'tile')} ({listed(table.index[bad], 3)}) with {problem}")
-    if table.empty or east.max() - west.min() > 180:
+    if table.empty:
+        raise InputError("there are no tiles")
+    if east.max() - west.min() > 180:
         raise InputError(
-            "there are no tiles"
-            if table.empty
-            else f"the tiles {listed([west.idxmin(), east.idxmax()])} lie across the antimeridian or half the globe apart; map each side by itself"
+            f"the tiles {listed([west.idxmin(), east.idxmax()])} lie across the antimeridian or half the globe apart; "
+            "map each side by itself"
         )
     return table[list(TILE_COLUMNS)]

@@ -45,7 +45,8 @@ class Heatmap:
     def save(self, folder: PathLike) -> None:
         """Writes heatmap.png, heatmap.tif and heatmap.geojson."""
         make_folder(folder)
-        caption = f"Cells of {self._grid.cell_size:g} m, labelled by {type(self.model).__name__} from {counted(self.counts.get('marks', 0), 'mark')}"
+        marks = counted(self.counts.get("marks", 0), "mark")
+        caption = f"Cells of {self._grid.cell_size:g} m, labelled by {type(self.model).__name__} from {marks}"
         outputs.write_geotiff(self.cells, self._grid, Path(folder, "heatmap.tif"))
         outputs.write_geojson(self.cells, self._grid, Path(folder, "heatmap.geojson"))
         classes = sorted(self.model.classes_, key=lambda name: name != self._undamaged)
@@ -53,9 +54,7 @@ class Heatmap:
 
     def __repr__(self) -> str:
         damaged = int((self.cells["damage"] > 0.5).sum())
-        lines = [
-            f"{counted(len(self.cells), 'cell')} of {self._grid.cell_size:g} m, {damaged:,} more likely damaged than not"
-        ]
+        lines = [f"{counted(len(self.cells), 'cell')} of {self._grid.cell_size:g} m, {damaged:,} probably damaged"]
         return "\n".join(
             [
                 *lines,

@@ -15,6 +15,7 @@ from crowdbayes.kernels.runner import spans
 from crowdbayes.maps.grid import Grid
 
 BLOCK = 256
+RING = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]])  # a cell's corners as (column, row), anticlockwise
 MOST_PIXELS = 450  # along a side of the picture; beyond it, a pixel shows the most damaged of several cells
 
 
@@ -59,9 +60,7 @@ def write_geojson(cells: pd.DataFrame, grid: Grid, path: Path) -> None:
         for span in spans(len(cells), 20_000):
             part = cells.iloc[span]
             row, column = part["row"].to_numpy()[:, None], part["column"].to_numpy()[:, None]
-            rings = np.round(
-                np.stack(grid.corner(column + [0, 0, 1, 1, 0], row + [0, 1, 1, 0, 0]), axis=2), 8
-            )  # anticlockwise
+            rings = np.round(np.stack(grid.corner(column + RING[0], row + RING[1]), axis=2), 8)
             records = part[names].to_json(orient="records", lines=True, double_precision=6).encode().splitlines()
             features = (
                 b'\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":[%b]},"properties":%b}'

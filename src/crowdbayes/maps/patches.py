@@ -43,7 +43,7 @@ def cell_patches(images: Any, tiles: pd.DataFrame, grid: Grid, cells: Any) -> An
             left, top, right, bottom = np.rint(frame * SIDE).astype(int)
             pixels = np.asarray(image.convert("RGB").resize((max(right - left, 1), max(bottom - top, 1))))
             pixels = np.pad(pixels, ((side, side), (side, side), (0, 0)), "symmetric")
-            windows = np.lib.stride_tricks.sliding_window_view(pixels, (side, side), axis=(0, 1))  # type: ignore[call-overload]
+            windows = np.lib.stride_tricks.sliding_window_view(pixels, (side, side), axis=(0, 1))
             numbered = grid.cells_in(block[:, None])[1]
             row, column = np.divmod(numbered, grid.n_columns)
             patches[np.searchsorted(cells, numbered)] = windows[

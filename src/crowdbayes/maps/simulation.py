@@ -102,7 +102,7 @@ def simulate_disaster(
 
 def _image(rng: np.random.Generator, spots: Any, severe: Any) -> Any:
     """Green land with pale roofs. A damaged building is a patch of rubble, and a minor one keeps part of its roof."""
-    land = np.kron(rng.normal(0, 10, (PIXELS // 8, PIXELS // 8, 1)), np.ones((8, 8, 1))) + [80, 110, 70]
+    land = np.kron(rng.normal(0, 10, (PIXELS // 8, PIXELS // 8, 1)), np.ones((8, 8, 1))) + np.array([80, 110, 70])
     for x, y in rng.integers(2, PIXELS - 3, (12, 2)):
         land[y - 2 : y + 3, x - 2 : x + 3] = rng.normal([185, 175, 170], 20)
     for (x, y), destroyed in zip(spots.T.astype(int), severe, strict=True):

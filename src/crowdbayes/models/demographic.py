@@ -48,7 +48,8 @@ class DemographicBayes(Estimator):
         absent = problem.classes_without_gold()
         if len(absent):
             raise InputError(
-                f"no gold task has the class {listed(absent)}; add gold for it or, if it names no class, list it in abstain"
+                f"no gold task has the class {listed(absent)}; "
+                "add gold for it or, if it names no class, list it in abstain"
             )
 
     def _estimate(self, problem: Problem) -> Estimate:

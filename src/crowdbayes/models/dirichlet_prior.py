@@ -45,7 +45,7 @@ def _matrix(values: Any, scheme: Scheme, what: str = "alpha0") -> Reals:
         rows = column_order(values.index, scheme.labels, f"the index of {what}", "label")
         return array[np.ix_(rows, column_order(values.columns, scheme.classes, f"the columns of {what}"))]
     if array.shape == (2,):
-        return np.where(scheme.pointing, array[0], array[1])
+        return np.asarray(np.where(scheme.pointing, array[0], array[1]))
     if array.shape != (len(scheme.classes), len(scheme.labels)):
         raise InputError(
             f"{what} has shape {array.shape}; it needs a row for each class ({listed(scheme.classes)}) "

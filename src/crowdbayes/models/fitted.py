@@ -77,7 +77,7 @@ class Problem:
         have = psutil.virtual_memory().available
         if need > have or workers * labels >= 2**31:
             raise InputError(
-                f"{workers:,} workers, {tasks:,} tasks and {labels:,} different labels ({listed(self.scheme.labels, 3)}) "
+                f"{workers:,} workers, {tasks:,} tasks and {labels:,} labels ({listed(self.scheme.labels, 3)}) "
                 f"need {need / 1e9:,.1f} GB of memory for their tables, and {have / 1e9:,.1f} GB is free; "
                 "check that the label column does not hold ids or free text"
             )
@@ -126,7 +126,8 @@ class Fit:
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Fit":
-        fit = cls(**content | {"scheme": Scheme(**content["scheme"]), "tables": Tables(**content["tables"])})
+        parts: dict[str, Any] = {"scheme": Scheme(**content["scheme"]), "tables": Tables(**content["tables"])}
+        fit = cls(**content | parts)
         tables, n_classes = fit.tables, len(fit.scheme.classes)
         if (
             tables.table.shape[1:] != (len(fit.scheme.labels), n_classes)

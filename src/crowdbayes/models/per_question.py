@@ -1,9 +1,8 @@
 """One model for each question."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
-import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed, quoted
@@ -112,7 +111,7 @@ def by_question(data: Questions) -> Iterator[tuple[Any, pd.DataFrame]]:
     if (codes < 0).any():
         raise InputError(f"row {data.index[codes < 0][0]} has no question; fill it in or remove the row")
     for code, rows in data.groupby(codes):
-        yield questions[np.int64(code)], rows.drop(columns="question")  # type: ignore[arg-type]
+        yield questions[cast(int, code)], rows.drop(columns="question")
 
 
 def of_question(values: Result | None, question: Any, what: str) -> Result | None:

@@ -43,7 +43,7 @@ GRID = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)  # the paper searches a grid of learning r
 
 
 class BCCNet(IterativeEstimator):
-    """Trains a network on noisy answers while it learns each worker's confusion matrix. The network is each task's prior.
+    """Trains a network on noisy answers while it learns each worker's confusions. The network is each task's prior.
 
     Args:
         network: A module that returns logits, which is copied and not changed; or "mlp" or "lenet5". None takes
@@ -151,9 +151,7 @@ class BCCNet(IterativeEstimator):
         }
         scores = history["score"][history["learning_rate"] == best["learning_rate"]].tolist()
         if not best["stalled"]:
-            warn(
-                f"BCCNet did not converge in {counted(self.n_iter, 'epoch')}, and keeps epoch {best['epoch']}; raise n_iter"
-            )
+            warn(f"BCCNet did not converge in {counted(self.n_iter, 'epoch')}; raise n_iter")
         problem = replace(
             problem, prior_tasks=np.arange(len(source), dtype=np.int32), task_prior=log_softmax(factor * logs, axis=1)
         )

@@ -60,7 +60,7 @@ def as_features(
     if isinstance(source, pd.DataFrame):
         source = source.set_index("task") if "task" in source.columns else source
         tasks, more = source.index, {"columns": [text(name) for name in source.columns]}
-        source = _numbers(source, more["columns"] if recipe is None else recipe.get("columns", more["columns"]))
+        source = _numbers(source, (more | (recipe or {}))["columns"])
     if isinstance(source, np.ndarray | Tensor | list):
         read = _array_reader(source)
     elif hasattr(source, "__getitem__") and hasattr(source, "__len__"):
@@ -82,11 +82,9 @@ def _ids(n: int, tasks: Any, answered: pd.Index | None) -> pd.Index:
     if tasks is None:
         tasks = pd.RangeIndex(n)
         if answered is not None and len(answered) == n and (locate(answered, tasks) < 0).any():
-            warn(
-                f"the features' rows are taken to be, in this order, the tasks ({listed(answered, 3)}); tasks= names them"
-            )
+            warn(f"the features' rows are read as the tasks, sorted ({listed(answered, 3)}); tasks= names them")
             tasks = answered
-    ids = pd.Index(tasks).rename("task")
+    ids: pd.Index = pd.Index(tasks).rename("task")
     if len(ids) != n:
         raise InputError(f"the features have {counted(n, 'row')}, and tasks names {len(ids):,}")
     codes, book = encode(ids)

@@ -48,7 +48,7 @@ class MLP(nn.Sequential):
 
 
 class LeNet5(nn.Sequential):
-    """LeCun's network with ReLU, max pooling and dropout, for (channels, height, width) of at least 12 pixels a side."""
+    """LeCun's network with ReLU, max pooling and dropout, for (channels, height, width) from 12 pixels a side."""
 
     def __init__(self, shape: Sequence[int], n_classes: int, *, dropout: float = 0.3) -> None:
         if len(shape) != 3 or min(shape[1:]) < 12:

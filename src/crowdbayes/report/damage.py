@@ -32,7 +32,7 @@ def draw_damage(
     panels += [("label", "Most probable class", "")] * (len(classes) > 2)
     shape = float(np.clip(height / width, 0.15, 2))
     rows, columns = (len(panels), 1) if shape < 0.5 else (1, len(panels))
-    size = (9, (7.2 * shape + 0.9) * rows + 0.9) if shape < 0.5 else (5.2 * columns, 3.9 * shape + 1.6)
+    size = (9, (7.2 * shape + 0.9) * rows + 0.9) if shape < 0.5 else (5.2 * columns, 3.9 * shape + 1.8)
     palette = ["#ffffff", *(COLOURS[at % len(COLOURS)] for at in range(len(classes) - 1))]
     keys = [Patch(color=UNKNOWN, label="unknown: nobody gave an answer")]
     with figure(*size) as picture:
@@ -61,9 +61,9 @@ def draw_damage(
         metres = max(step * power for step in (1, 2, 5) if step * power <= width / 4)
         length = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
         first = picture.axes[0]
-        first.add_artist(
-            AnchoredSizeBar(first.transData, metres / metres_per_degree[0], length, "lower right", pad=0.4, sep=3)
-        )
+        bar = AnchoredSizeBar(first.transData, metres / metres_per_degree[0], length, "lower left", 0.5, frameon=False)
+        bar.set_bbox_to_anchor((0, 0, 1, 1), picture.transFigure)  # beside the legend, where it hides no cell
+        picture.add_artist(bar)
         picture.legend(handles=keys, loc="outside lower center", ncols=min(len(keys), 5))
         picture.suptitle(caption, fontsize=10)
     return picture

@@ -50,7 +50,7 @@ def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: 
     jinja2 = optional("jinja2", "plot")
     template = Consensus() if model is None else check_model(model)._crowd_model()
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")
-    sections = []
+    sections: list[dict[str, Any]] = []
     with track("Reporting on question", None) as advance:
         for question in _questions(data, template, true_labels, truth, workers, tasks):
             sections.append(overview(question) | (details(question) if len(sections) < MOST_DETAILED else {}))

@@ -1,7 +1,6 @@
 """The pictures of a study, a replay and an evaluation."""
 
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure

@@ -212,7 +212,7 @@ def _saving(question: Question) -> dict[str, Any]:
         return {"sentence": "There are too few tasks, classes or answers per task to estimate a saving."}
     chance = MOST_REPLAYED / len(answers)
     if chance < 1 and truth is None:
-        answers = answers._of_tasks(np.random.default_rng(0).random(len(answers.tasks)) < chance)
+        answers = answers._of_tasks(np.diff(np.floor(np.arange(len(answers.tasks) + 1) * chance)) > 0)
     try:
         result = replay(answers, truth, model=question.model, true_labels=gold, workers=question.workers, n_orders=10)
     except InputError as error:

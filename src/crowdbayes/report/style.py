@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from cycler import cycler
 from matplotlib.figure import Figure
 
 from crowdbayes._errors import InputError, listed
@@ -24,7 +25,7 @@ GREY = "#777777"
 FORMATS = (".png", ".svg", ".pdf", ".jpg")
 
 _STYLE: Any = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler("color", COLOURS),
+    "axes.prop_cycle": cycler("color", COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",

@@ -97,14 +97,17 @@ def certify(
     def bound(step: int) -> float:
         return float(upper_bound(*tallies(step), confidence).max())
 
-    start = 0 if per_class else _start(rung, error, least_trials(0, error, confidence))
-    step = start
+    fewest = least_trials(0, error, confidence)
+    step = 0 if per_class else _start(rung, error, fewest)
     while bound(step) <= error and step + 1 < len(LADDER) and bound(step + 1) <= error:
         step += 1
     found, reason, more_gold = rung(step), "", 0
     if bound(step) > error or not found.retired.any():
         step = min(step + (bound(step) <= error), len(LADDER) - 1)
         reason, more_gold = _shortfall(*tallies(step), error, confidence, model.classes_ if per_class else None)
+        if len(actual) < fewest and not per_class:  # no threshold could have passed, so ask what the best one lacks
+            reason = f"the audit has too few tasks ({len(actual):,}; even with no error, {fewest:,} must retire)"
+            more_gold = min(_shortfall(*tallies(at), error, confidence, None)[1] for at in range(len(LADDER)))
     by_class = dict(zip(map(text, model.classes_), found.thresholds.tolist(), strict=True))
     return Certificate(
         threshold=None if reason else by_class if per_class else float(found.thresholds[0]),
@@ -138,7 +141,7 @@ def upper_bound(errors: Any, trials: Any, confidence: float) -> Reals:
 def least_trials(errors: int, error: float, confidence: float) -> int:
     from scipy.special import bdtrin
 
-    return math.ceil(bdtrin(errors, 1 - confidence, error) - 1e-7)
+    return math.ceil(float(bdtrin(errors, 1 - confidence, error)) - 1e-7)
 
 
 def _rounded(log_odds: Reals) -> Reals:

@@ -190,7 +190,7 @@ class Campaign:
             )
 
     def refit(self, *, reopen: bool = False) -> pd.DataFrame:
-        """Fits the model again, to all answers and verdicts so far, and judges open tasks by it. It voids a certificate.
+        """Fits the model to all answers and verdicts so far, and judges open tasks by it. It voids a certificate.
 
         Returns the decided tasks on which the new model differs: label, status, new_label and new_status. They change
         only with reopen=True, and an expert's verdict never does.

@@ -61,9 +61,11 @@ class Certificate:
             f"at most {100 * self.error:g}% of {tasks} are labelled {wrong}, with {100 * self.confidence:g}% confidence"
         )
         if self.threshold is None:
-            return f"Cannot certify that {claim}: {self.reason}. It would take at least {counted(self.more_gold, 'more audit task')}."
+            more = counted(self.more_gold, "more audit task")
+            return f"Cannot certify that {claim}: {self.reason}. It would take at least {more}."
         return (
-            f"At the threshold {self.threshold}, {claim}. Of {counted(self.n_audit, 'audit task')}, {self.n_retired:,} retired, "
+            f"At the threshold {self.threshold}, {claim}. "
+            f"Of {counted(self.n_audit, 'audit task')}, {self.n_retired:,} retired, "
             f"with {counted(self.n_errors, 'error')} and {self.answers_used:.1f} answers a task."
         )
 

@@ -22,7 +22,8 @@ class Batch(NamedTuple):
 
 
 def words(values: pd.Index) -> pd.Index:
-    return pd.Index(texts(values).to_pandas())
+    index: pd.Index = pd.Index(texts(values).to_pandas())
+    return index
 
 
 def read_batch(data: pd.DataFrame | Answers, scheme: Scheme) -> Batch:

@@ -78,7 +78,7 @@ def _replies(task: str, value: Any, wording: str, declared: str | None) -> list[
     if "choice" in value[0]:
         return [Reply(task, SEVERAL, wording, tuple(text(species["choice"]) for species in value))]
     if "select_label" in value[0] or "option" in value[0]:
-        names = [task] + [f"{task}:{menu.get('select_label') or at}" for at, menu in enumerate(value)][1:]
+        names = [f"{task}:{menu.get('select_label') or at}" if at else task for at, menu in enumerate(value)]
         return [Reply(name, SINGLE, wording, _selected(menu)) for name, menu in zip(names, value, strict=True)]
     return [Reply(task, DRAWING, wording, ())]
 

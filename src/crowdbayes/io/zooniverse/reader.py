@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -63,7 +63,7 @@ def read_zooniverse(table: Table, options: Options) -> Export:
         raise InputError(f"no classification holds a choice or a mark; the file holds {holds or 'no tasks'}")
     if not questions and not options.marks:
         table.account = Account(account.source)
-        return read_zooniverse(table, Options(**vars(options) | {"marks": True}))
+        return read_zooniverse(table, replace(options, marks=True))
 
     export = Export(account, {}, workers=_attributes(rows))
     if options.marks and drawings:
@@ -177,7 +177,7 @@ def _questions(
 def _answers(rows: pd.DataFrame, lookup: Codes, labels: pd.Index) -> pd.DataFrame:
     codes = lookup[rows["pattern"].to_numpy()]
     frame = rows[["task", "worker", "time", "answer_id"]].reset_index(drop=True)
-    frame.insert(2, "label", pd.Categorical.from_codes(codes, labels))
+    frame.insert(2, "label", pd.Series(pd.Categorical.from_codes(codes, labels)))
     return frame if codes.min(initial=0) >= 0 else frame[codes >= 0].reset_index(drop=True)
 
 
@@ -212,9 +212,10 @@ def _field_gold(
     if len(keys) != 1:
         raise InputError(f"a subject field is gold for one question; choose among {listed(keys)} with --question")
     renamed = {fold(old): text(new) for old, new in options.relabel.items()}
-    known = _subject_table(found, [str(options.gold_from)], False).iloc[:, 0].dropna().rename("truth")
+    known: pd.Series[Any] = _subject_table(found, [str(options.gold_from)], False).iloc[:, 0].dropna().rename("truth")
     if tasks[keys[0]].kind != SEVERAL:
-        return pd.concat({keys[0]: known.map(lambda value: renamed.get(fold(value), value))}, names=["question"])
+        known = known.map(lambda value: renamed.get(fold(value), value))
+        return pd.concat({keys[0]: known}, names=["question"])
     present = known.map(lambda value: {fold(renamed.get(fold(part), part)) for part in value.split(";")})
     ticked = {name: fold(name.split(":", 1)[1]) for name in questions}
     if not set(ticked.values()) & set().union(*present) and ":" not in "".join(options.question):

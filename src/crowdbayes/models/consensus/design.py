@@ -24,7 +24,7 @@ class Term(NamedTuple):
         padded = np.vstack([values, np.zeros(values.shape[1])])
         if not self.share.any():
             return padded[self.low]
-        return padded[self.low] * (1 - self.share[:, None]) + padded[self.high] * self.share[:, None]
+        return np.asarray(padded[self.low] * (1 - self.share[:, None]) + padded[self.high] * self.share[:, None])
 
     def totals(self, values: Reals) -> Reals:
         """The transpose of effects."""

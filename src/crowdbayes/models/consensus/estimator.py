@@ -80,7 +80,7 @@ class Consensus(IterativeEstimator):
         fitted = calibration.without_gold(problem, state.proportions, dependence(problem, hierarchy, sweep.q))
         if cuts is not None:
             fitted = calibration.with_gold(fitted, cuts, state.proportions, problem.class_prior is not None)
-        newcomers = {
+        newcomers: dict[str, Any] = {
             "by": list(problem.attributes),
             "design": design,
             "effects": hierarchy.effects,

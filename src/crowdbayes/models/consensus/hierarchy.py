@@ -96,7 +96,7 @@ class Hierarchy:
         squares, effective = np.einsum("kt,kt->t", deviations, deviations), np.einsum("kt->t", signal / (1 + signal))
         centred = len(self.votes) / max(len(self.votes) - 1, 1)  # biases sum to 0, and so lack one degree of freedom
         totals = np.array([squares[0], centred * squares[1:].sum()]) + guesses
-        return np.minimum(totals / (np.array([effective[0], effective[1:].sum()]) + 1), 25.0)
+        return np.asarray(np.minimum(totals / (np.array([effective[0], effective[1:].sum()]) + 1), 25.0))
 
 
 def _step(slope: Reals, curve: Reals) -> Reals:
