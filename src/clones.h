@@ -15,9 +15,11 @@
 #if defined(__GNUC__)
 #define CB_INLINE static inline __attribute__((always_inline))
 #define CB_PREFETCH(address) __builtin_prefetch(address)
+#define CB_KEEP_LOOP _Pragma("GCC unroll 1") /* a short loop that is unrolled first is never vectorised */
 #else
 #define CB_INLINE static inline
 #define CB_PREFETCH(address) ((void)0)
+#define CB_KEEP_LOOP
 #endif
 
 /* Calls f(..., width), with a constant width where it is small, so that a row lives in registers. */

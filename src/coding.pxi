@@ -64,13 +64,17 @@ def sort_segments(
     require(not keep or sorted_key.shape[0] == positions.shape[0], "one key per position")
     for i in range(n):
         longest = max(longest, indptr[i + 1] - indptr[i])
-    cdef int64_t[::1] packed = integers(longest), spare = integers(longest)
+    cdef int64_t[::1] packed = integers(longest + CB_RANKED), spare = integers(longest)
     cdef int64_t *result
     with nogil:
+        packed[:] = 0
+        if keep:  # in a loop of their own, the scattered reads overlap
+            for a in range(indptr[0], indptr[n]):
+                sorted_key[a] = key[positions[a]]
         for i in range(n):
             start, size = indptr[i], indptr[i + 1] - indptr[i]
-            for a in range(size):
-                packed[a] = key[positions[start + a]] * <int64_t>4294967296 + positions[start + a]
+            for a in range(start, start + size):
+                packed[a - start] = (sorted_key[a] if keep else key[positions[a]]) * <int64_t>4294967296 + positions[a]
             ordered = True
             for a in range(1, size):
                 ordered &= packed[a - 1] < packed[a]

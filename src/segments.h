@@ -5,6 +5,7 @@
 #include "clones.h"
 
 #define CB_SHORT 96 /* up to this length, counting smaller keys beats sorting: it has no branch to mispredict */
+#define CB_RANKED 16 /* keys that are ranked side by side */
 
 CB_CLONED int cb_within(const int32_t *codes, int64_t n, int32_t low, int64_t end) {
     int32_t least = INT32_MAX, most = INT32_MIN;
@@ -25,17 +26,18 @@ static int cb_compare(const void *a, const void *b) {
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* Sorts n distinct keys into out. */
+/* Sorts n distinct keys into out. CB_RANKED further keys must be readable after them. */
 CB_CLONED void cb_sort(const int64_t *restrict keys, int64_t *restrict out, int64_t n) {
     if (n > CB_SHORT) {
         memcpy(out, keys, n * sizeof(int64_t));
         qsort(out, n, sizeof(int64_t), cb_compare);
         return;
     }
-    for (int64_t i = 0; i < n; i++) {
-        int64_t rank = 0;
-        for (int64_t j = 0; j < n; j++) rank += keys[j] < keys[i];
-        out[rank] = keys[i];
+    for (int64_t i = 0; i < n; i += CB_RANKED) {
+        int64_t rank[CB_RANKED] = {0};
+        for (int64_t j = 0; j < n; j++)
+            CB_KEEP_LOOP for (int lane = 0; lane < CB_RANKED; lane++) rank[lane] += keys[j] < keys[i + lane];
+        for (int64_t lane = 0; lane < CB_RANKED && i + lane < n; lane++) out[rank[lane]] = keys[i + lane];
     }
 }
 

@@ -1,5 +1,6 @@
 """The command. Each file is one subcommand, and imports the library only when it runs, so that --help is quick."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -55,4 +56,8 @@ def _root(
 
 
 def main() -> None:
-    app(prog_name="crowdbayes")
+    gc.set_threshold(200_000)  # a small job is mostly imports, and the collector would search them again and again
+    try:
+        app(prog_name="crowdbayes")
+    finally:
+        gc.freeze()  # and once more on the way out

@@ -1,6 +1,6 @@
 """Runs serial kernels on chunks of work, in threads.
 
-The pool is made for each call, so a forked child inherits none, and Ctrl-C waits for one chunk at most. Chunks are cut
+A pool lives no longer than one call by the user, so a forked child inherits none, and Ctrl-C waits for one chunk at most. Chunks are cut
 from the data alone and results come back in order, so that the number of threads never changes a result.
 """
 
@@ -8,6 +8,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import TypeVar
 
@@ -20,6 +22,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CHUNK = 1 << 18  # answers: long enough to hide the cost of handing work to a thread
+
+_helpers: ContextVar[Executor | None] = ContextVar("helpers", default=None)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -58,8 +62,49 @@ def results(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: i
         pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def helpers(n_jobs: int | None) -> Iterator[Executor]:
+    """Threads that serve every `run` in the block. Starting new ones costs as much as a short kernel takes."""
+    if (pool := _helpers.get()) is not None:
+        yield pool
+        return
+    pool = ThreadPoolExecutor(max(thread_count(n_jobs) - 1, 1))
+    token = _helpers.set(pool)
+    try:
+        yield pool
+    finally:
+        _helpers.reset(token)
+        pool.shutdown(cancel_futures=True)
+
+
 def run(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
-    return list(results(function, items, n_jobs))
+    """As results, for items that are few and quick. The calling thread takes its share of them."""
+    n_threads = min(thread_count(n_jobs), len(items))
+    if n_threads <= 1:
+        return [function(item) for item in items]
+    waiting: deque[int] = deque(range(len(items)))
+    done: dict[int, Result] = {}
+
+    def work() -> None:
+        try:
+            while (at := _next(waiting)) is not None:
+                done[at] = function(items[at])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    with helpers(n_jobs) as pool:
+        futures = [pool.submit(work) for _ in range(n_threads - 1)]
+        work()
+        for future in futures:
+            future.result()
+    return [done[at] for at in range(len(items))]
+
+
+def _next(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def spans(n: int, size: int) -> list[slice]:

@@ -225,7 +225,7 @@ def dense_trials(
     for block in range(0, n_levels, width):
         for lane in range(width):
             limits[lane] = round(unit * (design.log_odds[min(block + lane, n_levels - 1)] + MARGIN)) >> 16
-        limit, highest = lanes.load(limits, 0), np.int64(limits[-1]) + 1 << 16
+        limit, highest = lanes.load(limits, 0), int(limits[-1]) + 1 << 16
         totals[:] = 0
         credits[:] = 0
         for number in range(first, end):
@@ -235,13 +235,14 @@ def dense_trials(
                     used = right = mv_right = lanes.add(0, 0)
                     for i in range(truth * n_first, n_tasks if truth else n_first):
                         own, shared = np.uint64((choice * n_tasks + i) * stride), np.uint64(i * stride)
-                        total, count, peak, state = start * (1 - 2 * truth), 0, 0, lanes.add(0, 0)
+                        total, count, state = start * (1 - 2 * truth), 0, lanes.add(0, 0)
+                        peak: Any = 0
                         step = 0
                         while step < stride and peak < highest:
                             for ahead in range(UNROLLED):
-                                place = np.uint32(order[np.uint64(step + ahead)])
-                                total += evidence[own + place]
-                                answer = counts[shared + place]
+                                who = np.uint32(order[np.uint64(step + ahead)])
+                                total += evidence[own + who]
+                                answer = counts[shared + who]
                                 count += answer
                                 state = lanes.if_greater(
                                     min(peak, highest) >> 16, limit, state, count + 2 * (total > 0)

@@ -128,7 +128,7 @@ def _by_severity(labels: list[str], severity: Sequence[Any]) -> list[str]:
 def _marked_cells(
     box: Any, own_blocks: Any, cells: Any, grid: Grid, radius: float, n_jobs: int | None
 ) -> tuple[Any, Any]:
-    """Pairs of a mark and a position in cells. A box marks the cells whose centres it covers; a small one is a point."""
+    """Pairs of a mark and a position in cells. A box marks the cells whose centres it covers, unless tiny."""
     small = (box[2:] - box[:2] < 1).all(axis=0)
     if radius > 0 and small.any():
         points = _gathered((box[:2, small] + box[2:, small]).T / 2, radius, n_jobs).T

@@ -19,7 +19,7 @@ from crowdbayes.data.scheme import Scheme, make_scheme
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Codes, Reals, normalised
-from crowdbayes.kernels.runner import thread_count
+from crowdbayes.kernels.runner import helpers, thread_count
 from crowdbayes.kernels.sequential import Evidence, Rule, decide, walk
 from crowdbayes.models.fitted import Estimate, Fit, Problem, Tables
 from crowdbayes.models.workers import confusion_frame, worker_summary
@@ -200,7 +200,8 @@ class Estimator(ABC):
             warn(f"the gold never has the class {listed(absent)}; if that label names no class, list it in abstain")
 
     def _fit_problem(self, problem: Problem) -> Self:
-        return self._adopt(problem, self._estimate(problem))
+        with helpers(self.n_jobs):
+            return self._adopt(problem, self._estimate(problem))
 
     def _adopt(self, problem: Problem, estimate: Estimate) -> Self:
         answers, scheme, tables = problem.answers, problem.scheme, estimate.tables

@@ -215,7 +215,7 @@ def _field_gold(
     known: pd.Series[Any] = _subject_table(found, [str(options.gold_from)], False).iloc[:, 0].dropna().rename("truth")
     if tasks[keys[0]].kind != SEVERAL:
         known = known.map(lambda value: renamed.get(fold(value), value))
-        return pd.concat({keys[0]: known}, names=["question"])
+        return pd.Series(pd.concat({keys[0]: known}, names=["question"]))
     present = known.map(lambda value: {fold(renamed.get(fold(part), part)) for part in value.split(";")})
     ticked = {name: fold(name.split(":", 1)[1]) for name in questions}
     if not set(ticked.values()) & set().union(*present) and ":" not in "".join(options.question):

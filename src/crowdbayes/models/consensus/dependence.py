@@ -11,7 +11,7 @@ from crowdbayes.models.fitted import Problem
 HIDDEN = 8.0
 FEW = 5  # with fewer votes a task than this, the fit hides still more
 INDEPENDENT, USUAL = 0.1, 0.3  # the prior: this chance of ρ = 0, and otherwise exponential with this mean
-BUDGET = 1 << 20  # answers × labels; more would not change the estimate
+BUDGET = 1 << 19  # answers × labels; more would not change the estimate
 
 
 def dependence(problem: Problem, hierarchy: Hierarchy, q: Reals) -> float:

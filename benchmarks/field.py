@@ -1,0 +1,61 @@
+"""Damage maps and sound detection, on simulated scenes and sounds."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, f1_score
+
+import crowdbayes as cb
+from benchmarks.neural import METHODS
+from benchmarks.tables import run, show
+from crowdbayes import maps
+from crowdbayes.neural import BCCNet
+from examples.simulated_sounds import listen, write_clips
+
+
+def cells_of(result, lon, lat):
+    column, row = result._grid.place(lon, lat)
+    return np.floor(row).astype(int) * result._grid.n_columns + np.floor(column).astype(int)
+
+
+def precisions(scene):
+    """Average precision for damage on the viewed cells and, if the scene has images, on the others."""
+    results = {
+        name: maps.heatmap(scene.marks, scene.tiles, cell_size=30, model=model())
+        for name, model in (("majority vote", cb.MajorityVote), ("BCC", cb.BCC), ("Consensus", cb.Consensus))
+    }
+    result, marks = results["Consensus"], scene.marks.dropna(subset="x")
+    damaged, viewed = cells_of(result, scene.buildings["lon"], scene.buildings["lat"]), result.cells.index
+    tiles = scene.tiles.loc[marks["tile"]].set_axis(marks.index)
+    lon = tiles["lon_min"] + marks["x"] / tiles["width"] * (tiles["lon_max"] - tiles["lon_min"])
+    lat = tiles["lat_max"] - marks["y"] / tiles["height"] * (tiles["lat_max"] - tiles["lat_min"])
+    scores = {"counting marks": pd.Series(cells_of(result, lon, lat)).value_counts().reindex(viewed, fill_value=0)}
+    scores |= {name: found.cells["damage"] for name, found in results.items()}
+    if scene.images:
+        damage = maps.heatmap(scene.marks, scene.tiles, cell_size=30, images=scene.images).cells["damage"]
+        scores |= {"BCCNet": damage[viewed], "BCCNet, unviewed tiles": damage.drop(viewed)}
+    row = {name: average_precision_score(values.index.isin(damaged), values) for name, values in scores.items()}
+    return row | {"share of cells damaged": viewed.isin(damaged).mean()}
+
+
+def damage():
+    rows = [precisions(maps.simulate_disaster(10, unviewed=0.25, images=True, seed=seed)) for seed in range(10)]
+    show("Average precision for damage, ten simulated disasters", pd.DataFrame(rows).agg(["mean", "min", "max"]).T)
+
+
+def sound():
+    rows = []
+    for seed in range(5):
+        with tempfile.TemporaryDirectory() as folder:
+            rng, train, test = np.random.default_rng(seed), Path(folder, "train"), Path(folder, "test")
+            answers, truth = listen(write_clips(train, 600, rng), rng), write_clips(test, 400, rng)
+            fits = {name: BCCNet(method=m, seed=seed).fit(answers, features=train) for name, m in METHODS.items()}
+            labels = {name: fit.predict(features=test)[truth.index] for name, fit in fits.items()}
+        rows.append({name: f1_score(truth == "tone", found == "tone") for name, found in labels.items()})
+    show("F1 for the tone on new clips, five simulated projects", pd.DataFrame(rows).agg(["mean", "min", "max"]).T)
+
+
+if __name__ == "__main__":
+    run(damage, sound)

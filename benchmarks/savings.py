@@ -1,0 +1,102 @@
+"""How many answers early retirement saves, and whether certificates hold."""
+
+import numpy as np
+import pandas as pd
+
+import crowdbayes as cb
+from benchmarks.tables import run, show
+from tests import shared
+
+AUDITS = 1000
+
+
+def replay():
+    """The share of answers that comes within half a point of full-crowd majority vote, or 1 if none does."""
+    shares = {}
+    for name in shared.STANDARD:
+        data = shared.data_set(name)
+        for seed in range(10):
+            best = cb.replay(data.answers, data.truth, seed=seed).best["share"]
+            shares[name, seed] = best.reindex(["bayes", "margin", "fixed"]).fillna(1.0)
+    table = pd.DataFrame(shares).T
+    by_set = table.groupby(level=0, sort=False).median()
+    show("Share of answers: the median of ten pilots", pd.concat([by_set, by_set.median().to_frame("median").T]))
+    show("The median over the sets, by the pilot's seed", table.groupby(level=1).median().T)
+
+
+def audits(answers, truth, n_pilot, n_audit, error, per_class=False):
+    """Audits are drawn with replacement from the tasks outside the pilot, whose error under a policy is thus known."""
+    rng = np.random.default_rng(0)
+    pilot = answers["task"].isin(rng.permutation(truth.index)[:n_pilot])
+    model, rest = cb.Consensus().fit(answers[pilot]), answers[~pilot].drop_duplicates(["task", "worker"])
+    coded, rows = cb.Answers(rest), rest.groupby("task").indices
+    truth, tasks = truth[coded.tasks], coded.tasks.to_numpy()
+
+    def true_error(threshold):
+        result = cb.retire(model, coded, threshold)
+        retired = result["status"] == "retired"
+        wrong = retired & (result["label"] != truth)
+        return wrong.groupby(truth).mean().max() if per_class else wrong.sum() / max(retired.sum(), 1)
+
+    known, outcomes = {}, []
+    for _ in range(AUDITS):
+        drawn = rng.choice(tasks, n_audit)
+        names = np.array([f"audit {number}" for number in range(n_audit)])
+        sample = rest.iloc[np.concatenate([rows[task] for task in drawn])]
+        sample = sample.assign(task=np.repeat(names, [len(rows[task]) for task in drawn]))
+        found = cb.certify(model, sample, truth[drawn].set_axis(names), error=error, per_class=per_class)
+        if found.threshold is not None and str(found.threshold) not in known:
+            known[str(found.threshold)] = true_error(found.threshold)
+        outcomes.append([found.threshold is not None, known.get(str(found.threshold), 0) > error])
+    certified, broken = np.mean(outcomes, axis=0)
+    return {"promise": error, "certified": certified, "broken": broken, "error at the raw threshold": true_error(1 - error)}
+
+
+def raw_thresholds(answers, truth, n_pilot, error):
+    """The share of 100 pilots in which the threshold 1 - error retires more than that share of tasks wrongly."""
+    broken = {"Consensus": [], "BCC": []}
+    for seed in range(100):
+        pilot = answers["task"].isin(np.random.default_rng(seed).permutation(truth.index)[:n_pilot])
+        rest = cb.Answers(answers[~pilot])
+        for name, outcomes in broken.items():
+            result = cb.retire(getattr(cb, name)().fit(answers[pilot]), rest, 1 - error).query("status == 'retired'")
+            outcomes.append((result["label"] != truth[result.index]).sum() > error * len(result))
+    return {f"raw threshold broken, {name}": np.mean(outcomes) for name, outcomes in broken.items()}
+
+
+def certificates():
+    hard = cb.simulate(20_000, 200, 2, answers_per_task=9, skill=0.85, difficulty=1.5, class_prior=[3, 1])
+    cases = {"simulated, hard tasks": (hard.answers, hard.truth, 2000)}
+    cases |= {name: (*shared.data_set(name)[:2], n_pilot) for name, n_pilot in (("sp", 1500), ("product", 2500))}
+    rows = {name: audits(*case, 1000, 0.05) | raw_thresholds(*case, 0.05) for name, case in cases.items()}
+    rows["simulated, for each class"] = audits(*cases["simulated, hard tasks"], 1000, 0.1, per_class=True)
+    show(f"{AUDITS:,} audits of 1,000 tasks, at 95% confidence", pd.DataFrame(rows).T)
+
+
+def network_prior():
+    """A network and the workers' matrices are fitted on half of labelme, and the other half's answers are retired."""
+    from crowdbayes.neural import BCCNet
+
+    (answers, truth, *_), features = shared.data_set("labelme"), shared.features("labelme")[0]
+    rows = []
+    for seed in range(10):
+        half = truth.sample(frac=0.5, random_state=seed).index
+        pilot, rest = answers[answers["task"].isin(half)], answers[~answers["task"].isin(half)]
+        net = BCCNet(seed=seed).fit(pilot, features=features.loc[half])
+        prior = net.predict_proba(features=features.drop(half))
+
+        def outcome(result):
+            return (result["label"] == truth[result.index]).mean(), result["answers_used"].mean()
+
+        goal, every = outcome(cb.retire(cb.BCC().fit(pilot), rest, 1 - 1e-12))
+        row = {"BCC's accuracy on all answers": goal, "answers a task": every}
+        for name, model, more in (("BCC", cb.BCC().fit(pilot), {}), ("BCCNet", net, {"task_prior": prior})):
+            curve = [outcome(cb.retire(model, rest, x, min_answers=0, **more)) for x in np.arange(50, 100) / 100]
+            row[f"answers that {name} needs"] = min([used for right, used in curve if right >= goal - 0.005] + [every])
+        at_95 = outcome(cb.retire(net, rest, 0.95, min_answers=0, task_prior=prior))
+        rows.append(row | {"BCCNet's accuracy at 0.95": at_95[0], "its answers at 0.95": at_95[1]})
+    show("labelme, the mean of ten splits", pd.DataFrame(rows).mean().to_frame("mean"))
+
+
+if __name__ == "__main__":
+    run(replay, certificates, network_prior)

@@ -1,0 +1,1 @@
+"""Short programs that use crowdbayes from end to end, on simulated data."""
