@@ -31,8 +31,10 @@ def cleanlab(votes):
     return pd.DataFrame(chosen * score + (1 - chosen) * (1 - score) / (len(classes) - 1), grid.index, classes)
 
 
-def crowd_kit(model):
+def crowd_kit(model, most_answers=np.inf):
     def probas(votes):
+        if len(votes) > most_answers:
+            return None
         table = model().fit_predict_proba(votes.astype(object)).fillna(0)
         return table.div(table.sum(axis=1), axis=0)
 
@@ -43,7 +45,7 @@ OURS = {"Majority": cb.MajorityVote, "DawidSkene": cb.DawidSkene, "BCC": cb.BCC,
 PEERS = {
     "crowd-kit DS": crowd_kit(aggregation.DawidSkene),
     "crowd-kit one-coin": crowd_kit(aggregation.OneCoinDawidSkene),
-    "crowd-kit Wawa": crowd_kit(aggregation.Wawa),
+    "crowd-kit MACE": crowd_kit(aggregation.MACE, most_answers=30_000),  # beyond that it takes minutes
     "cleanlab": cleanlab,
 }
 
@@ -69,7 +71,8 @@ def without_gold():
     show("Accuracy", table["accuracy"].unstack().loc[list(shared.STANDARD + shared.OTHERS), methods])
     columns = ["accuracy", "calibration_error", "log_loss", "wrong above 0.99"]
     for title, names in (("the eleven standard sets", shared.STANDARD), ("the other sets", shared.OTHERS)):
-        show(f"Means over {title}", table.loc[list(names), columns].groupby(level=1).mean().loc[methods], 4)
+        groups = table.loc[list(names), columns].groupby(level=1)
+        show(f"Means over {title}", groups.mean().loc[[name for name in methods if groups.size()[name] == len(names)]], 4)
     show("Consensus", table.xs("Consensus", level=1)[columns])
 
 

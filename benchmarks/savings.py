@@ -7,7 +7,6 @@ import crowdbayes as cb
 from benchmarks.tables import run, show
 from tests import shared
 
-AUDITS = 1000
 
 
 def replay():
@@ -25,8 +24,14 @@ def replay():
 
 
 def audits(answers, truth, n_pilot, n_audit, error, per_class=False):
+    """Twenty pilots, with fifty audits for each."""
+    outcomes = [row for seed in range(20) for row in audits_of_a_pilot(answers, truth, n_pilot, n_audit, error, per_class, seed)]
+    return {"promise": error, **dict(zip(("certified", "broken"), np.mean(outcomes, axis=0), strict=True))}
+
+
+def audits_of_a_pilot(answers, truth, n_pilot, n_audit, error, per_class, seed):
     """Audits are drawn with replacement from the tasks outside the pilot, whose error under a policy is thus known."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     pilot = answers["task"].isin(rng.permutation(truth.index)[:n_pilot])
     model, rest = cb.Consensus().fit(answers[pilot]), answers[~pilot].drop_duplicates(["task", "worker"])
     coded, rows = cb.Answers(rest), rest.groupby("task").indices
@@ -39,7 +44,7 @@ def audits(answers, truth, n_pilot, n_audit, error, per_class=False):
         return wrong.groupby(truth).mean().max() if per_class else wrong.sum() / max(retired.sum(), 1)
 
     known, outcomes = {}, []
-    for _ in range(AUDITS):
+    for _ in range(50):
         drawn = rng.choice(tasks, n_audit)
         names = np.array([f"audit {number}" for number in range(n_audit)])
         sample = rest.iloc[np.concatenate([rows[task] for task in drawn])]
@@ -48,8 +53,7 @@ def audits(answers, truth, n_pilot, n_audit, error, per_class=False):
         if found.threshold is not None and str(found.threshold) not in known:
             known[str(found.threshold)] = true_error(found.threshold)
         outcomes.append([found.threshold is not None, known.get(str(found.threshold), 0) > error])
-    certified, broken = np.mean(outcomes, axis=0)
-    return {"promise": error, "certified": certified, "broken": broken, "error at the raw threshold": true_error(1 - error)}
+    return outcomes
 
 
 def raw_thresholds(answers, truth, n_pilot, error):
@@ -65,12 +69,12 @@ def raw_thresholds(answers, truth, n_pilot, error):
 
 
 def certificates():
-    hard = cb.simulate(20_000, 200, 2, answers_per_task=9, skill=0.85, difficulty=1.5, class_prior=[3, 1])
+    hard = cb.simulate(20_000, 200, 2, answers_per_task=9, skill=0.88, difficulty=1.3, class_prior=[3, 1])
     cases = {"simulated, hard tasks": (hard.answers, hard.truth, 2000)}
     cases |= {name: (*shared.data_set(name)[:2], n_pilot) for name, n_pilot in (("sp", 1500), ("product", 2500))}
     rows = {name: audits(*case, 1000, 0.05) | raw_thresholds(*case, 0.05) for name, case in cases.items()}
     rows["simulated, for each class"] = audits(*cases["simulated, hard tasks"], 1000, 0.1, per_class=True)
-    show(f"{AUDITS:,} audits of 1,000 tasks, at 95% confidence", pd.DataFrame(rows).T)
+    show("1,000 audits of 1,000 tasks, at 95% confidence", pd.DataFrame(rows).T)
 
 
 def network_prior():

@@ -90,7 +90,8 @@ def _pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
             "categorical": _pack([value.codes, value.categories, pd.Categorical(value).ordered, value.name], arrays)
         }
     if isinstance(value, pd.Index):
-        return {"index": _pack([value.to_numpy(), value.name], arrays)}
+        nullable = str(value.dtype) if value.dtype.kind in "biuf" and not isinstance(value.dtype, np.dtype) else None
+        return {"index": _pack([value.to_numpy(), value.name, nullable], arrays)}
     if isinstance(value, Mapping):
         if all(isinstance(key, str) for key in value):
             return {"fields": {key: _pack(item, arrays) for key, item in value.items()}}
@@ -119,7 +120,7 @@ def _unpack(value: Any, archive: zipfile.ZipFile) -> Any:
         "series": lambda: pd.Series(*parts),
         "levels": lambda: pd.MultiIndex.from_arrays(parts),
         "categorical": lambda: pd.Index(pd.Categorical.from_codes(*parts[:3]), name=parts[3]),
-        "index": lambda: pd.Index(parts[0], name=parts[1], tupleize_cols=False),
+        "index": lambda: pd.Index(parts[0], name=parts[1], dtype=parts[2], tupleize_cols=False),
         "pairs": lambda: dict(parts),
         "tuple": lambda: tuple(parts),
     }

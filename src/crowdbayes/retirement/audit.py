@@ -1,8 +1,10 @@
 """Finds a threshold that an audit supports, by Learn-then-Test."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,22 +14,27 @@ from crowdbayes._errors import InputError, counted, listed, quoted, real, warn
 from crowdbayes.data.answers import as_answers
 from crowdbayes.data.books import locate, text
 from crowdbayes.data.gold import align_gold
-from crowdbayes.kernels.arrays import Flags, Reals
+from crowdbayes.kernels.arrays import Offsets, Reals
 from crowdbayes.kernels.sequential import Rule, decide, walk
 from crowdbayes.models.base import Data, Estimator
 from crowdbayes.retirement.certificate import Certificate
 from crowdbayes.retirement.rule import check_model, make_rule
 
-LADDER = np.concatenate([np.arange(26, 10, -1), np.arange(10, 6, -0.25), np.arange(60, -1, -1) / 10])  # in log-odds
+# Thresholds in log-odds, from strict to loose: those that are tested, and those at which the tests may start.
+LADDER = np.concatenate([np.arange(26, 10, -1), np.arange(10, 6, -0.25), np.arange(60, -1, -1) / 10]).tolist()
+STARTS = np.concatenate([np.arange(26, 6, -0.25), np.arange(300, -1, -1) / 50]).tolist()
+LATEST_START = 0.4  # the share of tasks retired, since an over-confident model sees no risk in starting later
+HOPE = 0.8  # times the error that the model expects. Real errors fall more slowly with the threshold than it thinks
 
 
 class Rung(NamedTuple):
     """The audit under one threshold for each class."""
 
     thresholds: Reals
-    retired: Flags
-    wrong: Flags  # among the retired
-    doubt: float  # the error that the model itself expects among them
+    n_retired: int
+    errors: Offsets  # of each binomial test,
+    trials: Offsets  # and its size
+    doubt: float  # the error that the model itself expects among the retired
     answers_used: float
 
 
@@ -75,39 +82,32 @@ def certify(
     shifts = np.log(prior / (1 - prior)) if per_class else np.zeros(len(prior))
 
     @cache
-    def rung(step: int) -> Rung:
-        thresholds = _rounded(np.clip(LADDER[step] + shifts, 0, LADDER[0]))
-        result = walk(
-            evidence, rule._replace(log_odds=np.log(thresholds / (1 - thresholds))), answers._order, model.n_jobs
-        )
-        probas, retired = result.probas[audited], result.stopped[audited]
-        doubt = float((1 - probas.max(axis=1))[retired].sum() / max(retired.sum(), 1))
-        return Rung(
-            thresholds, retired, retired & (decide(probas)[0] != actual), doubt, float(result.used[audited].mean())
-        )
+    def rung(level: float) -> Rung:
+        thresholds = _rounded(np.clip(level + shifts, 0, LADDER[0]))
+        own = rule._replace(log_odds=np.log(thresholds / (1 - thresholds)))
+        probas, used, retired = (values[audited] for values in walk(evidence, own, answers._order, model.n_jobs))
+        wrong, n_retired = retired & (decide(probas)[0] != actual), int(retired.sum())
+        errors, trials = (np.bincount(classes, minlength=len(prior)) for classes in (actual[wrong], actual))
+        if not per_class:
+            errors, trials = errors.sum(keepdims=True), np.array([n_retired])
+        doubt = float((1 - probas[retired].max(axis=1)).sum() / max(n_retired, 1))
+        return Rung(thresholds, n_retired, errors, trials, doubt, float(used.mean()))
 
-    def tallies(step: int) -> tuple[Any, Any]:
-        """The errors and the trials of each binomial test."""
-        if per_class:
-            return np.bincount(actual[rung(step).wrong], minlength=len(prior)), np.bincount(
-                actual, minlength=len(prior)
-            )
-        return np.array([rung(step).wrong.sum()]), np.array([rung(step).retired.sum()])
-
-    def bound(step: int) -> float:
-        return float(upper_bound(*tallies(step), confidence).max())
+    def bound(level: float) -> float:
+        return float(upper_bound(rung(level).errors, rung(level).trials, confidence).max())
 
     fewest = least_trials(0, error, confidence)
-    step = 0 if per_class else _start(rung, error, fewest)
-    while bound(step) <= error and step + 1 < len(LADDER) and bound(step + 1) <= error:
-        step += 1
-    found, reason, more_gold = rung(step), "", 0
-    if bound(step) > error or not found.retired.any():
-        step = min(step + (bound(step) <= error), len(LADDER) - 1)
-        reason, more_gold = _shortfall(*tallies(step), error, confidence, model.classes_ if per_class else None)
+    start = LADDER[0] if per_class else _start(rung, len(actual), error, confidence, fewest)
+    tested = [start, *(level for level in LADDER if level < start)]
+    passed = list(takewhile(lambda level: bound(level) <= error, tested))
+    level = passed[-1] if passed else start
+    found, reason, more_gold = rung(level), "", 0
+    if not (passed and found.n_retired):
+        failed = rung(tested[min(len(passed), len(tested) - 1)])
+        reason, more_gold = _shortfall(failed, error, confidence, model.classes_ if per_class else None)
         if len(actual) < fewest and not per_class:  # no threshold could have passed, so ask what the best one lacks
             reason = f"the audit has too few tasks ({len(actual):,}; even with no error, {fewest:,} must retire)"
-            more_gold = min(_shortfall(*tallies(at), error, confidence, None)[1] for at in range(len(LADDER)))
+            more_gold = min(_shortfall(rung(level), error, confidence, None)[1] for level in LADDER)
     by_class = dict(zip(map(text, model.classes_), found.thresholds.tolist(), strict=True))
     return Certificate(
         threshold=None if reason else by_class if per_class else float(found.thresholds[0]),
@@ -120,9 +120,9 @@ def certify(
         model=model._fingerprint(),
         has_truth=truth is not None,
         n_audit=len(actual),
-        n_retired=int(found.retired.sum()),
-        n_errors=int(found.wrong.sum()),
-        error_bound=bound(step),
+        n_retired=found.n_retired,
+        n_errors=int(found.errors.sum()),
+        error_bound=bound(level),
         answers_used=found.answers_used,
         reason=reason,
         more_gold=more_gold,
@@ -149,24 +149,25 @@ def _rounded(log_odds: Reals) -> Reals:
     return np.array([round(1 - float(f"{1 / (1 + np.exp(value)):.3g}"), 15) for value in log_odds])
 
 
-def _start(rung: Callable[[int], Rung], error: float, fewest: int) -> int:
-    """Where the tests begin, chosen without the truth. Stricter thresholds retire too few tasks to pass.
+def _start(rung: Callable[[float], Rung], n_audit: int, error: float, confidence: float, fewest: int) -> float:
+    """Where the tests begin, chosen without the truth: the threshold that the model thinks likeliest to pass.
 
-    It is where half of the tasks retire, or sooner if the model itself expects too many errors there, but never
-    before enough retire to pass with no error.
+    A stricter one retires too few tasks to prove anything, and a looser one errs too often.
     """
-    most = rung(len(LADDER) - 1).retired.sum()
-    for step in range(len(LADDER) - 1):
-        retired = rung(step).retired.sum()
-        if retired >= min(fewest, most) and (
-            retired >= min(len(rung(step).retired) / 2, most) or rung(step + 1).doubt > error
-        ):
-            return step
-    return len(LADDER) - 1
+    from scipy.stats import binom
+
+    def first_with(n: float) -> int:
+        return bisect_left(STARTS, min(n, rung(STARTS[-1]).n_retired), key=lambda level: rung(level).n_retired)
+
+    levels = STARTS[first_with(fewest) : first_with(max(fewest, LATEST_START * n_audit)) + 1]
+    sizes, doubts = np.array([(rung(level).n_retired, rung(level).doubt) for level in levels]).T
+    chances = binom.cdf(binom.ppf(1 - confidence, sizes, error) - 1, sizes, HOPE * doubts)
+    return float(max(zip(chances, levels, strict=True), key=lambda pair: (pair[0], -pair[1]))[1])
 
 
-def _shortfall(errors: Any, trials: Any, error: float, confidence: float, classes: pd.Index | None) -> tuple[str, int]:
+def _shortfall(failed: Rung, error: float, confidence: float, classes: pd.Index | None) -> tuple[str, int]:
     """Why the first test failed, and how many more tasks it would take if every one of them retired correctly."""
+    errors, trials = failed.errors, failed.trials
     lacking = np.maximum([least_trials(int(n), error, confidence) for n in errors] - trials, 0)
     worst = int(lacking.argmax())
     if not lacking.any():

@@ -202,6 +202,9 @@ class Campaign:
             attributes = self._attributes(old, answers.workers)
         gold = verdicts[locate(verdicts.index, answers.tasks) >= 0]
         classes = list(old.classes_) if old.classes is None else old.classes
+        if attributes is None and (by := getattr(old, "by", None)):
+            warn(f"no answer came with its worker's attributes, so the refit does without {listed(as_list(by))}")
+            attributes = pd.DataFrame("", answers.workers, as_list(by))
         model = old._clone(classes=classes).fit(answers, true_labels=gold if len(gold) else None, workers=attributes)
         with self._transaction(write=True):  # the fit took no lock, so more answers may have come
             voided = self._certificate is not None

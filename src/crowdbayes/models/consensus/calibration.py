@@ -9,6 +9,9 @@ from crowdbayes.models.fitted import Problem
 
 LONGEST = 1000  # further votes count as independent
 DOUBT = 0.5  # log-odds: this much of the estimated class proportions may be an error that the crowd shares
+# Where workers err together, agreeing with the crowd overstates being right, so even a first vote counts for less:
+# by this share, once ρ reaches this level. The limit of the evidence from many votes, 1 / ρ, stays as it is.
+FLATTERY, FULL_FLATTERY = 0.25, 0.2
 ORDERS, PREFIXES = 4, (1, 2, 3, 5, 8, 13, 21, 34)  # where a gold task's answers are cut short
 BUDGET = 1 << 21  # cuts × classes
 
@@ -43,7 +46,8 @@ def without_gold(problem: Problem, proportions: Reals, dependence: float) -> Cal
         n_votes = problem.votes().sum() / np.count_nonzero(sizes)
         discount = 1 - 1 / (1 + dependence * max(n_votes - 1, 0))
         log_prior = log_prior - discount * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
-    return Calibration(dependence, 1.0, 0.0, log_prior - np.logaddexp.reduce(log_prior))
+    scale = 1 - FLATTERY * min(1.0, dependence / FULL_FLATTERY)
+    return Calibration(scale * dependence, scale, 0.0, log_prior - np.logaddexp.reduce(log_prior))
 
 
 def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: Codes, n_folds: int) -> Cuts:
@@ -84,7 +88,7 @@ def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: b
     plausible = np.clip(seen, proportions * seen.sum() / 1.5, proportions * seen.sum() * 1.5)
     weight = cuts.weight * np.minimum(plausible / np.maximum(seen, 1e-9), 3)[cuts.truth]
     more, floor = np.maximum(cuts.n_votes - 1, 0), 0.03
-    centre = np.concatenate([[np.log(start.dependence + floor), 0.0, 0.3], start.log_prior])
+    centre = np.concatenate([[np.log(start.dependence + floor), np.log(start.scale), 0.3], start.log_prior])
     spread = np.concatenate([[1.0, 0.3, 0.3], np.full(n_classes, 1e-3 if fixed_prior else 0.25)])
 
     def loss(standard: Reals) -> tuple[float, Reals]:

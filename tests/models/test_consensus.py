@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdbayes as cb
+from tests import shared
+from tests.helpers import frame
+
+
+def test_accuracy_and_honesty_on_the_standard_sets():
+    scores = {}
+    for name in shared.STANDARD:
+        answers, truth, *_ = shared.data_set(name)
+        probas = cb.Consensus().fit_predict_proba(answers)
+        scores[name] = cb.evaluate(probas, truth).scores
+        if name in ("rte", "sp", "tweet_sentiment"):
+            sure = probas[probas.max(axis=1) > 0.95]
+            assert len(sure) >= 0.4 * len(probas)
+            assert cb.evaluate(sure, truth).accuracy >= 0.95
+    means = pd.DataFrame(scores).mean(axis=1)
+    assert means["accuracy"] >= 0.860
+    assert means["calibration_error"] <= 0.06
+    assert means["log_loss"] <= 0.42
+
+
+def test_gold_improves_calibration_and_costs_no_accuracy():
+    errors, gains = [], []
+    for name in shared.STANDARD:
+        answers, truth, *_ = shared.data_set(name)
+        plain = cb.Consensus().fit_predict_proba(answers)
+        for seed in range(3):
+            gold = truth.sample(min(100, len(truth) // 2), random_state=seed)
+            after = cb.evaluate(cb.Consensus().fit_predict_proba(answers, gold), truth.drop(gold.index))
+            errors.append(after.calibration_error)
+            gains.append(after.accuracy - cb.evaluate(plain, truth.drop(gold.index)).accuracy)
+    assert np.mean(errors) <= 0.045
+    assert np.mean(gains) >= -0.002
+
+
+@pytest.mark.parametrize("name", shared.STANDARD + shared.OTHERS)
+def test_never_far_below_majority_vote(name):
+    answers, truth, _, abstain = shared.data_set(name)
+    truth = truth[truth.index.isin(answers["task"][~answers["label"].isin(abstain)])]
+    ours, votes = (model(abstain=abstain).fit_predict_proba(answers) for model in (cb.Consensus, cb.MajorityVote))
+    assert cb.evaluate(ours, truth).accuracy >= cb.evaluate(votes, truth).accuracy - 0.02
+
+
+def test_attributes_help_one_off_volunteers_and_useless_ones_cost_little():
+    answers, truth, workers, abstain = shared.data_set("vocab_oneoff")
+
+    def accuracy(by, table):
+        return cb.evaluate(cb.Consensus(by, abstain=abstain).fit_predict_proba(answers, workers=table), truth).accuracy
+
+    shuffled = workers.sample(frac=1, random_state=0).set_axis(workers.index)
+    assert accuracy(list(workers), workers) >= 0.865
+    assert accuracy(list(workers), shuffled) == pytest.approx(accuracy(None, None), abs=0.003)
+
+
+def test_confidence_keeps_rising_where_errors_are_independent():
+    crowd = cb.simulate(1500, 60, answers_per_task=25, skill=0.72)
+    model = cb.Consensus().fit(crowd.answers)
+    levels = [cb.retire(model, crowd.answers, min_answers=n, max_answers=n)["confidence"].mean() for n in (1, 5, 12, 25)]
+    assert levels == sorted(levels)
+    assert levels[-1] > 0.99
+
+
+def test_workers_who_err_together_count_for_less():
+    crowd = cb.simulate(3000, 60, answers_per_task=12, difficulty=1.5)
+    ours, plain = cb.Consensus().fit(crowd.answers), cb.BCC().fit(crowd.answers)
+    assert ours.dependence_ > 0.15
+    errors = [cb.evaluate(model.probas_, crowd.truth).calibration_error for model in (ours, plain)]
+    assert errors[0] < errors[1] / 2
+
+
+def test_calibration_on_gold_holds_at_every_step():
+    crowd = cb.simulate(5000, 60, 3, answers_per_task=12, difficulty=1.5)
+    model = cb.Consensus().fit(crowd.answers, crowd.truth[:600])
+    for n in (1, 2, 4, 8, 12):
+        result = cb.retire(model, crowd.answers, min_answers=n, max_answers=n)[600:]
+        assert result["confidence"].mean() == pytest.approx((result["label"] == crowd.truth[600:]).mean(), abs=0.035)
+
+
+def test_a_newcomer_is_judged_as_their_group_and_a_veteran_by_their_record(crowd, fitted):
+    spammer = crowd.workers.index[crowd.workers["spammer"]][0]
+    workers = pd.DataFrame({"group": ["novice", "expert", "unheard of", "expert"]}, ["n", "e", "u", spammer])
+    probas = fitted.predict_proba(frame([(f"by {name}", name, "c0") for name in workers.index]), workers=workers)
+    novice, expert, unknown, veteran = probas["c0"][[f"by {name}" for name in workers.index]]
+    assert veteran < novice < unknown < expert
+    assert (probas.attrs["unseen_workers"], probas.attrs["unseen_group_workers"]) == (3, 1)
+
+
+def test_a_numeric_attribute_has_a_smooth_effect_and_may_be_missing():
+    crowd = cb.simulate(4000, 3000, skill_spread=1.2)
+    workers = (100 * crowd.workers[["skill"]]).round(1).set_axis(["score"], axis=1)
+    workers.iloc[::5] = np.nan
+    model = cb.Consensus("score").fit(crowd.answers, workers=workers)
+    newcomers = pd.DataFrame({"score": [45.05, 70.05, 95.05]}, list("abc"))
+    low, middle, high = model.predict_proba(frame([(name, name, "c0") for name in "abc"]), workers=newcomers)["c0"]
+    assert low + 0.1 < middle < high - 0.1
+    plain = cb.Consensus().fit_predict_proba(crowd.answers)
+    assert cb.evaluate(model.probas_, crowd.truth).accuracy > cb.evaluate(plain, crowd.truth).accuracy + 0.01
+
+
+def test_abstentions_are_evidence_only_with_gold():
+    crowd = cb.simulate(1000, 40)
+    hidden = (crowd.truth[crowd.answers["task"]] == "c1").to_numpy() & (np.arange(5000) % 2 == 0)
+    answers, shrugs = crowd.answers.assign(label=crowd.answers["label"].mask(hidden, "?")), frame("91? 92?")
+    plain, taught = (cb.Consensus(abstain="?").fit(answers, gold) for gold in (None, crowd.truth[:150]))
+    assert plain.predict_proba(shrugs)["c1"].item() == pytest.approx(0.5, abs=0.1)
+    assert taught.predict_proba(shrugs)["c1"].item() > 0.85
+
+
+def test_spammers_are_flagged_and_intervals_cover_the_real_skill():
+    crowd = cb.simulate(3000, 100, 3, skill=0.8, skill_spread=0.4, spammers=0.2)
+    records, real = cb.Consensus().fit(crowd.answers).workers_, crowd.workers
+    assert records["spammer"][real["spammer"]].mean() >= 0.9
+    assert records["spammer"][~real["spammer"]].mean() <= 0.02
+    assert real["skill"].between(records["accuracy_low"], records["accuracy_high"])[~real["spammer"]].mean() >= 0.9

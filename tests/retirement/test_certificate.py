@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy.stats import binom
+
+import crowdbayes as cb
+from tests import shared
+from tests.helpers import frame
+
+
+@pytest.fixture(scope="module")
+def project():
+    """Hard tasks and correlated errors: a model, the answers to other tasks, and the truth."""
+    answers, truth, _ = cb.simulate(41_000, 100, answers_per_task=7, skill=0.85, difficulty=1.5, class_prior=[3, 1])
+    return cb.Consensus().fit(answers[answers["task"] < 1000]), answers[answers["task"] >= 1000], truth
+
+
+def sample(answers, start, size):
+    return answers[answers["task"].between(1000 + start, 999 + start + size)]
+
+
+@pytest.mark.parametrize(("per_class", "error"), [(False, 0.08), (True, 0.15)])
+def test_the_promise_holds_on_unseen_tasks(project, per_class, error):
+    model, answers, truth = project
+    settings = {"error": error, "confidence": 0.9, "per_class": per_class}
+    found = [cb.certify(model, sample(answers, at, 800), truth, **settings) for at in range(0, 40_000, 800)]
+    certified, coded, broken = [one for one in found if one.threshold is not None], cb.Answers(answers), 0
+    for certificate in certified:
+        result = cb.retire(model, coded, certificate=certificate)
+        retired = result["status"] == "retired"
+        wrong = retired & (result["label"] != truth[1000:])
+        broken += (wrong.groupby(truth[1000:]).mean().max() if per_class else wrong.sum() / retired.sum()) > error
+        assert retired.mean() > 0.2
+    assert len(certified) >= 25
+    assert broken <= binom.ppf(0.99, len(found), 0.1)
+
+
+def test_the_bound_is_the_exact_binomial_one_for_the_stated_policy(project):
+    model, answers, truth = project
+    found = cb.certify(model, sample(answers, 0, 2000), truth, error=0.08, min_answers=2, max_answers=5)
+    result = cb.retire(model, sample(answers, 0, 2000), certificate=found).query("status == 'retired'")
+    assert result["answers_used"].between(2, 5).all()
+    assert (found.n_retired, found.n_errors) == (len(result), (result["label"] != truth[result.index]).sum())
+    assert binom.cdf(found.n_errors, found.n_retired, found.error_bound) == pytest.approx(0.05)
+    assert found.error_bound <= 0.08
+
+
+@pytest.mark.parametrize(("n", "error", "more"), [(58, 0.05, 1), (59, 0.05, 0), (100, 0.01, 199), (299, 0.01, 0)])
+def test_a_small_audit_says_how_much_more_gold_it_takes(n, error, more):
+    perfect = frame([(task, worker, task % 2) for task in range(400) for worker in range(3)])
+    model = cb.BCC().fit(perfect[perfect["task"] >= 300])
+    found = cb.certify(model, perfect[perfect["task"] < n], pd.Series(np.arange(n) % 2), error=error)
+    assert (found.threshold is None, found.more_gold) == (more > 0, more)
+    assert ("too few tasks" in str(found)) == (more > 0)
+
+
+def test_without_truth_it_promises_only_agreement(project):
+    found = cb.certify(project[0], sample(project[1], 0, 1000))
+    assert not found.has_truth
+    assert "not accuracy" in str(found)
+
+
+def test_a_certificate_covers_one_model_and_one_policy(project, here):
+    model, answers, truth = project
+    audit = sample(answers, 0, 1500)
+    cb.certify(model, audit, truth, error=0.1).save("c.json")
+    model.save("m")
+    certificate = cb.Certificate.load("c.json")
+    expected = cb.retire(model, audit, certificate.threshold)
+    assert_frame_equal(cb.retire(cb.load("m"), audit, certificate=certificate), expected)
+    prior, other = pd.DataFrame([[0.5, 0.5]], [1], ["c0", "c1"]), cb.Consensus().fit(audit)
+    for call, message in [
+        (lambda: cb.retire(other, audit, certificate=certificate), "another model"),
+        (lambda: cb.Campaign.create("c.db", other, certificate=certificate), "another model"),
+        (lambda: cb.retire(model, audit, 0.51, certificate=certificate), "only for threshold"),
+        (lambda: cb.retire(model, audit, certificate=certificate, task_prior=prior), "only without a task_prior"),
+        (lambda: cb.retire(model, audit, certificate=cb.certify(model, audit, truth, error=1e-4)), "no threshold"),
+        (lambda: cb.certify(other, audit, truth), "was fitted on 1,500 audit tasks"),
+        (lambda: cb.Certificate.load("m"), "certificate"),
+    ]:
+        with pytest.raises(cb.InputError, match=message):
+            call()
+
+
+def test_five_per_cent_is_usually_certified_on_product():
+    answers, truth, *_ = shared.data_set("product")
+    certified = []
+    for seed in range(100):
+        tasks = np.random.default_rng(seed).permutation(truth.index)
+        pilot, audit = (answers[answers["task"].isin(part)] for part in (tasks[:2500], tasks[2500:3500]))
+        certified.append(cb.certify(cb.Consensus().fit(pilot), audit, truth).threshold is not None)
+    assert np.mean(certified) >= 0.8
