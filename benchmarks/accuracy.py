@@ -61,7 +61,9 @@ def without_gold():
     scores = {}
     for name in shared.STANDARD + shared.OTHERS:
         data, votes, truth = scored(name)
-        results = {method: model(abstain=data.abstain).fit_predict_proba(data.answers) for method, model in OURS.items()}
+        results = {
+            method: model(abstain=data.abstain).fit_predict_proba(data.answers) for method, model in OURS.items()
+        }
         for method, probas in (results | {method: peer(votes) for method, peer in PEERS.items()}).items():
             if probas is not None:
                 sure = (confidence := probas.max(axis=1)).index[confidence > 0.99].intersection(truth.index)
@@ -72,7 +74,9 @@ def without_gold():
     columns = ["accuracy", "calibration_error", "log_loss", "wrong above 0.99"]
     for title, names in (("the eleven standard sets", shared.STANDARD), ("the other sets", shared.OTHERS)):
         groups = table.loc[list(names), columns].groupby(level=1)
-        show(f"Means over {title}", groups.mean().loc[[name for name in methods if groups.size()[name] == len(names)]], 4)
+        show(
+            f"Means over {title}", groups.mean().loc[[name for name in methods if groups.size()[name] == len(names)]], 4
+        )
     show("Consensus", table.xs("Consensus", level=1)[columns])
 
 
@@ -110,7 +114,11 @@ def attributes():
         return cb.evaluate(model.fit_predict_proba(data.answers, workers=workers), truth).accuracy
 
     shuffled = [data.workers.sample(frac=1, random_state=seed).set_axis(data.workers.index) for seed in range(5)]
-    rows = {"none": accuracy(None), "its three": accuracy(data.workers), "shuffled": np.mean([*map(accuracy, shuffled)])}
+    rows = {
+        "none": accuracy(None),
+        "its three": accuracy(data.workers),
+        "shuffled": np.mean([*map(accuracy, shuffled)]),
+    }
     show("Consensus on vocab_oneoff, by attributes", pd.Series(rows).to_frame("accuracy"), 4)
 
 

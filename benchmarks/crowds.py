@@ -21,9 +21,9 @@ def run_process(*command, **options):
     """Runs a command to its end. Returns its seconds, its peak resident memory in GB, and its output."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen([*map(str, command)], stdout=subprocess.PIPE, text=True, **options) as process:
-        while process.poll() is None:
+        while process.poll() is None:  # a child's own high-water mark would start from its parent's
             peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
+            time.sleep(0.005)
         output = process.stdout.read()
     assert process.returncode == 0, command
     return time.perf_counter() - start, peak / 1e9, output

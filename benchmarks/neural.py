@@ -83,7 +83,9 @@ def real(name):
         shares.append(seconds["update_seconds"] / seconds.sum())
     report(f"{name}: test accuracy", scores)
     alone = cb.evaluate(cb.BCC().fit_predict_proba(answers), truth).accuracy
-    print(f"\nTraining labels: {np.mean(own):.3f}, and BCC's {alone:.3f}. VB update: {np.mean(shares):.1%} of an epoch.")
+    print(
+        f"\nTraining labels: {np.mean(own):.3f}, and BCC's {alone:.3f}. VB update: {np.mean(shares):.1%} of an epoch."
+    )
 
 
 def simulated_answers(rng, truth, matrices, chance):

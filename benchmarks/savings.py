@@ -8,7 +8,6 @@ from benchmarks.tables import run, show
 from tests import shared
 
 
-
 def replay():
     """The share of answers that comes within half a point of full-crowd majority vote, or 1 if none does."""
     shares = {}
@@ -25,7 +24,9 @@ def replay():
 
 def audits(answers, truth, n_pilot, n_audit, error, per_class=False):
     """Twenty pilots, with fifty audits for each."""
-    outcomes = [row for seed in range(20) for row in audits_of_a_pilot(answers, truth, n_pilot, n_audit, error, per_class, seed)]
+    outcomes = [
+        row for seed in range(20) for row in audits_of_a_pilot(answers, truth, n_pilot, n_audit, error, per_class, seed)
+    ]
     return {"promise": error, **dict(zip(("certified", "broken"), np.mean(outcomes, axis=0), strict=True))}
 
 

@@ -29,7 +29,11 @@ def main(folder="demo/sound", n_clips=600):
     for start, end in tones:
         axes.axvspan(start, end, color="0.88")
     axes.plot((found["start"] + found["end"]) / 2, found["tone"])
-    axes.set(xlabel="seconds", ylabel="probability of the tone", title="A simulated recording; the tone sounds where it is grey")
+    axes.set(
+        xlabel="seconds",
+        ylabel="probability of the tone",
+        title="A simulated recording; the tone sounds where it is grey",
+    )
     figure.savefig(folder / "scan.png", dpi=100)
     return found
 

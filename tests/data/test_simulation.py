@@ -5,7 +5,9 @@ import crowdbayes as cb
 
 
 def marked(crowd):
-    return crowd.answers.assign(right=crowd.answers["label"].to_numpy() == crowd.truth[crowd.answers["task"]].to_numpy())
+    return crowd.answers.assign(
+        right=crowd.answers["label"].to_numpy() == crowd.truth[crowd.answers["task"]].to_numpy()
+    )
 
 
 def test_a_seed_fixes_the_crowd_and_leaves_the_global_generator_alone():

@@ -38,7 +38,9 @@ def test_the_kernels_make_the_literal_decisions(monkeypatch, n_classes, pseudo_c
     levels = [0.5, 0.6, 0.75, 0.8, 0.9, 0.98]
     settings = {"n_train": 5, "n_splits": 6, "n_orders": 4, "pseudo_count": pseudo_count, "hold_out_tasks": hold_out}
     workers, answers = pd.DataFrame({"g": group}), {(task, worker): label for task, worker, label in rows}
-    table = cb.study(frame(rows), pd.Series(truth), workers, by="g", thresholds=levels, abstain=n_classes, **settings).table
+    table = cb.study(
+        frame(rows), pd.Series(truth), workers, by="g", thresholds=levels, abstain=n_classes, **settings
+    ).table
     expected = {name: np.zeros((6, 4, len(levels))) for name in table.columns[2:] if f"{name}_se" in table}
     for split in range(6):
         drawn, trains, scored = trials.draw_split(designs[0], split)

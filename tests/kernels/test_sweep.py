@@ -71,14 +71,20 @@ def test_the_workers_step_of_consensus_matches_the_equations(named):
     means, traits = rng.normal(size=(2, 5, n_votes + 1))
     quirks, precisions = rng.normal(0, 0.2, (5, n_votes, n_classes)), np.array([2.0, 5.0, 20.0])
     expected = [
-        reference.worker_step(counts[k, 1:], named, pattern, means[k], precisions, traits[k], quirks[k]) for k in range(5)
+        reference.worker_step(counts[k, 1:], named, pattern, means[k], precisions, traits[k], quirks[k])
+        for k in range(5)
     ]
-    table, outputs = np.zeros_like(counts), (np.empty_like(traits), np.empty_like(traits), np.zeros((2, *pattern.shape)))
+    table, outputs = (
+        np.zeros_like(counts),
+        (np.empty_like(traits), np.empty_like(traits), np.zeros((2, *pattern.shape))),
+    )
     votes = np.arange(1, n_votes + 1, dtype=np.int32)  # label 0 abstains
     _core.refit_workers(counts, votes, np.int32(named), pattern, means, precisions, traits, quirks, *outputs, table)
     for found, wanted in zip((traits, quirks, table[:, 1:]), zip(*expected, strict=True), strict=True):
         assert np.abs(found - wanted).max() < 1e-9
-    assert outputs[2][0] == pytest.approx((counts[:, 1:] - counts[:, 1:].sum(1, keepdims=True) * np.exp(table[:, 1:])).sum(0))
+    assert outputs[2][0] == pytest.approx(
+        (counts[:, 1:] - counts[:, 1:].sum(1, keepdims=True) * np.exp(table[:, 1:])).sum(0)
+    )
 
 
 @pytest.mark.parametrize(("indptr", "index"), [([0, 2], [0, 3]), ([0, 2], [0, -1]), ([0, 3], [0, 1]), ([1, 0], [0, 1])])

@@ -59,7 +59,9 @@ def test_attributes_help_one_off_volunteers_and_useless_ones_cost_little():
 def test_confidence_keeps_rising_where_errors_are_independent():
     crowd = cb.simulate(1500, 60, answers_per_task=25, skill=0.72)
     model = cb.Consensus().fit(crowd.answers)
-    levels = [cb.retire(model, crowd.answers, min_answers=n, max_answers=n)["confidence"].mean() for n in (1, 5, 12, 25)]
+    levels = [
+        cb.retire(model, crowd.answers, min_answers=n, max_answers=n)["confidence"].mean() for n in (1, 5, 12, 25)
+    ]
     assert levels == sorted(levels)
     assert levels[-1] > 0.99
 

@@ -13,7 +13,9 @@ def certify(
     model: options.ModelFile,
     reading: options.Reading,
     truth: options.Truth = None,
-    output: Annotated[Path | None, options.destination("--output", "-o", help="The certificate, as JSON.")] = None,
+    output: Annotated[
+        Path | None, options.option("--output", "-o", help="The certificate, as JSON.", metavar="FILE")
+    ] = None,
     error: Annotated[float, option(help="The most error among retired tasks.", metavar="P")] = 0.05,
     confidence: Annotated[float, option(help="How sure that must be.", metavar="P")] = 0.95,
     per_class: Annotated[bool, option("--per-class", help="Bound the error for each true class.")] = False,

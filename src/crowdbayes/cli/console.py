@@ -7,12 +7,16 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import typer
 
 from crowdbayes._errors import CrowdWarning, InputError
+from crowdbayes.io.atomic import check_destination
 from crowdbayes.kernels.progress import shown
+
+RESULTS = ("output", "save_model", "plot", "checkpoint")  # the parameters that name a file to write, with those in _out
 
 
 def say(message: object) -> None:
@@ -32,6 +36,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def run(**arguments: Any) -> None:
         with _manners():
+            _check_files({name: value for name, value in arguments.items() if isinstance(value, Path)})
             for name, group in groups.items():
                 arguments[name] = group(**{key: arguments.pop(key) for key in inspect.signature(group).parameters})
             function(**arguments)
@@ -40,6 +45,17 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     vars(run)["__signature__"] = inspect.Signature(flat)
     run.__annotations__ = {entry.name: entry.annotation for entry in flat}
     return run
+
+
+def _check_files(paths: dict[str, Path]) -> None:
+    """Finds at once a result that has nowhere to go, or that would replace an input or another result."""
+    results = [name for name in paths if name in RESULTS or name.endswith("_out")]
+    for name in results:
+        check_destination(path := paths[name])
+        for other in paths.keys() - {name}:
+            if paths[other].resolve() == path.resolve() and not path.is_char_device():
+                clash = "named for two results" if other in results else "also an input"
+                raise InputError(f"{path} is {clash}; choose another name")
 
 
 @contextmanager

@@ -13,8 +13,10 @@ def convert(
     reading: options.Reading,
     output: options.Output = None,
     marks: Annotated[bool, options.option("--marks", help="Write the drawn marks, and not the choices.")] = False,
-    gold_out: Annotated[Path | None, options.destination(help="Write what --gold-from finds here.")] = None,
-    attributes_out: Annotated[Path | None, options.destination(help="Write the workers' attributes here.")] = None,
+    gold_out: Annotated[Path | None, options.option(help="Write what --gold-from finds here.", metavar="FILE")] = None,
+    attributes_out: Annotated[
+        Path | None, options.option(help="Write the workers' attributes here.", metavar="FILE")
+    ] = None,
 ) -> None:
     """Turn an export into a plain table of task, worker and label."""
     from crowdbayes.cli.results import with_fields, write_result

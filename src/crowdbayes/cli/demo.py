@@ -7,7 +7,7 @@ from crowdbayes.cli import options
 
 
 def demo(
-    output: Annotated[
+    folder: Annotated[
         Path | None, options.option("--output", "-o", help="Keep the data and the labels here.", metavar="FOLDER")
     ] = None,
     seed: options.Seed = 0,
@@ -42,10 +42,10 @@ def demo(
         f"On this simulated crowd, Consensus labels {ours:.1%} of the tasks correctly and majority vote {theirs:.1%}: "
         f"a gain of {100 * (ours - theirs):.1f} points."
     )
-    if output:
-        make_folder(output)
-        write_table(crowd.answers, output / "answers.csv")
-        write_table(crowd.truth.reset_index(), output / "truth.csv")
-        write_table(crowd.workers[["group"]].reset_index(), output / "workers.csv")
-        write_table(results.fitted_table(model).reset_index(), output / "labels.csv")
-        say(f"wrote answers.csv, truth.csv, workers.csv and labels.csv in {output}")
+    if folder:
+        make_folder(folder)
+        write_table(crowd.answers, folder / "answers.csv")
+        write_table(crowd.truth.reset_index(), folder / "truth.csv")
+        write_table(crowd.workers[["group"]].reset_index(), folder / "workers.csv")
+        write_table(results.fitted_table(model).reset_index(), folder / "labels.csv")
+        say(f"wrote answers.csv, truth.csv, workers.csv and labels.csv in {folder}")

@@ -14,7 +14,7 @@ from crowdbayes.cli.options import Words, option
 def heatmap(
     marks: Annotated[Path, typer.Argument(help="A table of marks, or an export with drawings.", show_default=False)],
     cell_size: Annotated[float, option(help="The side of a cell.", metavar="METRES")],
-    output: Annotated[Path, option("--output", "-o", help="For heatmap.png, .tif and .geojson.", metavar="FOLDER")],
+    folder: Annotated[Path, option("--output", "-o", help="For heatmap.png, .tif and .geojson.", metavar="FOLDER")],
     reading: options.Reading,
     meaning: options.Meaning,
     fitting: options.Fitting,
@@ -43,7 +43,7 @@ def heatmap(
     say(table.attrs["account"])
     bounds = None if tiles is None else beside(maps.read_tiles, tiles, reading, "tile")
     attributes = None if workers is None else beside(read_workers, workers, reading, "worker")
-    make_folder(output)
+    make_folder(folder)
     result = maps.heatmap(
         table,
         bounds,
@@ -55,7 +55,7 @@ def heatmap(
         severity=severity or (),
     )
     say(result)
-    result.save(output)
-    say(f"wrote heatmap.png, heatmap.tif and heatmap.geojson in {output}")
+    result.save(folder)
+    say(f"wrote heatmap.png, heatmap.tif and heatmap.geojson in {folder}")
     if workers_out:
         write_result(result.model.workers_, workers_out)

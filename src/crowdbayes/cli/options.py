@@ -15,31 +15,15 @@ def option(*names: str, help: str, metavar: str | None = None, panel: str | None
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
 
 
-def _destination(path: Path | None) -> Path | None:
-    """Checked at once, so that no long run ends in a typing mistake."""
-    if path is not None:
-        from crowdbayes.cli.console import say
-        from crowdbayes.io.atomic import check_destination
-
-        try:
-            check_destination(path)
-        except InputError as error:
-            say(f"error: {error}")
-            raise typer.Exit(2) from error
-    return path
-
-
-def destination(*names: str, help: str) -> Any:
-    return typer.Option(*names, help=help, metavar="FILE", callback=_destination)
-
-
 _ANSWERS = "A table of answers, a Zooniverse or Label Studio export, or an MTurk batch."
 AnswersFile = Annotated[Path, typer.Argument(help=_ANSWERS, show_default=False)]
 MaybeAnswers = Annotated[Path | None, typer.Argument(help=_ANSWERS)]
-Output = Annotated[Path | None, destination("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.")]
-SaveModel = Annotated[Path | None, destination(help="Write the fitted model here.")]
-WorkersOut = Annotated[Path | None, destination(help="Write each worker's record here.")]
-Plot = Annotated[Path | None, destination(help="Draw the result into a .png, .svg or .pdf file.")]
+Output = Annotated[
+    Path | None, option("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.", metavar="FILE")
+]
+SaveModel = Annotated[Path | None, option(help="Write the fitted model here.", metavar="FILE")]
+WorkersOut = Annotated[Path | None, option(help="Write each worker's record here.", metavar="FILE")]
+Plot = Annotated[Path | None, option(help="Draw the result into a .png, .svg or .pdf file.", metavar="FILE")]
 ModelFile = Annotated[Path, option(help="A model from --save-model.", metavar="FILE")]
 Gold = Annotated[Path | None, option(help="Known classes that the fit learns from.", metavar="FILE")]
 Truth = Annotated[Path | None, option(help="Known classes that only score the result.", metavar="FILE")]

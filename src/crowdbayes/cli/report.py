@@ -12,7 +12,7 @@ def report(
     reading: options.Reading,
     meaning: options.Meaning,
     fitting: options.Fitting,
-    output: Annotated[Path | None, options.destination("--output", "-o", help="The HTML page.")] = None,
+    output: Annotated[Path | None, options.option("--output", "-o", help="The HTML page.", metavar="FILE")] = None,
     gold: options.Gold = None,
     truth: options.Truth = None,
     workers: options.Workers = None,

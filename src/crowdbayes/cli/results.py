@@ -63,7 +63,8 @@ def with_fields(table: pd.DataFrame, fields: pd.DataFrame | None, key: str = "ta
     if fields is None:
         return table
     kept = fields.reset_index(drop=True).reindex(locate(pd.Index(table[key]), fields.index))
-    return table.reset_index(drop=True).join(kept.reset_index(drop=True), rsuffix="_kept")
+    kept = kept.rename(columns=lambda name: f"{name}_kept" if name in table else name)
+    return pd.concat([table.reset_index(drop=True), kept.reset_index(drop=True)], axis=1)
 
 
 def write_result(table: pd.DataFrame, output: Path | None, fields: pd.DataFrame | None = None) -> None:

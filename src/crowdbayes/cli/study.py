@@ -18,7 +18,7 @@ def study(
     by: Annotated[Words, option(help="A choice to compare, such as education+age, or none.", metavar="COLUMNS")] = None,
     output: options.Output = None,
     plot: options.Plot = None,
-    pool_out: Annotated[Path | None, options.destination(help="Write the outcomes by group here.")] = None,
+    pool_out: Annotated[Path | None, options.option(help="Write the outcomes by group here.", metavar="FILE")] = None,
     target: Annotated[float | None, option(help="Recommend a setting for this accuracy.", metavar="P")] = None,
     threshold: Annotated[Words, option(help="A threshold to try; 0.52 to 0.98 by default.", metavar="P")] = None,
     n_train: Annotated[int | None, option(help="Training workers; half by default.", metavar="N")] = None,

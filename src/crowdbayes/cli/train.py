@@ -26,7 +26,9 @@ def train(
     learning_rate: Annotated[Words, option(help="One, several to compare, or grid.", metavar="X")] = None,
     n_iter: Annotated[int | None, option(help="The most epochs.", metavar="N")] = None,
     batch_size: Annotated[int | None, option(help="Tasks in a batch.", metavar="N")] = None,
-    checkpoint: Annotated[Path | None, options.destination(help="Written each epoch; a rerun resumes from it.")] = None,
+    checkpoint: Annotated[
+        Path | None, options.option(help="Written each epoch; a rerun resumes from it.", metavar="FILE")
+    ] = None,
     device: Annotated[str, option(help="auto, cpu or cuda.", metavar="NAME")] = "auto",
     seed: options.Seed = 0,
 ) -> None:

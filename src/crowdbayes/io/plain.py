@@ -92,7 +92,11 @@ def _check_one_vocabulary(cells: pd.DataFrame, table: Table, places: dict[str, i
         if not any(alien):
             return
     if len(counts) < 3 or all(alien):
-        columns.require(table.header, places, "task", "worker", "label")
+        other = "worker" if own == "task" else "task"
+        raise InputError(
+            f"found no column for the {other} or the label among {listed(table.header, 12)}; choose them as in "
+            f"--column {other}=NAME, or pass --layout wide if each {other} has a column"
+        )
     option = "--attribute" if own == "worker" else "--keep"
     raise InputError(
         f"with a row per {own}, the columns {listed(cells.columns[alien])} do not hold the same labels as the others; "

@@ -1,7 +1,7 @@
 """Runs serial kernels on chunks of work, in threads.
 
-A pool lives no longer than one call by the user, so a forked child inherits none, and Ctrl-C waits for one chunk at most. Chunks are cut
-from the data alone and results come back in order, so that the number of threads never changes a result.
+A pool lives no longer than the user's call, so a forked child inherits none, and Ctrl-C waits for one chunk at most.
+Chunks are cut from the data alone and results come back in order, so the number of threads never changes a result.
 """
 
 import os

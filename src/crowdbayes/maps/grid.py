@@ -69,7 +69,8 @@ def grid_over(tiles: pd.DataFrame, cell_size: float) -> Grid:
     n_rows, n_columns = (max(1, int(np.ceil(span - 0.5))) for span in ((north - south) / down, (east - west) / across))
     if max(n_rows, n_columns) > MOST_SIDE:
         raise InputError(
-            f"the map would be {n_columns:,} × {n_rows:,} cells, over the limit of {MOST_SIDE:,} a side; " "use larger cells"
+            f"the map would be {n_columns:,} × {n_rows:,} cells, over the limit of {MOST_SIDE:,} a side; "
+            "use larger cells"
         )
     return Grid(from_origin(west, north, across, down), n_rows, n_columns, float(cell_size))
 

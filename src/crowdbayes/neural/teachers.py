@@ -56,7 +56,12 @@ class CrowdLayer(Teacher):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
-        start = torch.tensor(problem.scheme.pointing, dtype=torch.float32)
+        # The identity, where each class has one label. Other labels start at their rates, which the network must not
+        # be left to explain.
+        pointing = problem.scheme.pointing
+        given = np.bincount(problem.label, minlength=len(pointing)) + 1.0
+        peers = np.where(pointing.any(axis=1), pointing @ (given @ pointing), (given @ pointing).mean())
+        start = torch.tensor(pointing + np.log(given / peers)[:, None], dtype=torch.float32)
         self.matrices = nn.Parameter(start.repeat(len(problem.answers.workers), 1, 1))
 
     def loss(self, logits: Tensor, tasks: Any) -> Tensor:

@@ -1,0 +1,62 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet
+CORE := $(wildcard src/*.pyx src/*.pxi src/*.h) setup.py pyproject.toml
+
+.PHONY: demo test lint bench experiments scale dist test-dist
+
+demo: .venv/.package  ## label a simulated crowd, and write demo/report.html
+	$(BIN)/crowdbayes demo -o demo
+	$(BIN)/crowdbayes report demo/answers.csv --truth demo/truth.csv --workers demo/workers.csv --by group \
+		--abstain dont_know --title "A simulated crowd" -o demo/report.html
+
+# One thread for each test process: two that each take every core are slower than either alone.
+test: .venv/.test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint src/*.pyx src/*.pxi
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+bench: .venv/.bench  ## speed, each case beside its peer
+	$(BIN)/pytest benchmarks --quiet -m "not scale" --disable-warnings --benchmark-columns=min,median $(ARGS)
+
+scale: .venv/.bench  ## 100 million answers, a 5-million-row export and the awkward shapes
+	$(BIN)/pytest benchmarks --quiet -m scale --disable-warnings $(ARGS)
+
+experiments: .venv/.bench  ## the tables of docs/benchmarks.md that are not about speed
+	for name in accuracy savings neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done
+
+dist: .venv/.pip  ## an sdist, and a manylinux wheel that is built from it
+	$(PIP) --group dist
+	rm -rf dist
+	$(BIN)/python -m build
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+
+PYTHONS ?= python3.11 python3.12 python3.13
+test-dist: dist  ## that wheel on each Python, and on the first with the lowest versions that it declares
+	for python in $(PYTHONS); do .ci/test-wheel $$python || exit; done
+	.ci/test-wheel $(firstword $(PYTHONS)) lowest
+
+.venv/.pip:
+	$(PYTHON) -m venv .venv
+	$(PIP) "pip>=25.1"
+	touch $@
+
+.venv/.package: .venv/.pip $(CORE)
+	$(PIP) --editable ".[plot]"
+	touch $@
+
+.venv/.test: .venv/.pip $(CORE)
+	$(PIP) --group test --editable ".[maps,sound]"
+	touch $@ .venv/.package
+
+.venv/.bench: .venv/.test
+	$(PIP) --group bench
+	$(PYTHON) -m venv .venv/panoptes
+	.venv/panoptes/bin/pip install --quiet panoptes_aggregation==5.3.1
+	touch $@

@@ -1,0 +1,48 @@
+"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v2
+
+Run it when a format's version rises. The folders of released versions never change.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+import crowdbayes as cb
+from crowdbayes.models.registry import METHODS
+from crowdbayes.neural import BCCNet
+
+
+def main(folder):
+    folder.mkdir()
+    answers, truth, workers = cb.simulate(80, 12, 3, skill={"a": 0.7, "b": 0.9}, abstention=0.1)
+    workers = workers[["group"]].assign(age=range(20, 32))
+    features = pd.get_dummies(truth).astype(float)
+    for name, table in (("answers", answers.set_index("task")), ("workers", workers), ("features", features)):
+        table.to_csv(folder / f"{name}.csv")
+    pilot, later = answers.query("task < 30 and worker < 10"), answers.query("task >= 30")
+    models = {name: model(abstain=["dont_know"]) for name, model in METHODS.items()}
+    models["consensus"].set_params(by=["group", "age"])
+    models["demographic"].set_params(by=["group"])
+    expected = {}
+    for name, model in models.items():
+        model.fit(pilot, true_labels=truth[:15], workers=workers).save(folder / f"{name}.model")
+        expected[name] = cb.retire(model, later[:20], workers=workers)["confidence"].tolist()
+    cb.PerQuestion(models["bcc"]).fit(pilot.assign(question="q"), pd.concat({"q": truth[:15]})).save(
+        folder / "questions.model"
+    )
+    net = BCCNet(n_iter=3, abstain=["dont_know"]).fit(pilot, features=features[:30])
+    net.save(folder / "net.model")
+    expected["net"] = net.predict_proba(features=features[:5])["c0"].tolist()
+    certificate = cb.certify(models["consensus"], later, truth, error=0.3, min_answers=2, workers=workers)
+    certificate.save(folder / "certificate.json")
+    with cb.Campaign.create(folder / "campaign.db", models["consensus"], certificate=certificate) as campaign:
+        campaign.add(later[:100], workers=workers)
+        campaign.add_verdicts({later["task"].iloc[0]: "c2"})
+        campaign.status(details=True).to_csv(folder / "status.csv")
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,57 @@
+"""What a released version stored must open, whole, for ever. The samples hold a simulated crowd."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import crowdbayes as cb
+from crowdbayes.io import archive
+from crowdbayes.models.registry import METHODS
+from crowdbayes.retirement import certificate, store
+
+FOLDERS = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def sample(request, here):
+    shutil.copytree(request.param, here, dirs_exist_ok=True)
+    later = pd.read_csv("answers.csv").query("task >= 30")
+    return later, pd.read_csv("workers.csv", index_col=0), json.loads(Path("expected.json").read_text())
+
+
+def test_the_current_versions_have_a_sample():
+    assert f"v{max(archive.VERSION, store.VERSION, certificate.VERSION)}" in [folder.name for folder in FOLDERS]
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_models(sample, name):
+    later, workers, expected = sample
+    model = cb.load(f"{name}.model")
+    assert cb.retire(model, later[:20], workers=workers)["confidence"].tolist() == pytest.approx(expected[name])
+    assert (type(model), len(model.labels_), len(model.workers_), len(model.errors_)) == (METHODS[name], 30, 10, 40)
+
+
+def test_a_model_for_each_question(sample):
+    assert_frame_equal(cb.load("questions.model").models_["q"].probas_, cb.load("bcc.model").probas_)
+
+
+def test_a_network(sample):
+    pytest.importorskip("torch")
+    found = cb.load("net.model").predict_proba(features=pd.read_csv("features.csv")[:5])
+    assert found["c0"].tolist() == pytest.approx(sample[2]["net"], abs=1e-5)
+
+
+def test_a_campaign_goes_on_under_its_certificate(sample):
+    later, workers, _ = sample
+    saved = cb.Certificate.load("certificate.json")
+    expected = cb.retire(cb.load("consensus.model"), later, certificate=saved, workers=workers)
+    with cb.Campaign("campaign.db") as campaign:
+        assert campaign.certificate == saved
+        assert_frame_equal(campaign.status(details=True), pd.read_csv("status.csv", index_col=0))
+        assert campaign.add(later).attrs["known"] == 100
+        verdict = later["task"].iloc[0]
+        assert_frame_equal(campaign.status().drop(verdict), expected.drop(verdict))

@@ -1,0 +1,111 @@
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pandas as pd
+import pytest
+
+import crowdbayes as cb
+from tests import shared
+from tests.helpers import frame
+
+pytest.importorskip("matplotlib")
+
+MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>$\\bad{$'
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data + " "
+
+    def check_inert(self):
+        assert not {tag for tag, _ in self.tags} & {"script", "link", "iframe", "a"}
+        assert all(found["src"].startswith("data:image/png") for tag, found in self.tags if tag == "img")
+
+
+@pytest.fixture(scope="module")
+def hostile(crowd, tmp_path_factory):
+    """A report whose every label, id and attribute holds markup."""
+    path = tmp_path_factory.mktemp("report") / "r.html"
+    workers = (
+        (MARKUP + crowd.workers[["group"]]).rename(columns={"group": MARKUP}).rename(lambda name: MARKUP + str(name))
+    )
+    truth = (MARKUP + crowd.truth).rename(lambda name: MARKUP + str(name))
+    model = cb.Consensus(MARKUP, abstain=MARKUP + "dont_know")
+    cb.write_report(
+        MARKUP + crowd.answers.astype(str), path, model=model, true_labels=truth[:60], workers=workers, title=MARKUP
+    )
+    return path
+
+
+def test_every_section_is_there_and_markup_stays_text(hostile):
+    page = Page(hostile.read_text("utf-8"))
+    page.check_inert()
+    headings = (
+        "Class totals",
+        "Least certain",
+        "95% interval",
+        "Confusion",
+        "Attributes",
+        "60 gold tasks",
+        "would save",
+    )
+    assert [heading for heading in (*headings, MARKUP, "likely spammer") if heading not in page.text] == []
+    assert sum(tag == "img" for tag, _ in page.tags) == 3
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
+def test_a_browser_runs_nothing_from_the_page(hostile, tmp_path):
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+    flags += " --disable-component-update" + " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}", "--dump-dom", hostile.as_uri()]
+    shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
+    Page(shown).check_inert()
+    assert "<title>&lt;img" in shown
+
+
+def test_the_totals_are_the_models(crowd, fitted, here):
+    cb.write_report(crowd.answers, "r.html", model=fitted, workers=crowd.workers, truth=crowd.truth)
+    words = " ".join(Page((here / "r.html").read_text("utf-8")).text.split())
+    assert all(f"{name} {n} " in words for name, n in fitted.labels_.value_counts().items())
+    assert f"Accuracy {cb.evaluate(fitted.probas_, crowd.truth).accuracy:.3f}" in words
+
+
+def test_a_hundred_thousand_workers_still_make_a_short_page(here):
+    crowd = cb.simulate(60_000, 110_000)
+    assert crowd.answers["worker"].nunique() > 100_000
+    cb.write_report(crowd.answers, "r.html", workers=crowd.workers)
+    assert sum(tag == "tr" for tag, _ in Page((here / "r.html").read_text("utf-8")).tags) < 200
+    assert (here / "r.html").stat().st_size < 500_000
+
+
+@pytest.mark.parametrize("answers", ["1ax", "1ax 1by 2ax"])
+def test_a_tiny_project_gets_a_page(here, answers):
+    cb.write_report(frame(answers), "r.html")
+    assert "too few" in (here / "r.html").read_text("utf-8")
+
+
+def test_a_real_survey_gets_a_section_for_each_question(cli):
+    page = Page(cli("report", shared.path("exports", "zoo_gorongosa", "classifications.csv")).stdout)
+    assert sum(tag == "details" for tag, _ in page.tags) == 4
+
+
+def test_the_pictures_draw_the_results(crowd, fitted, here):
+    study = cb.study(*cb.simulate(20, 12, answers_per_task=10), n_splits=5, n_orders=2)
+    replay = cb.replay(crowd.answers, crowd.truth, model=fitted, workers=crowd.workers, n_orders=2)
+    for result, rows in ((study, study.table), (replay, replay.table.query("rule == 'bayes'"))):
+        assert cb.plot(result, "p.png").axes[0].lines[0].get_ydata().tolist() == rows["accuracy"].tolist()
+        assert (here / "p.png").read_bytes().startswith(b"\x89PNG")
+    assert [axes.get_title("left")[:3] for axes in cb.plot(study).axes][-2:] == ["ROC", "AUC"]
+    for result, path, message in ((pd.DataFrame(), None, "plot draws"), (study, "p.txt", "must end in")):
+        with pytest.raises(cb.InputError, match=message):
+            cb.plot(result, path)
