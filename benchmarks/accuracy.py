@@ -13,13 +13,13 @@ import crowdbayes as cb
 from benchmarks.tables import run, show
 from tests import shared
 
-MOST_DENSE_CELLS = 20_000_000  # cleanlab takes a table of tasks × workers
+MOST_WORKERS = 2000  # cleanlab takes a table of tasks × workers, and many minutes beyond this
 
 
 def cleanlab(votes):
     """CROWDLAB needs a classifier's probabilities. With no features, it gets the smoothed vote shares."""
     codes, classes = pd.factorize(votes["label"], sort=True)
-    if votes["task"].nunique() * votes["worker"].nunique() > MOST_DENSE_CELLS:
+    if votes["worker"].nunique() > MOST_WORKERS:
         return None
     grid = votes.assign(label=codes).pivot(index="task", columns="worker", values="label")
     shares = pd.crosstab(votes["task"], codes).loc[grid.index].to_numpy() + 1 / len(classes)

@@ -13,8 +13,8 @@ from scipy import stats
 
 import crowdbayes as cb
 from crowdbayes.evaluation import monte_carlo
-from crowdbayes.kernels import trials
 from crowdbayes.kernels.jit import shuffled
+from crowdbayes.kernels.splits import draw_split
 from tests import shared
 from tests.helpers import frame, python, random_answers
 from tests.reference import stopping
@@ -43,7 +43,7 @@ def test_the_kernels_make_the_literal_decisions(monkeypatch, n_classes, pseudo_c
     ).table
     expected = {name: np.zeros((6, 4, len(levels))) for name in table.columns[2:] if f"{name}_se" in table}
     for split in range(6):
-        drawn, trains, scored = trials.draw_split(designs[0], split)
+        drawn, trains, scored = draw_split(designs[0], split)
         assert not hold_out or not (trains & scored).any()
         training = {pair: label for pair, label in answers.items() if pair[1] in drawn[:5] and trains[pair[0]]}
         tables = stopping.group_tables(training, truth, group, (n_classes, n_classes + 1), pseudo_count)

@@ -114,7 +114,7 @@ def test_a_bad_row_or_a_full_disk_changes_nothing(campaign, live):
     for bad, message in [((1, 1, "c7"), "never seen the label"), ((None, 1, "c0"), "has no task")]:
         with pytest.raises(cb.InputError, match=message):
             campaign.add(pd.concat([live[0], frame([bad])], ignore_index=True))
-    campaign._store.db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk
+    campaign._ledger.store.db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk
     with pytest.raises(cb.InputError, match="Nothing was changed; free some disk space"):
         campaign.add(cb.simulate(3000, 40, 3).answers)
     assert_frame_equal(campaign.status(details=True), before)
@@ -138,10 +138,10 @@ WRITER = """
 import os, sys, crowdbayes as cb, pandas as pd
 name, n_batches, size, fatal = sys.argv[1], *map(int, sys.argv[2:])
 with cb.Campaign("c.db") as campaign:
-    campaign._store.db.execute("PRAGMA cache_size = 10")  # so that an unfinished batch reaches the file
+    campaign._ledger.store.db.execute("PRAGMA cache_size = 10")  # so that an unfinished batch reaches the file
     for batch in range(n_batches):
         if batch == fatal:
-            campaign._store.db.set_trace_callback(lambda query: query == "COMMIT" and os.kill(os.getpid(), 9))
+            campaign._ledger.store.db.set_trace_callback(lambda query: query == "COMMIT" and os.kill(os.getpid(), 9))
         tasks = [f"{batch} {number}" for number in range(size)]
         campaign.add(pd.DataFrame({"task": tasks, "worker": name, "label": "c0"}))
         print(batch, flush=True)

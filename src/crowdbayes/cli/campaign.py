@@ -53,7 +53,7 @@ def add(
         verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading)
         announced = None if tasks is None else inputs.task_table(tasks, reading).index
         prior = inputs.task_prior_file(task_prior, reading)
-        with project._transaction(write=True):  # all of the files go in, or none
+        with project._ledger.transaction(write=True):  # all of the files go in, or none
             retired = [project.add_tasks(announced, task_prior=prior)]
             if data:
                 retired.append(project.add(data.answers(), workers=data.workers))

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes.kernels import trials
 from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.dense_trials import MOST_DENSE_WORKERS, dense_splits
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.runner import results, spans, stream
-from crowdbayes.kernels.trials import Design
+from crowdbayes.kernels.sparse_trials import sparse_splits
+from crowdbayes.kernels.splits import N_SUMS, Design
 
 STEPS = 30_000_000  # the most answers that one piece of work looks at: a fraction of a second
 MOST_DENSE_CELLS = 20_000_000
@@ -28,7 +29,7 @@ def is_dense(design: Design) -> bool:
     return bool(
         len(design.prior) == 2
         and design.pseudo_count >= 1e-6
-        and n_workers <= trials.MOST_DENSE_WORKERS
+        and n_workers <= MOST_DENSE_WORKERS
         and n_workers * n_tasks <= min(8 * len(pairs), MOST_DENSE_CELLS // len(design.groups))
         and len(np.unique(pairs)) == len(pairs)
     )
@@ -37,9 +38,9 @@ def is_dense(design: Design) -> bool:
 def run_piece(design: Design, dense: bool, piece: Piece) -> tuple[Reals, Reals, Reals]:
     splits, orders = piece
     n_choices, n_levels = len(design.groups), len(design.log_odds)
-    sums = np.zeros((splits.stop - splits.start, n_choices, trials.N_SUMS, n_levels))
+    sums = np.zeros((splits.stop - splits.start, n_choices, N_SUMS, n_levels))
     task_sums, times_scored = np.zeros((n_choices, len(design.truth), n_levels)), np.zeros(len(design.truth))
-    kernel = trials.dense_splits if dense else trials.sparse_splits
+    kernel = dense_splits if dense else sparse_splits
     kernel(design, splits.start, orders.start, orders.stop, sums, task_sums, times_scored)
     return sums, task_sums, times_scored
 

@@ -23,7 +23,7 @@ from crowdbayes.models.demographic import DemographicBayes
 from crowdbayes.models.fitted import Problem
 
 if TYPE_CHECKING:
-    from crowdbayes.kernels.trials import Design
+    from crowdbayes.kernels.splits import Design
 
 PAPER_THRESHOLDS = tuple(round(0.52 + 0.02 * step, 2) for step in range(24))
 MOST_THRESHOLDS, MOST_TRIALS, MOST_CELLS = 1000, 10**10, 10**8
@@ -209,7 +209,7 @@ def _design(
         raise InputError(
             f"this study needs tables of {cells:,} cells, and the limit is {MOST_CELLS:,}; use a sample of the tasks"
         )
-    from crowdbayes.kernels.trials import Design
+    from crowdbayes.kernels.splits import Design
 
     assert problem.gold is not None
     class_start, by_class = group(problem.gold, n_classes)
@@ -222,6 +222,7 @@ def _design(
         class_start,
         problem.gold[by_class],
         groups,
+        int(groups.max()) + 1,
         np.full(n_classes, 1 / n_classes) if problem.class_prior is None else problem.class_prior,
         np.log(levels / (1 - levels)),
         pseudo_count,

@@ -6,9 +6,10 @@ import zipfile
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from io import TextIOWrapper
-from itertools import islice
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.columns import Roles, recognised
 from crowdbayes.io.options import Options
+from crowdbayes.kernels.runner import stream
 
 SEPARATORS = ",;\t|"
 HEAD = 50  # the header is among this many first rows
@@ -179,8 +181,9 @@ class Delimited(Table):
                 else:
                     mended.append((number, *(cells[place] if place < len(cells) else "" for place in places)))
 
-        with reader:
-            for batch in reader:
+        with reader, ThreadPoolExecutor(1) as parser:  # the next block is parsed while this one is in use
+            parsed: Iterator[Any] = stream(lambda _: next(reader, None), count(), parser, 2)
+            for batch in takewhile(lambda batch: batch is not None, parsed):
                 handle_odd_rows()
                 ahead = odd_numbers[bisect_right(odd_numbers, last) :]
                 numbers = np.arange(last + 1, last + 1 + len(batch) + len(ahead))

@@ -9,11 +9,20 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def compiled(function: Function) -> Function:
+    """Kernels use plain loops where NumPy would be shorter: each array expression adds to the first run's wait."""
     try:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=True)(function))
+        return cast(Function, numba.njit(**_OPTIONS, cache=True)(function))
     except RuntimeError:  # no folder is writable, so compile in each process
-        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def internal(function: Function) -> Function:
+    """For a part of a kernel, which Python must never call: it saves compiling the conversion of its arguments."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
 def inlined(function: Function) -> Function:

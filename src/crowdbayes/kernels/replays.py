@@ -51,14 +51,12 @@ def replay_tasks(
     offsets = (0, len(log_odds) + 1, len(log_odds) + len(counts) + 2)
     changes = np.zeros((offsets[2] + len(margins) + 1, n_classes + 2))  # added at a run's start, taken away after it
     sums, scores, votes = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
-    order = np.empty(np.max(indptr[tasks + 1] - indptr[tasks]), np.int32)
     for task in tasks:
         own, size = recorded[indptr[task] : indptr[task + 1]], indptr[task + 1] - indptr[task]
+        order = own.copy()
         prior = priors[task if len(priors) > 1 else 0]
         for number in range(first, end):
-            if number < 0:
-                order[:size] = own
-            else:
+            if number >= 0:
                 shuffled(own, order, size, seed, task, number)
             for j in range(n_classes):
                 sums[j], votes[j] = 0.0 if prior[j] > -np.inf else -np.inf, 0.0

@@ -17,8 +17,11 @@ PRIOR_ANSWERS, LEAST_ALPHA = 10.0, 0.1
 
 def crowd_prior(problem: Problem) -> Reals:
     """A Dirichlet prior centred on the crowd's own confusions. With many classes, a flat one swamps a short record."""
-    pooled = normalised(problem.sweep().count(problem.vote_shares()).sum(axis=0) + 1, axis=0)
-    return PRIOR_ANSWERS * pooled[None] + LEAST_ALPHA
+    return PRIOR_ANSWERS * _pooled_confusions(problem)[None] + LEAST_ALPHA
+
+
+def _pooled_confusions(problem: Problem) -> Reals:
+    return normalised(problem.sweep().count(problem.vote_shares()).sum(axis=0) + 1, axis=0)
 
 
 class Teacher(nn.Module):
@@ -56,12 +59,8 @@ class CrowdLayer(Teacher):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
-        # The identity, where each class has one label. Other labels start at their rates, which the network must not
-        # be left to explain.
-        pointing = problem.scheme.pointing
-        given = np.bincount(problem.label, minlength=len(pointing)) + 1.0
-        peers = np.where(pointing.any(axis=1), pointing @ (given @ pointing), (given @ pointing).mean())
-        start = torch.tensor(pointing + np.log(given / peers)[:, None], dtype=torch.float32)
+        # From the identity, the matrices learn too slowly for a rare class, and the network gives that class up.
+        start = torch.tensor(np.log(_pooled_confusions(problem)), dtype=torch.float32)
         self.matrices = nn.Parameter(start.repeat(len(problem.answers.workers), 1, 1))
 
     def loss(self, logits: Tensor, tasks: Any) -> Tensor:

@@ -85,7 +85,8 @@ def certify(
     def rung(level: float) -> Rung:
         thresholds = _rounded(np.clip(level + shifts, 0, LADDER[0]))
         own = rule._replace(log_odds=np.log(thresholds / (1 - thresholds)))
-        probas, used, retired = (values[audited] for values in walk(evidence, own, answers._order, model.n_jobs))
+        result = walk(evidence, own, answers._order, model.n_jobs)
+        probas, used, retired = result.probas[audited], result.used[audited], result.stopped[audited]
         wrong, n_retired = retired & (decide(probas)[0] != actual), int(retired.sum())
         errors, trials = (np.bincount(classes, minlength=len(prior)) for classes in (actual[wrong], actual))
         if not per_class:

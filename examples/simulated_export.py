@@ -1,0 +1,50 @@
+"""Writes a simulated camera-trap project as Zooniverse would export it, for the tutorial.
+
+python -m examples.simulated_export
+"""
+
+import csv
+import json
+from pathlib import Path
+
+import pandas as pd
+
+import crowdbayes as cb
+
+COLUMNS = """classification_id user_name user_id user_ip workflow_id workflow_name workflow_version created_at
+gold_standard expert metadata annotations subject_data subject_ids"""
+
+
+def write_export(path, answers):
+    """Rows of about 1.2 kB, as real ones are. Tasks and workers are integers, and one worker in seven is logged out."""
+    times = (pd.Timestamp("2024-01-01") + pd.to_timedelta(answers.index, "s")).astype(str)
+    replies = {
+        x: json.dumps([{"task": "T0", "task_label": "What is it?", "value": x}]) for x in answers["label"].unique()
+    }
+    browser = {"source": "api", "user_agent": "Mozilla/5.0 " * 11, "viewport": {"width": 1440, "height": 789}}
+    browser |= {"subject_dimensions": [dict.fromkeys(["clientWidth", "clientHeight", "naturalWidth"], 800)] * 3}
+    rest = json.dumps(browser | {"utc_offset": "0", "user_language": "en", "user_group_ids": []})[1:]
+    with Path(path).open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS.split())
+        for time, (number, task, worker, label) in zip(times, answers.astype(object).itertuples(), strict=True):
+            user = (f"user{worker}", worker) if worker % 7 else (f"not-logged-in-{worker:020x}", "")
+            metadata = f'{{"session":"{worker:064x}","started_at":"{time}","finished_at":"{time}",{rest}'
+            subject = f'{{"{task}":{{"retired":null,"Filename":"trap_{task}.jpg","note":"{"field " * 25}"}}}}'
+            workflow = 5, "Main", "3.1", f"{time} UTC", "", ""
+            writer.writerow([number, *user, f"{worker:020x}", *workflow, metadata, replies[label], subject, task])
+
+
+def main():
+    names = {"c0": "deer", "c1": "fox", "c2": "nothing", "dont_know": "not sure"}
+    settings = {"answers_per_task": 10, "spammers": 0.1, "abstention": 0.03, "difficulty": 0.7, "activity": 1}
+    answers, truth, _ = cb.simulate(2000, 150, 3, **settings)
+    answers["label"] = answers["label"].map(names)
+    for name, first, last in (("pilot", 0, 799), ("audit", 800, 1299), ("live", 1300, 1999)):
+        write_export(f"{name}.csv", answers[answers["task"].between(first, last)])
+    truth[800:1300].map(names).to_csv("expert.csv")
+    print("wrote pilot.csv, audit.csv, live.csv and expert.csv")
+
+
+if __name__ == "__main__":
+    main()
