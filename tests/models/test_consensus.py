@@ -103,6 +103,12 @@ def test_a_numeric_attribute_has_a_smooth_effect_and_may_be_missing():
     assert cb.evaluate(model.probas_, crowd.truth).accuracy > cb.evaluate(plain, crowd.truth).accuracy + 0.01
 
 
+def test_a_number_that_cannot_be_read_is_reported(crowd):
+    workers = pd.DataFrame({"income": [*(f"{n},5" for n in range(38)), "1,045", "lots"]})
+    with pytest.warns(cb.CrowdWarning, match=r"\('1,045', 'lots'\); they count as missing"):
+        cb.Consensus("income").fit(crowd.answers, workers=workers)
+
+
 def test_abstentions_are_evidence_only_with_gold():
     crowd = cb.simulate(1000, 40)
     hidden = (crowd.truth[crowd.answers["task"]] == "c1").to_numpy() & (np.arange(5000) % 2 == 0)

@@ -1,6 +1,6 @@
 """The loop around an iterative fit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TypeVar
 
@@ -11,9 +11,15 @@ State = TypeVar("State")
 
 
 def iterate(
-    name: str, steps: Iterator[tuple[float, State]], n_iter: int, tol: float, n_answers: int
+    name: str,
+    steps: Iterator[tuple[float, State]],
+    n_iter: int,
+    tol: float,
+    n_answers: int,
+    settled: Callable[[State], bool] = lambda _: False,
 ) -> tuple[State, list[float], bool]:
-    """Takes (objective, state) steps until the objective changes by less than tol per answer, or n_iter are done.
+    """Takes (objective, state) steps until the objective changes by less than tol per answer, the state has
+    settled, or n_iter are done.
 
     Returns the last state, the objectives, and whether they converged.
     """
@@ -24,6 +30,7 @@ def iterate(
             history.append(float(objective))
             advance(1)
             converged = len(history) > 1 and abs(history[-1] - history[-2]) < least_change
+            converged = converged or settled(state)
             if converged or len(history) == n_iter:
                 last = state
                 break

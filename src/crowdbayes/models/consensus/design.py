@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from crowdbayes._errors import listed, quoted, warn
 from crowdbayes.data.attributes import MISSING, crossed, group_codes
 from crowdbayes.kernels.arrays import Codes, Reals
 
@@ -39,7 +40,14 @@ def learn_design(attributes: pd.DataFrame) -> list[dict[str, Any]]:
     for name in attributes:
         numbers = _numbers(attributes[name])
         known = np.isfinite(numbers)
-        if len(np.unique(numbers[known])) > MOST_LEVELS and known.sum() >= 0.8 * (attributes[name] != MISSING).sum():
+        unread = attributes[name][~known & (attributes[name] != MISSING)]
+        varied = len(np.unique(numbers[known])) > MOST_LEVELS
+        smooth = varied and known.sum() >= 4 * len(unread)
+        if varied and len(unread):
+            outcome = "they count as missing" if smooth else "so all of its values count as categories"
+            examples = listed(unread.unique(), 3)
+            warn(f"{quoted(name)} has numbers, and values that are not plain numbers ({examples}); {outcome}")
+        if smooth:
             knots = np.unique(np.quantile(numbers[known], np.linspace(0.02, 0.98, KNOTS)))
             design.append({"by": [name], "knots": knots})
         else:
@@ -69,4 +77,6 @@ def _smooth(term: dict[str, Any], attributes: pd.DataFrame) -> Term:
 
 
 def _numbers(words: "pd.Series[Any]") -> Reals:
-    return np.asarray(pd.to_numeric(words.str.replace(",", "."), errors="coerce"), float)
+    """NaN for what is no plain number. A comma is a decimal point, unless it could as well separate thousands."""
+    plain = words.str.replace(r"^(?!-?[1-9]\d{0,2},\d{3}$)(-?\d+),", r"\1.", regex=True)
+    return np.asarray(pd.to_numeric(plain, errors="coerce"), float)

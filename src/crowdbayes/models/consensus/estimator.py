@@ -33,6 +33,7 @@ class Consensus(IterativeEstimator):
 
     Args:
         by: Attributes of the workers that may say something about their answers: categories or numbers.
+        tol: The fit also stops once a task's probabilities change by less than ten times this, on average.
     """
 
     by: Any
@@ -107,9 +108,9 @@ class Consensus(IterativeEstimator):
     def _run(
         self, problem: Problem, sweep: Sweep, regression: list[Term], gold: Codes | None
     ) -> tuple[State, list[float], bool]:
-        return iterate(
-            "Consensus", steps(problem, sweep, regression, gold), self.n_iter, self.tol, len(problem.answers)
-        )
+        # Variances that the data hardly constrains creep on, and the objective with them, long after the tasks settle.
+        course, size = steps(problem, sweep, regression, gold), len(problem.answers)
+        return iterate("Consensus", course, self.n_iter, self.tol, size, lambda state: state.moved < 10 * self.tol)
 
     def _held_out(self, problem: Problem, sweep: Sweep, regression: list[Term]) -> calibration.Cuts | None:
         """Judges each gold task by a fit from which its class was withheld."""

@@ -21,7 +21,7 @@ class State(NamedTuple):
     hierarchy: Hierarchy
     proportions: Reals
     counts: Reals
-    observed: float
+    moved: float  # the mean change in a task's probabilities, once the dependence has had its say
 
 
 def steps(problem: Problem, sweep: Sweep, terms: list[Term], gold: Codes | None) -> Iterator[tuple[float, State]]:
@@ -36,12 +36,14 @@ def steps(problem: Problem, sweep: Sweep, terms: list[Term], gold: Codes | None)
     counts = sweep.expect(hierarchy.table, np.log(proportions), gold=gold).counts
     anchor, iteration = 1.0, 0
     while True:
-        observed = _observed_share(votes, sweep.q[sample])
+        before = sweep.q[sample].copy()
+        observed = _observed_share(votes, before)
         for _ in range(1 if iteration else 3):
             hierarchy.update(counts, observed)
         del counts
         counts, totals, _, log_likelihood = sweep.expect(hierarchy.table, np.log(proportions), gold=gold)
-        yield log_likelihood, State(hierarchy, proportions, counts, observed)
+        moved = float(np.abs(sweep.q[sample] - before).sum() / len(before)) if iteration >= CHECKS[0] else np.inf
+        yield log_likelihood, State(hierarchy, proportions, counts, moved)
         iteration += 1
         if problem.class_prior is None:
             # Workers who err together drag free proportions along with them. Independent ones reveal the true ones.

@@ -57,7 +57,7 @@ class Hierarchy:
                 self.table[span],
             )
 
-        parts = run(step, spans(len(counts), CHUNK // 4 // self.pattern.size), self.n_jobs)
+        parts = run(step, spans(len(counts), max(CHUNK // 4 // self.pattern.size, 32)), self.n_jobs)
         (slope, curve), squares, effective = (np.sum(values, axis=0) for values in zip(*parts, strict=True))
         self.pattern += _step(slope - self.pattern / PATTERN_VARIANCE, 2 * curve + 1 / PATTERN_VARIANCE)
         self.variances[2] = (squares + QUIRK_GUESS) / (observed * effective + 1)
