@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$$PATH"
 PIP := $(BIN)/pip install --quiet
 CORE := $(wildcard src/*.pyx src/*.pxi src/*.h) setup.py pyproject.toml
 
@@ -17,7 +18,7 @@ test: .venv/.test
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src/*.pyx src/*.pxi
+	$(WITH_TOOLS) cython-lint src/*.pyx src/*.pxi
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
@@ -34,7 +35,7 @@ dist: .venv/.pip  ## an sdist, and a manylinux wheel that is built from it
 	$(PIP) --group dist
 	rm -rf dist
 	$(BIN)/python -m build
-	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+	$(WITH_TOOLS) auditwheel repair --wheel-dir dist dist/*-linux_*.whl
 	rm dist/*-linux_*.whl
 
 PYTHONS ?= python3.11 python3.12 python3.13

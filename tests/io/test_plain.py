@@ -127,7 +127,7 @@ def test_row_numbers_stay_right_across_blocks(here, monkeypatch):
         ("f.csv", "task,worker,colour\n1,a,x\n", "no column for the label"),
         ("f.csv", "image,item,worker,label\n1,2,a,x\n", "could be in the columns 'image', 'item'"),
         ("f.csv", 'task,worker,label\n1,a,"x\n2,a,y\n3,a,y"\n', "row 2 opens a quotation mark"),
-        ("f.csv.gz", gzip.compress(text(ROWS * 50).encode())[:-20], "cannot be read"),
+        ("f.csv.gz", gzip.compress(text(ROWS * 50).encode(), mtime=0)[:-20], "cannot be read"),
         ("f.xlsx", "task,worker,label", "not a readable workbook"),
         ("f.parquet", "task,worker,label", "cannot be read"),
         ("f.jsonl", '{"task": 1, "worker": 1, "label": 1}\n{"task"\n', "row 2 is not a JSON object"),
