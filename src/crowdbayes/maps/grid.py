@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rasterio.transform import from_origin
+from rasterio import Affine
 
 from crowdbayes._errors import InputError, real
 
@@ -72,7 +72,7 @@ def grid_over(tiles: pd.DataFrame, cell_size: float) -> Grid:
             f"the map would be {n_columns:,} × {n_rows:,} cells, over the limit of {MOST_SIDE:,} a side; "
             "use larger cells"
         )
-    return Grid(from_origin(west, north, across, down), n_rows, n_columns, float(cell_size))
+    return Grid(Affine(across, 0, west, 0, -down, north), n_rows, n_columns, float(cell_size))
 
 
 def ranges(starts: Any, sizes: Any) -> Any:
