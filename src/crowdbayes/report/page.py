@@ -51,7 +51,7 @@ def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: 
     template = Consensus() if model is None else check_model(model)._crowd_model()
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")
     sections: list[dict[str, Any]] = []
-    with track("Reporting on question", None) as advance:
+    with track("Questions in the report", None) as advance:
         for question in _questions(data, template, true_labels, truth, workers, tasks):
             sections.append(overview(question) | (details(question) if len(sections) < MOST_DETAILED else {}))
             advance(1)
