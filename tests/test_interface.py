@@ -8,6 +8,7 @@ import typer.main
 
 import crowdbayes as cb
 from crowdbayes.cli import app
+from crowdbayes.io.options import Options
 
 
 def describe(name, thing):
@@ -42,6 +43,7 @@ def interface():
     for module in (cb, neural, maps):
         for name in module.__all__:
             yield from describe(f"{module.__name__}.{name}".removeprefix("crowdbayes."), getattr(module, name))
+    yield from (f"read_export(*: {name}={default!r})" for name, default in vars(Options()).items())
     yield from commands("crowdbayes", typer.main.get_command(app))
 
 

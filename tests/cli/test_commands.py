@@ -156,6 +156,7 @@ def test_the_demo_shows_a_gain_on_files_that_it_leaves(cli):
         ("aggregate truth.csv", "no column for the worker"),
         ("aggregate answers.csv -o nowhere/o.csv", "folder nowhere does not exist"),
         ("aggregate answers.csv -o answers.csv", "answers.csv is also an input"),
+        ("aggregate answers.csv -o labels.XLS", "files are only read; use .xlsx"),
         ("aggregate answers.csv -o o.csv --save-model o.csv", "o.csv is named for two results"),
         ("aggregate answers.csv --method best", "--method must be one of"),
         ("aggregate answers.csv --method bcc --by group", "takes no --by"),

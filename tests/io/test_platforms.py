@@ -72,7 +72,7 @@ def test_workflows_and_versions_are_chosen_or_listed(here):
     name = zooniverse("a", {"workflow_version": "51.4", "value": "b"}, {"workflow_id": 6, "workflow_name": "Beta"})
     with pytest.raises(cb.InputError, match=r"5 \('Main', 2 rows, version 51.4 51.40\); 6 \('Beta'"):
         cb.read_answers(name)
-    export = cb.read_export(name, workflow=5, version="51.4")
+    export = cb.read_export(name, workflow=5, workflow_version="51.4")
     assert (list(export.answers["label"]), export.account.set_aside) == (
         ["b"],
         {"another workflow": 1, "another version": 1},

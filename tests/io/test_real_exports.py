@@ -73,7 +73,7 @@ def test_versions_that_ask_different_things_are_listed():
     path, rows = raw("zoo_many_tools", "classifications.csv")
     with pytest.raises(cb.InputError, match=r"'What is the cat doing\?' in 49.*--workflow-version"):
         cb.read_answers(path)
-    account = cb.read_export(path, version="50", question="T0").account
+    account = cb.read_export(path, workflow_version="50", question="T0").account
     assert account.used == sum(row["workflow_version"].startswith("50.") for row in rows)
 
 

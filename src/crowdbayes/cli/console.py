@@ -17,6 +17,7 @@ from crowdbayes.io.atomic import check_destination
 from crowdbayes.kernels.progress import shown
 
 RESULTS = ("output", "save_model", "plot", "checkpoint")  # the parameters that name a file to write, with those in _out
+UNWRITTEN = (".xls", ".xlsm", ".ods", ".bz2")  # endings that are read; a result under one would not open again
 
 
 def say(message: object) -> None:
@@ -52,6 +53,8 @@ def _check_files(paths: dict[str, Path]) -> None:
     results = [name for name in paths if name in RESULTS or name.endswith("_out")]
     for name in results:
         check_destination(path := paths[name])
+        if path.suffix.lower() in UNWRITTEN:
+            raise InputError(f"cannot write {path}: {path.suffix} files are only read; use .xlsx, .csv or .csv.gz")
         for other in paths.keys() - {name}:
             if paths[other].resolve() == path.resolve() and not path.is_char_device():
                 clash = "named for two results" if other in results else "also an input"

@@ -66,7 +66,7 @@ class Reading:
             "columns": columns,
             "relabel": pairs(self.relabel, "--relabel"),
             "attributes": self.attribute,
-            "version": self.workflow_version,
+            "workflow_version": self.workflow_version,
         }
 
 

@@ -22,7 +22,7 @@ class Options:
     attributes: Sequence[str] = ()
     relabel: Mapping[Any, Any] = field(default_factory=dict)
     workflow: str | None = None
-    version: Sequence[str] = ()
+    workflow_version: Sequence[str] = ()
     question: Sequence[str] = ()
     gold_from: str | None = None
     keep: Sequence[str] = ()
@@ -34,7 +34,7 @@ def make_options(given: Mapping[str, Any]) -> Options:
     if unknown := sorted(given.keys() - set(names)):
         raise InputError(f"there is no reading option {listed(unknown)}; the options are {listed(names, 20)}")
     values = {name: value for name, value in given.items() if value is not None}
-    for name in ("attributes", "version", "question", "keep"):
+    for name in ("attributes", "workflow_version", "question", "keep"):
         values[name] = [text(value) for value in as_list(values.get(name))]
     if "workflow" in values:
         values["workflow"] = text(values["workflow"])

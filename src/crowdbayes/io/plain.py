@@ -15,7 +15,7 @@ from crowdbayes.io.table import Table
 
 
 def read_plain(table: Table, options: Options) -> Export:
-    if options.workflow or options.version or options.gold_from:
+    if options.workflow or options.workflow_version or options.gold_from:
         raise InputError(
             "--workflow, --workflow-version and --gold-from are for platform exports; this is a plain table"
         )

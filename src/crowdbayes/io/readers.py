@@ -30,7 +30,7 @@ def read_export(path: PathLike, **options: Any) -> Export:
         attributes: Columns that describe the worker.
         relabel: New wordings for labels, as in {"Yes!": "yes"}.
         workflow: A Zooniverse workflow's id or name.
-        version: Zooniverse workflow versions, such as "51.40", "51" or "all".
+        workflow_version: Zooniverse workflow versions, such as "51.40", "51" or "all".
         question: The questions to read. The default is all.
         gold_from: "expert" for the answers that the platform marks as an expert's, or the name of a task's field.
         keep: Fields of the tasks to carry along.

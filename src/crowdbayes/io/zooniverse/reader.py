@@ -141,7 +141,7 @@ def _check_versions(name: str, task: _Task, options: Options) -> None:
     if len(task.kinds) > 1:
         kinds = "; ".join(f"{kind} in {' '.join(sorted(versions))}" for kind, versions in task.kinds.items())
         raise InputError(f"{name} changes its type ({kinds}); choose with --workflow-version or --question")
-    if not options.version and (task.kind != DRAWING or options.marks):
+    if not options.workflow_version and (task.kind != DRAWING or options.marks):
         wordings = sorted(task.wordings.items())
         linked = set(wordings[0][1]) if wordings else set()
         for _, texts in wordings * 2:

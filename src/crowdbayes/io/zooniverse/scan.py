@@ -131,9 +131,9 @@ class _Reader:
         if wanted := self.options.workflow:
             other = pc.and_(pc.not_equal(batch["workflow_id"], wanted), pc.not_equal(batch["workflow_name"], wanted))
             batch = self._dropped(batch, other, "another workflow")
-        if self.options.version and "all" not in self.options.version:
+        if (versions := set(self.options.workflow_version)) and "all" not in versions:
             held = {version for _, _, version in self.result.workflows}
-            others = [version for version in held if not {version, version.split(".")[0]} & set(self.options.version)]
+            others = [version for version in held if not {version, version.split(".")[0]} & versions]
             batch = self._dropped(
                 batch, pc.is_in(batch["workflow_version"], pa.array(others, pa.string())), "another version"
             )
