@@ -25,7 +25,7 @@ def test_snippets(page, cli):
         if language == "python":
             exec(code, names)
             continue
-        for line in code.replace("\\\n", " ").splitlines():
+        for line in filter(None, code.replace("\\\n", " ").splitlines()):
             program, *words = shlex.split(line, comments=True)
             if program == "crowdbayes":
                 assert "warning:" not in cli(*map(Path, words)).stderr or "--n-iter" in words
