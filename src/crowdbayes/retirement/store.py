@@ -50,7 +50,7 @@ class Store:
             raise InputError(f"{path}: no such campaign; start one with Campaign.create or campaign init")
         with self._reporting():
             uri = Path(path).resolve().as_uri() + "?mode=rw"
-            self.db = sqlite3.connect(uri, PATIENCE, uri=True, isolation_level=None)
+            self.db = sqlite3.connect(uri, timeout=PATIENCE, uri=True, isolation_level=None)
         try:
             with self.transaction():
                 [(application, version)] = self.db.execute("SELECT * FROM pragma_application_id, pragma_user_version")
