@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import unicodedata
 import zipfile
 from bisect import bisect_right
 from collections import Counter
@@ -108,7 +109,7 @@ class Table:
 
     def _tidy(self, column: Any, numbers: Any) -> Any:
         if not pc.all(pc.string_is_ascii(column), min_count=0).as_py():
-            column = pc.utf8_normalize(column, "NFC")
+            column = pa.chunked_array([_composed(chunk) for chunk in column.chunks], column.type)
         if self.separator and pc.any(pc.match_substring(column, "\n")).as_py():
             separator = "\\" + self.separator.replace("\t", "t")
             swallowed = pc.match_substring_regex(column, rf"\n([^\n]*?{separator}){{{min(len(self.header) - 1, 20)}}}")
@@ -118,6 +119,13 @@ class Table:
                     f"row {row} opens a quotation mark that swallows the rows below it; close or remove it"
                 )
         return pc.utf8_trim_whitespace(column)
+
+
+def _composed(cells: Any) -> Any:
+    """The cells in Unicode NFC. Arrow's own `utf8_normalize` leaves accents decomposed in pyarrow 17 to 23."""
+    coded = cells.dictionary_encode()
+    distinct = [unicodedata.normalize("NFC", cell) for cell in coded.dictionary.to_pylist()]
+    return pa.array(distinct, cells.type).take(coded.indices)
 
 
 class Delimited(Table):
