@@ -128,9 +128,8 @@ def merged_labels(labels: "pd.Series[Any]", options: Options, account: Account) 
 
 def agreed(gold: "pd.Series[Any]", account: Account) -> "pd.Series[Any]":
     """One class for each task, from experts' answers indexed by (question, task). Disputed tasks have none."""
-    distinct = gold[
-        ~pd.DataFrame({"key": gold.index.to_flat_index(), "label": gold.map(fold).array}).duplicated().array
-    ]
+    repeated = pd.DataFrame({"key": gold.index.to_flat_index(), "label": gold.map(fold).array}).duplicated()
+    distinct = gold[~repeated.to_numpy()]
     disputed = distinct.index.duplicated(keep=False)
     if disputed.any():
         account.notes.append(f"no gold for {counted(distinct.index[disputed].nunique(), 'task')} where experts differ")
