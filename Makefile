@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$$PATH"
 PIP := $(BIN)/pip install --quiet
-CORE := $(wildcard src/*.pyx src/*.pxi src/*.h) setup.py pyproject.toml
+CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
 
 .PHONY: demo test lint bench experiments scale dist test-dist
 
@@ -18,15 +18,15 @@ test: .venv/.test
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(WITH_TOOLS) cython-lint src/*.pyx src/*.pxi
+	$(WITH_TOOLS) cython-lint src/*.pyx src/core/*.pxi
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 bench: .venv/.bench  ## speed, each case beside its peer
-	$(BIN)/pytest benchmarks --quiet -m "not scale" --disable-warnings --benchmark-columns=min,median $(ARGS)
+	$(BIN)/pytest benchmarks --quiet -m "not scale" -W ignore::UserWarning --disable-warnings --benchmark-columns=min,median $(ARGS)
 
 scale: .venv/.bench  ## 100 million answers, a 5-million-row export and the awkward shapes
-	$(BIN)/pytest benchmarks --quiet -m scale --disable-warnings $(ARGS)
+	$(BIN)/pytest benchmarks --quiet -m scale -W ignore::UserWarning --disable-warnings $(ARGS)
 
 experiments: .venv/.bench  ## the tables of docs/benchmarks.md that are not about speed
 	for name in accuracy savings neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done

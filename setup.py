@@ -16,7 +16,7 @@ core = Extension(
     "crowdbayes._core",
     ["src/_core.pyx"],
     include_dirs=["src"],
-    depends=sorted(path.as_posix() for path in Path("src").glob("*.h")),
+    depends=sorted(path.as_posix() for path in Path("src/core").glob("*.h")),
     define_macros=[("Py_LIMITED_API", "0x030B0000"), ("CB_CHECKED", str(int(checked)))],
     extra_compile_args=["/O2", "/std:c11"] if sys.platform == "win32" else flags,
     py_limited_api=True,

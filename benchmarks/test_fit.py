@@ -12,6 +12,7 @@ from crowdkit.aggregation import DawidSkene
 import crowdbayes as cb
 from benchmarks.crowds import two_million
 from crowdbayes.kernels.runner import thread_count
+from crowdbayes.models.problem import pose
 
 TWENTY = {
     "crowd-kit": lambda: DawidSkene(n_iter=20, tol=-math.inf),  # it would otherwise stop when its objective falls
@@ -55,7 +56,7 @@ def test_bandwidth(note):
     source, target = np.ones((threads, 50_000_000 // threads)), np.ones((threads, 50_000_000 // threads))
     with ThreadPoolExecutor(threads) as pool:
         copying = 2 * source.nbytes / fastest(lambda: list(pool.map(np.copyto, target, source))) / 1e9
-    sweep = cb.BCC()._problem(two_million(5), None, None).sweep()
+    sweep = pose(cb.BCC(), two_million(5), None, None).sweep()
     table = np.log(np.random.default_rng(0).random(sweep.shape))
     seconds = fastest(lambda: sweep.expect(table, np.zeros(5)))
     streamed = (sweep.rows.nbytes + sweep.indptr.nbytes + sweep.q.nbytes) / seconds / 1e9

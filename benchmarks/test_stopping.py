@@ -7,6 +7,8 @@ import pytest
 
 import crowdbayes as cb
 from benchmarks.crowds import two_million
+from crowdbayes.data.answers import coded
+from crowdbayes.models.base import scorer_of
 
 
 @cache
@@ -35,8 +37,8 @@ def test_retire(timed, note, name):
         assert timed("retire", lambda: cb.retire(model, answers, 0.99))["answers_used"].sum() == expected
         note(f"retire consumes {expected:,} answers in its benchmark")
         return
-    tables = model._fit.tables
-    arrays = answers._indptr, answers._order, answers._worker, answers._label, tables.table, tables.log_prior
+    tables, own = scorer_of(model), coded(answers)
+    arrays = own.indptr, own.order, own.worker, own.label, tables.table, tables.log_prior
     lists = [array.tolist() for array in arrays]  # outside the timing: lists are the fastest form for Python
     assert timed("retire", lambda: python_loop(*lists, 0.99), 1) == expected
 
@@ -50,6 +52,6 @@ def test_replay(timed, name):
     if name == "replay":
         assert len(timed("replay", lambda: cb.replay(answers, n_orders=10), 3).table) > len(THRESHOLDS)
         return
-    part = answers._of_tasks(answers.tasks.to_numpy() % 10 < 7)
+    part = coded(answers).of_tasks(answers.tasks.to_numpy() % 10 < 7)
     used = timed("replay", lambda: [len(cb.retire(model, part, level)) for level in THRESHOLDS for _ in range(10)], 1)
     assert used[0] == 140_000

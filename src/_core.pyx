@@ -2,10 +2,10 @@
 
 from cython.view cimport array
 from libc.math cimport INFINITY, exp
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
-include "checks.pxi"
-include "coding.pxi"
-include "sweep.pxi"
-include "sequential.pxi"
-include "workers.pxi"
+include "core/checks.pxi"
+include "core/coding.pxi"
+include "core/sweep.pxi"
+include "core/sequential.pxi"
+include "core/workers.pxi"

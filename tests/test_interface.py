@@ -1,6 +1,7 @@
 """The public interface is a promise. A line may be added to interface.txt; none may change or go."""
 
 import inspect
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import typer.main
 import crowdbayes as cb
 from crowdbayes.cli import app
 from crowdbayes.io.options import Options
+from tests.helpers import python
 
 
 def describe(name, thing):
@@ -68,3 +70,13 @@ def test_the_results_keep_their_fields(crowd, fitted):
     }
     for names, result in results.items():
         assert {name for name in dir(result) if not name.startswith("_")} == set(names.split())
+
+
+def test_a_plain_import_is_light_and_reaches_the_extras():
+    for extra in ("torch", "rasterio"):
+        pytest.importorskip(extra)
+    code = """
+import sys, crowdbayes as cb
+print("numpy" in sys.modules, cb.neural.BCCNet.__name__, cb.maps.heatmap.__name__, cb.__version__)
+"""
+    assert python(code).split() == ["False", "BCCNet", "heatmap", version("crowdbayes")]

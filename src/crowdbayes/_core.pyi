@@ -25,21 +25,23 @@ def sweep(
 def dirichlet(counts: Reals, alpha0: Reals, table: Reals) -> float: ...
 def walk(
     indptr: Offsets,
-    order: Codes | None,
     worker: Codes,
     label: Codes,
     source: Codes,
     row: Codes,
-    names_class: NDArray[np.uint8],
+    names_class: Codes,
     table: Reals,
     prior: Reals,
     power: Reals,
-    log_odds: Reals | None,
+    order: Codes | None,
+    ladder: Reals | None,
     least: int,
     most: int,
+    rungs: Codes | None,
+    trail: Reals | None,
     probas: Reals,
     used: Codes,
-    stopped: NDArray[np.int8],
+    passed: Codes,
 ) -> None: ...
 def refit_workers(
     counts: Reals,

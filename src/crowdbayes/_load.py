@@ -6,7 +6,7 @@ from crowdbayes._errors import InputError
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.models.base import Estimator
-from crowdbayes.models.per_question import PerQuestion
+from crowdbayes.models.per_question import PerQuestion, of_models
 from crowdbayes.models.registry import restore
 
 
@@ -18,15 +18,15 @@ def load(path: PathLike, *, network: Any = None) -> Any:
     """
     with archive.opened(path, path) as content:
         if content["model"] == "BCCNet":
-            from crowdbayes.neural import BCCNet
+            from crowdbayes.neural.bccnet import restore_net
 
-            return BCCNet._from_content(content, network)
+            return restore_net(content, network)
         if network is not None:
             raise InputError(f"{path} holds a {content['model']}, which has no network")
         return _crowd_model(content)
 
 
-def load_crowd_model(path: PathLike) -> Estimator | PerQuestion:
+def load_crowd_model(path: PathLike) -> Any:
     """As load, but of a BCCNet only the part that judges answers, which needs no PyTorch."""
     with archive.opened(path, path) as content:
         return _crowd_model(content["crowd"] if content["model"] == "BCCNet" else content)
@@ -35,7 +35,4 @@ def load_crowd_model(path: PathLike) -> Estimator | PerQuestion:
 def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion:
     if content["model"] != "PerQuestion":
         return restore(content)
-    models = [(question, restore(part)) for question, part in content["models"]]
-    model = PerQuestion(models[0][1]._clone())
-    model._models = dict(models)
-    return model
+    return of_models({question: restore(part) for question, part in content["models"]})

@@ -4,6 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
+from crowdbayes.data.answers import coded
 from crowdbayes.evaluation.replay import _pilot
 from tests import shared
 from tests.helpers import frame, random_answers
@@ -11,8 +12,8 @@ from tests.reference import stopping
 
 
 def split(answers, seed=0):
-    coded = cb.Answers(answers)
-    in_pilot = answers["task"].isin(coded.tasks[_pilot(coded, 0.3, None, seed)])
+    own = coded(answers)
+    in_pilot = answers["task"].isin(own.tasks[_pilot(own, 0.3, None, seed)])
     return answers[in_pilot], answers[~in_pilot]
 
 
@@ -21,7 +22,8 @@ def split(answers, seed=0):
 def test_the_recorded_order_matches_retire_and_the_literal_vote_rules(model, n_classes):
     rows, truth = random_answers(0, 120, 12, n_classes, n_classes + 1)
     table = cb.replay(frame(rows), pd.Series(truth), model=model(abstain=n_classes), order="recorded").table
-    pilot, rest = split(frame(rows))
+    early = frame(rows)["task"].isin(frame(rows)["task"].unique()[:36])
+    pilot, rest = frame(rows)[early], frame(rows)[~early]
     fitted, labels = model(abstain=n_classes).fit(pilot), rest.groupby("task")["label"].agg(list)
     for row in table.itertuples():
         if row.rule == "bayes":
@@ -56,6 +58,21 @@ def test_neither_truth_nor_the_replayed_answers_reach_the_fit(crowd):
     result = cb.replay(crowd.answers, crowd.truth, model=Watched(abstain="dont_know"))
     assert seen == [(set(split(crowd.answers)[0]["task"]), None)]
     assert (result.settings["n_pilot"], result.settings["n_replayed"]) == (120, 280)
+
+
+def test_the_recorded_order_learns_nothing_from_the_future():
+    answers, truth, _ = cb.simulate(400, 20, skill=0.9)
+    answers = answers.assign(time=-answers["task"])  # the earliest tasks are the last rows
+    seen = []
+
+    class Watched(cb.BCC):
+        def fit(self, data, true_labels=None, **more):
+            seen.append((list(data.tasks), list(true_labels.index)))
+            return super().fit(data, true_labels, **more)
+
+    with pytest.warns(cb.CrowdWarning, match="only 12 of the 40 gold tasks"):
+        cb.replay(answers, truth, model=Watched(), true_labels=truth[::10], order="recorded")
+    assert seen == [(list(range(280, 400)), list(range(280, 400, 10)))]
 
 
 def test_a_crowd_from_the_same_seed_gets_a_fair_pilot():

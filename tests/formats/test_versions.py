@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -9,9 +10,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
+from crowdbayes.campaign import store
 from crowdbayes.io import archive
 from crowdbayes.models.registry import METHODS
-from crowdbayes.retirement import certificate, store
+from crowdbayes.retirement import certificate
 
 FOLDERS = sorted(Path(__file__).parent.glob("v[0-9]*"))
 
@@ -35,6 +37,18 @@ def test_models(sample, name):
     assert (type(model), len(model.labels_), len(model.workers_), len(model.errors_)) == (METHODS[name], 30, 10, 40)
 
 
+@pytest.mark.parametrize("name", METHODS)
+def test_a_refit_keeps_what_a_stored_model_knew(sample, name):
+    later, workers, _ = sample
+    model = cb.load(f"{name}.model")
+    with cb.Campaign.create("new.db", model) as campaign:
+        campaign.add(later[:5], workers=workers)
+        campaign.refit()
+        before, after = (one.predict_proba(later, workers=workers) for one in (model, campaign.model))
+        assert campaign.model.workers_["n_answers"].sum() == model.workers_["n_answers"].sum() + 5
+    assert (before - after).abs().to_numpy().mean() < 0.03
+
+
 def test_a_model_for_each_question(sample):
     assert_frame_equal(cb.load("questions.model").models_["q"].probas_, cb.load("bcc.model").probas_)
 
@@ -48,7 +62,8 @@ def test_a_network(sample):
 def test_a_campaign_goes_on_under_its_certificate(sample):
     later, workers, _ = sample
     saved = cb.Certificate.load("certificate.json")
-    expected = cb.retire(cb.load("consensus.model"), later, certificate=saved, workers=workers)
+    with pytest.warns(cb.CrowdWarning, match="no max_answers") if saved.max_answers is None else nullcontext():
+        expected = cb.retire(cb.load("consensus.model"), later, certificate=saved, workers=workers)
     with cb.Campaign("campaign.db") as campaign:
         assert campaign.certificate == saved
         assert_frame_equal(campaign.status(details=True), pd.read_csv("status.csv", index_col=0))

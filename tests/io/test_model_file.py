@@ -8,6 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
+from crowdbayes.models.base import scorer_of
 from tests.helpers import MODELS
 
 
@@ -18,10 +19,10 @@ def test_a_saved_model_is_the_same_model(model, crowd, here):
     fitted = model(**settings).fit(known, true_labels=crowd.truth[:80], workers=crowd.workers)
     fitted.save("m")
     loaded = cb.load("m")
-    assert (type(loaded), loaded.get_params(), loaded._fingerprint()) == (
+    assert (type(loaded), loaded.get_params(), scorer_of(loaded).fingerprint()) == (
         model,
         fitted.get_params(),
-        fitted._fingerprint(),
+        scorer_of(fitted).fingerprint(),
     )
     for name in ("probas_", "errors_", "workers_"):
         assert_frame_equal(getattr(loaded, name), getattr(fitted, name), check_exact=True)

@@ -32,7 +32,7 @@ def test_an_error_stops_the_remaining_work():
 
     with pytest.raises(KeyError):
         runner.run(work, range(1000), 2)
-    assert len(started) <= 2
+    assert len(started) <= 16  # those that were handed out already
 
 
 def accuracy_of_a_threaded_fit(_):
@@ -42,6 +42,7 @@ def accuracy_of_a_threaded_fit(_):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_a_forked_child_can_fit_after_its_parent():
     expected = accuracy_of_a_threaded_fit(None)
     with multiprocessing.get_context("fork").Pool(1) as pool:

@@ -8,6 +8,7 @@ from scipy.special import digamma
 import crowdbayes as cb
 from crowdbayes import _core
 from crowdbayes.kernels import runner, sweep
+from crowdbayes.models.problem import pose
 from tests.helpers import frame, random_answers
 from tests.reference import aggregation as reference
 
@@ -17,6 +18,7 @@ SHAPES = [(2, 2), (2, 4), (3, 3), (5, 6), (9, 9), (10, 10), (17, 19)]  # classes
 @pytest.mark.parametrize(("n_classes", "n_labels"), SHAPES)
 @pytest.mark.parametrize("with_gold", [False, True])
 @pytest.mark.parametrize("with_prior", [False, True])
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_bcc_matches_the_equations(n_classes, n_labels, with_gold, with_prior):
     rows, truth = random_answers(n_labels, 150, 7, n_classes, n_labels)
     rng = np.random.default_rng(0)
@@ -30,6 +32,7 @@ def test_bcc_matches_the_equations(n_classes, n_labels, with_gold, with_prior):
 
 
 @pytest.mark.parametrize(("n_classes", "n_labels"), SHAPES[:4])
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_dawid_skene_matches_the_equations(n_classes, n_labels):
     rows, truth = random_answers(1, 150, 5, n_classes, n_labels)
     gold = dict(enumerate(truth[:20]))
@@ -39,12 +42,13 @@ def test_dawid_skene_matches_the_equations(n_classes, n_labels):
 
 
 @pytest.mark.parametrize(("n_workers", "fused"), [(3, True), (400, False)])
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_both_layouts_match_the_equations_in_many_chunks(monkeypatch, n_workers, fused):
     for module in (runner, sweep):
         monkeypatch.setattr(module, "CHUNK", 64)
     rows, _ = random_answers(2, 1200 // n_workers + 3, n_workers, 3, 3)
     model = cb.BCC(4, 0, n_jobs=2)
-    chosen = model._problem(frame(rows), None, None).sweep()
+    chosen = pose(model, frame(rows), None, None).sweep()
     assert (chosen.fused, len(chosen.spans) > 2) == (fused, True)
     q, _ = reference.bcc(rows, 1200 // n_workers + 3, np.tile(1 + 3 * np.eye(3), (n_workers, 1, 1)), 4, {})
     assert np.abs(model.fit_predict_proba(frame(rows)).to_numpy() - q).max() < 1e-9
@@ -58,6 +62,7 @@ def test_expected_logs_hold_from_tiny_to_huge_counts():
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5), st.integers(0, 2), st.booleans())
+@pytest.mark.filterwarnings("ignore:.*did not converge", "ignore:the gold never has")
 def test_the_bound_never_falls(seed, n_classes, n_abstentions, with_gold):
     rows, truth = random_answers(seed, 30, 6, n_classes, n_classes + n_abstentions)
     model = cb.BCC(30, 0, abstain=range(n_classes, n_classes + n_abstentions))

@@ -34,6 +34,7 @@ def test_bcc_and_majority_vote_reach_the_published_figures():
 
 @pytest.mark.parametrize("name", shared.STANDARD)
 @pytest.mark.filterwarnings("ignore:::crowdkit")
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_dawid_skene_agrees_with_crowd_kit(name):
     peer = pytest.importorskip("crowdkit.aggregation").DawidSkene(n_iter=10, tol=-math.inf)
     answers = shared.data_set(name).answers
@@ -41,6 +42,7 @@ def test_dawid_skene_agrees_with_crowd_kit(name):
     assert (ours == theirs[ours.index]).mean() >= 0.99
 
 
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_a_fit_needs_at_most_forty_more_bytes_an_answer():
     rng = np.random.default_rng(0)
     columns = rng.permutation(2_000_000) // 10, rng.integers(5000, size=2_000_000), rng.integers(5, size=2_000_000)
@@ -115,6 +117,7 @@ def test_demographic_bayes_names_what_it_lacks(gold, workers, message):
         cb.DemographicBayes("school").fit(ANSWERS, gold, workers=workers)
 
 
+@pytest.mark.filterwarnings("ignore:the gold never has")
 def test_per_question_is_one_fit_for_each(here):
     parts = {"p": frame("1ax 1bx 2ay"), "q": frame("1au 2av 2bv")}
     answers = pd.concat([rows.assign(question=name) for name, rows in parts.items()])

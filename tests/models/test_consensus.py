@@ -4,56 +4,68 @@ import pytest
 
 import crowdbayes as cb
 from tests import shared
+from tests.crowds import TWINS, data_set
 from tests.helpers import frame
 
+SETS = pytest.mark.parametrize("names", [shared.STANDARD, tuple(TWINS)], ids=["real", "simulated"])
 
-def test_accuracy_and_honesty_on_the_standard_sets():
-    scores = {}
-    for name in shared.STANDARD:
-        answers, truth, *_ = shared.data_set(name)
-        probas = cb.Consensus().fit_predict_proba(answers)
+
+@SETS
+def test_accuracy_and_honesty(names):
+    scores, votes = {}, []
+    for name in names:
+        answers, truth, _, abstain = data_set(name)
+        probas = cb.Consensus(abstain=abstain).fit_predict_proba(answers)
         scores[name] = cb.evaluate(probas, truth).scores
-        if name in ("rte", "sp", "tweet_sentiment"):
+        votes.append(cb.evaluate(cb.MajorityVote(abstain=abstain).fit_predict_proba(answers), truth).accuracy)
+        if name in ("rte", "sp", "tweet_sentiment", "spam", "rare"):
             sure = probas[probas.max(axis=1) > 0.95]
             assert len(sure) >= 0.4 * len(probas)
             assert cb.evaluate(sure, truth).accuracy >= 0.95
     means = pd.DataFrame(scores).mean(axis=1)
-    assert means["accuracy"] >= 0.860
+    assert means["accuracy"] >= np.mean(votes) + (0.04 if names == shared.STANDARD else 0.025)
     assert means["calibration_error"] <= 0.06
     assert means["log_loss"] <= 0.42
 
 
-def test_gold_improves_calibration_and_costs_no_accuracy():
+@SETS
+@pytest.mark.filterwarnings("ignore:the gold never has", "ignore:ignored the gold")
+def test_gold_improves_calibration_and_costs_no_accuracy(names):
     errors, gains = [], []
-    for name in shared.STANDARD:
-        answers, truth, *_ = shared.data_set(name)
-        plain = cb.Consensus().fit_predict_proba(answers)
+    for name in names:
+        answers, truth, _, abstain = data_set(name)
+        plain = cb.Consensus(abstain=abstain).fit_predict_proba(answers)
         for seed in range(3):
             gold = truth.sample(min(100, len(truth) // 2), random_state=seed)
-            after = cb.evaluate(cb.Consensus().fit_predict_proba(answers, gold), truth.drop(gold.index))
+            after = cb.evaluate(cb.Consensus(abstain=abstain).fit_predict_proba(answers, gold), truth.drop(gold.index))
             errors.append(after.calibration_error)
             gains.append(after.accuracy - cb.evaluate(plain, truth.drop(gold.index)).accuracy)
     assert np.mean(errors) <= 0.045
     assert np.mean(gains) >= -0.002
 
 
-@pytest.mark.parametrize("name", shared.STANDARD + shared.OTHERS)
+@pytest.mark.parametrize("name", [*shared.STANDARD, *shared.OTHERS, *TWINS])
 def test_never_far_below_majority_vote(name):
-    answers, truth, _, abstain = shared.data_set(name)
+    answers, truth, _, abstain = data_set(name)
     truth = truth[truth.index.isin(answers["task"][~answers["label"].isin(abstain)])]
     ours, votes = (model(abstain=abstain).fit_predict_proba(answers) for model in (cb.Consensus, cb.MajorityVote))
     assert cb.evaluate(ours, truth).accuracy >= cb.evaluate(votes, truth).accuracy - 0.02
 
 
-def test_attributes_help_one_off_volunteers_and_useless_ones_cost_little():
-    answers, truth, workers, abstain = shared.data_set("vocab_oneoff")
+@pytest.mark.parametrize("real", [True, False], ids=["real", "simulated"])
+def test_attributes_help_one_off_volunteers_and_useless_ones_cost_little(real):
+    if real:
+        answers, truth, workers, abstain = data_set("vocab_oneoff")
+    else:
+        answers, truth, workers = cb.simulate(3000, 12_000, skill={"novice": 0.55, "expert": 0.9})
+        workers, abstain = workers[["group"]], None
 
     def accuracy(by, table):
         return cb.evaluate(cb.Consensus(by, abstain=abstain).fit_predict_proba(answers, workers=table), truth).accuracy
 
-    shuffled = workers.sample(frac=1, random_state=0).set_axis(workers.index)
-    assert accuracy(list(workers), workers) >= 0.865
-    assert accuracy(list(workers), shuffled) == pytest.approx(accuracy(None, None), abs=0.003)
+    shuffled, plain = workers.sample(frac=1, random_state=0).set_axis(workers.index), accuracy(None, None)
+    assert accuracy(list(workers), workers) >= (0.865 if real else plain + 0.03)
+    assert accuracy(list(workers), shuffled) == pytest.approx(plain, abs=0.003)
 
 
 def test_confidence_keeps_rising_where_errors_are_independent():

@@ -44,6 +44,7 @@ def test_gold_is_kept_and_prediction_repeats_the_fit(model, crowd):
 
 
 @every_model
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_threads_and_row_order_change_nothing(model):
     crowd = cb.simulate(60_000, 300, 3, answers_per_task=10, abstention=0.05)  # several chunks
     params = {"n_iter": 3} if model in MODELS[2:] else {}
@@ -54,6 +55,7 @@ def test_threads_and_row_order_change_nothing(model):
 
 @without_gold
 @given(seed=st.integers(0, 10**6))
+@pytest.mark.filterwarnings("ignore:.*did not converge")
 def test_renaming_changes_only_rounding(model, seed):
     answers = frame(random_answers(seed, 25, 6, 3, 3)[0])
     params = {} if model is cb.MajorityVote else {"n_iter": 8, "tol": 0}

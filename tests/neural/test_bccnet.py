@@ -7,12 +7,15 @@ from pandas.testing import assert_frame_equal
 from scipy.special import digamma
 
 import crowdbayes as cb
+from crowdbayes.models.problem import pose
 from tests import shared
 from tests.helpers import frame, random_answers
 from tests.reference import aggregation as reference
 
 torch = pytest.importorskip("torch")
 from crowdbayes.neural import BCCNet, LeNet5, teachers, training  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore:BCCNet did not converge")  # the runs are cut short on purpose
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +42,7 @@ def test_the_update_matches_the_equations():
     rng, gold = np.random.default_rng(0), dict(enumerate(truth[:9]))
     alpha0, f = rng.uniform(0.5, 4, (5, 3, 4)), np.log(rng.dirichlet(np.ones(3), 50))
     teacher = teachers.teacher_for(
-        "vb", cb.BCC(abstain=3)._problem(frame(rows), gold, None), alpha0.transpose(0, 2, 1).copy()
+        "vb", pose(cb.BCC(abstain=3), frame(rows), gold, None), alpha0.transpose(0, 2, 1).copy()
     )
     q = reference.vote_shares(rows, 50, 3, gold)
     for _ in range(3):

@@ -36,6 +36,53 @@ def test_the_promise_holds_on_unseen_tasks(project, per_class, error):
     assert broken <= binom.ppf(0.99, len(found), 0.1)
 
 
+def test_the_promise_holds_where_no_threshold_is_good_enough():
+    """Every task retires with 10.5% error, so any certificate for 10% is a broken one: at most one audit in ten."""
+    rng, rows = np.random.default_rng(0), frame([(task, 0, task % 2) for task in range(500)])
+    pilot = frame([(f"pilot {task}", worker, task % 2) for task in range(40) for worker in range(3)])
+    model, audit = cb.BCC().fit(pilot), cb.Answers(rows)
+    truths = (pd.Series(np.arange(500) % 2 ^ (rng.random(500) < 0.105)) for _ in range(200))
+    issued = sum(cb.certify(model, audit, truth, error=0.1, confidence=0.9).threshold is not None for truth in truths)
+    assert 0 < issued <= 20
+
+
+def misleading(n_tasks, size, seed):
+    """On a fifth of the tasks, most workers are wrong."""
+    rng = np.random.default_rng(seed)
+    truth, right = rng.integers(2, size=n_tasks), np.where(rng.random(n_tasks) < 0.2, 0.35, 0.9)
+    labels = truth[:, None] ^ (rng.random((n_tasks, size)) > right[:, None])
+    tasks, workers = np.arange(n_tasks) + seed * 10**6, rng.random((n_tasks, 40)).argsort()[:, :size]
+    rows = {"task": tasks.repeat(size), "worker": workers.ravel(), "label": labels.ravel()}
+    return pd.DataFrame(rows), pd.Series(truth, tasks)
+
+
+@pytest.mark.parametrize("audit", ["short", "short, with a higher limit", "short but for a few", "mixed"])
+def test_the_promise_holds_when_live_tasks_run_longer_than_the_audits(audit):
+    model, (live, truth) = cb.BCC().fit(misleading(1000, 4, 0)[0]), misleading(20_000, 25, 1)
+    answers, known = misleading(3000, 25, 2)
+    sizes = {"short but for a few": [25] + [4] * 29, "mixed": [4, 6, 25]}.get(audit, [4])
+    answers = answers[answers.index % 25 < np.resize(sizes, 3000).repeat(25)]
+    if "limit" in audit:
+        with pytest.warns(cb.CrowdWarning, match="has max_answers=4"):
+            certificate = cb.certify(model, answers, known, error=0.1, max_answers=25)
+    else:
+        certificate = cb.certify(model, answers, known, error=0.1)
+    retired = cb.retire(model, live, certificate=certificate).query("status == 'retired'")
+    assert len(retired) > 8000
+    assert (retired["label"] != truth[retired.index]).mean() <= 0.1
+    assert certificate.max_answers == 4
+
+
+def test_a_few_short_tasks_cut_no_limit_and_count_as_errors(project):
+    model, answers, truth = project
+    audit = sample(answers, 0, 2000)
+    audit = audit[(audit["task"] >= 1010) | ~audit.duplicated("task")]
+    found = cb.certify(model, audit, truth, error=0.1, min_answers=2)
+    retired = cb.retire(model, audit, certificate=found).query("status == 'retired'")
+    assert (found.max_answers, found.n_retired) == (7, len(retired))
+    assert found.n_errors == (retired["label"] != truth[retired.index]).sum() + 10
+
+
 def test_the_bound_is_the_exact_binomial_one_for_the_stated_policy(project):
     model, answers, truth = project
     found = cb.certify(model, sample(answers, 0, 2000), truth, error=0.08, min_answers=2, max_answers=5)
@@ -67,7 +114,7 @@ def test_a_certificate_covers_one_model_and_one_policy(project, here):
     cb.certify(model, audit, truth, error=0.1).save("c.json")
     model.save("m")
     certificate = cb.Certificate.load("c.json")
-    expected = cb.retire(model, audit, certificate.threshold)
+    expected = cb.retire(model, audit, certificate.threshold, max_answers=7)
     assert_frame_equal(cb.retire(cb.load("m"), audit, certificate=certificate), expected)
     prior, other = pd.DataFrame([[0.5, 0.5]], [1], ["c0", "c1"]), cb.Consensus().fit(audit)
     for call, message in [

@@ -18,9 +18,9 @@ Shape = Annotated[
 
 def aggregate(
     answers: options.AnswersFile,
-    reading: options.Reading,
-    meaning: options.Meaning,
-    fitting: options.Fitting,
+    reading: options.Reads,
+    meaning: options.Means,
+    fitting: options.Fits,
     output: options.Output = None,
     gold: options.Gold = None,
     truth: options.Truth = None,

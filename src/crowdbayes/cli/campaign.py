@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+import crowdbayes as cb
 from crowdbayes._errors import InputError, counted
 from crowdbayes.cli import options
-from crowdbayes.cli.console import command, say
+from crowdbayes.cli.console import Command, say
 from crowdbayes.cli.options import option
 
 app = typer.Typer(no_args_is_help=True, help="Keep a running project's state in one file, and retire tasks live.")
@@ -15,23 +16,19 @@ app = typer.Typer(no_args_is_help=True, help="Keep a running project's state in 
 File = Annotated[Path, typer.Argument(help="The campaign's file.", show_default=False)]
 
 
-@app.command()
-@command
-def init(campaign: File, model: options.ModelFile, policy: options.Policy) -> None:
+@app.command(cls=Command)
+def init(campaign: File, model: options.ModelFile, policy: options.Stops) -> None:
     """Start a campaign with a fitted model and a stopping policy."""
     from crowdbayes._load import load_crowd_model
-    from crowdbayes.retirement.campaign import Campaign
-    from crowdbayes.retirement.rule import check_model
 
-    Campaign.create(campaign, check_model(load_crowd_model(model)), **policy.keywords()).close()
+    cb.Campaign.create(campaign, load_crowd_model(model), **policy.keywords()).close()
     say(f"started {campaign}")
 
 
-@app.command()
-@command
+@app.command(cls=Command)
 def add(
     campaign: File,
-    reading: options.Reading,
+    reading: options.Reads,
     answers: options.MaybeAnswers = None,
     output: options.Output = None,
     workers: options.Workers = None,
@@ -42,18 +39,18 @@ def add(
     """Add answers, tasks or verdicts, and list the tasks that the crowd's answers or a prior retire."""
     import pandas as pd
 
+    from crowdbayes.campaign.project import one_change
     from crowdbayes.cli import inputs
     from crowdbayes.cli.results import write_result
-    from crowdbayes.retirement.campaign import Campaign
 
     if not (answers or gold or tasks or task_prior):
         raise InputError("name a file of answers, or pass --gold, --tasks or --task-prior")
-    with Campaign(campaign) as project:
+    with cb.Campaign(campaign) as project:
         data = None if answers is None else inputs.read_inputs(answers, reading, gold=gold, workers=workers)
         verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading)
         announced = None if tasks is None else inputs.task_table(tasks, reading).index
         prior = inputs.task_prior_file(task_prior, reading)
-        with project._ledger.transaction(write=True):  # all of the files go in, or none
+        with one_change(project):  # all of the files go in, or none
             retired = [project.add_tasks(announced, task_prior=prior)]
             if data:
                 retired.append(project.add(data.answers(), workers=data.workers))
@@ -71,14 +68,12 @@ def add(
     write_result(table, output, data.export.tasks if data else None)
 
 
-@app.command()
-@command
+@app.command(cls=Command)
 def status(campaign: File) -> None:
     """Say how the campaign stands."""
     from crowdbayes.cli.results import describe_statuses
-    from crowdbayes.retirement.campaign import Campaign
 
-    with Campaign(campaign) as project:
+    with cb.Campaign(campaign) as project:
         table, certificate = project.status(details=True), project.certificate
     print(describe_statuses(table))
     stored, late, verdicts = (int(table[name].sum()) for name in ("n_answers", "late_answers", "by_expert"))
@@ -86,8 +81,7 @@ def status(campaign: File) -> None:
     print(certificate or "No certificate.")
 
 
-@app.command("next")
-@command
+@app.command("next", cls=Command)
 def next_tasks(
     campaign: File,
     worker: Annotated[str, option(help="Whom the tasks are for.", metavar="ID")],
@@ -96,34 +90,32 @@ def next_tasks(
 ) -> None:
     """List the open tasks on which a worker's answer would tell most."""
     from crowdbayes.cli.results import write_result
-    from crowdbayes.retirement.campaign import Campaign
 
-    with Campaign(campaign) as project:
+    with cb.Campaign(campaign) as project:
         write_result(project.next(worker, n), output)
 
 
-@app.command()
-@command
+@app.command(cls=Command)
 def refit(
     campaign: File,
     reopen: Annotated[bool, option("--reopen", help="Also change the decisions that differ.")] = False,
     output: options.Output = None,
     save_model: options.SaveModel = None,
 ) -> None:
-    """Learn from all answers so far, and list the decisions that the new model would change."""
+    """Learn from all answers so far, and list the open tasks that this decides and the decisions that would change."""
     from crowdbayes.cli.results import write_result
-    from crowdbayes.retirement.campaign import Campaign
 
-    with Campaign(campaign) as project:
+    with cb.Campaign(campaign) as project:
         changes = project.refit(reopen=reopen)
         if save_model:
             project.model.save(save_model)
-    say(counted(len(changes), "decision") + (" changed" if reopen else " would change with --reopen"))
+    n_open = int((changes["status"] == "open").sum())
+    say(f"{counted(n_open, 'open task')} newly decided")
+    say(counted(len(changes) - n_open, "decision") + (" changed" if reopen else " would change with --reopen"))
     write_result(changes, output)
 
 
-@app.command()
-@command
+@app.command(cls=Command)
 def export(
     campaign: File,
     output: options.Output = None,
@@ -131,7 +123,6 @@ def export(
 ) -> None:
     """Write every task's label, confidence and status."""
     from crowdbayes.io.writers import write_table
-    from crowdbayes.retirement.campaign import Campaign
 
-    with Campaign(campaign) as project:
+    with cb.Campaign(campaign) as project:
         write_table(project.answers() if answers else project.status(details=True).reset_index(), output)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
+import crowdbayes as cb
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import option
@@ -11,7 +12,7 @@ from crowdbayes.cli.options import option
 def certify(
     answers: options.AnswersFile,
     model: options.ModelFile,
-    reading: options.Reading,
+    reading: options.Reads,
     truth: options.Truth = None,
     output: Annotated[
         Path | None, options.option("--output", "-o", help="The certificate, as JSON.", metavar="FILE")
@@ -27,12 +28,12 @@ def certify(
     """Find a threshold with a guaranteed error, from the answers to a random audit sample."""
     from crowdbayes._load import load_crowd_model
     from crowdbayes.cli.inputs import read_inputs, task_prior_file
-    from crowdbayes.retirement import audit
-    from crowdbayes.retirement.rule import check_model
+    from crowdbayes.retirement.certificate import as_json
+    from crowdbayes.retirement.policy import check_model
 
     saved = load_crowd_model(model)
     data = read_inputs(answers, reading, truth=truth, workers=workers)
-    certificate = audit.certify(
+    certificate = cb.certify(
         check_model(data.matching(saved)),
         data.answers(),
         data.gold if data.truth is None else data.truth,
@@ -46,6 +47,6 @@ def certify(
     )
     say(certificate)
     if output is None:
-        print(certificate._json(), end="")
+        print(as_json(certificate), end="")
     else:
         certificate.save(output)

@@ -1,51 +1,53 @@
 """What every command shares: groups of options, and how messages, warnings and errors reach the user."""
 
-import dataclasses
-import functools
-import inspect
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections import ChainMap
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import typer
+from typer.core import TyperCommand
 
 from crowdbayes._errors import CrowdWarning, InputError
+from crowdbayes.cli.options import GROUPS
 from crowdbayes.io.atomic import check_destination
+from crowdbayes.io.endings import check_written
 from crowdbayes.kernels.progress import shown
 
 RESULTS = ("output", "save_model", "plot", "checkpoint")  # the parameters that name a file to write, with those in _out
-UNWRITTEN = (".xls", ".xlsm", ".ods", ".bz2")  # endings that are read; a result under one would not open again
 
 
 def say(message: object) -> None:
     print(message, file=sys.stderr)
 
 
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Lets a command take a dataclass of options as one parameter, and runs it with the command's manners."""
-    own = inspect.signature(function).parameters.values()
-    groups: dict[str, Any] = {
-        entry.name: entry.annotation for entry in own if dataclasses.is_dataclass(entry.annotation)
-    }
-    parameters = [entry for entry in own if entry.name not in groups]
-    for group in groups.values():
-        parameters += inspect.signature(group).parameters.values()
+class Command(TyperCommand):
+    """Takes a dataclass of options as one parameter, and runs with the command's manners."""
 
-    @functools.wraps(function)
-    def run(**arguments: Any) -> None:
+    def __init__(self, *, params: list[Any], **settings: Any) -> None:
+        self.groups = {entry.name: _group(entry.name) for entry in params if entry.name in GROUPS}
+        shared = [entry for group in self.groups.values() for entry in group.params]
+        super().__init__(params=[entry for entry in params if entry.name not in GROUPS] + shared, **settings)
+
+    def invoke(self, ctx: Any) -> Any:
         with _manners():
-            _check_files({name: value for name, value in arguments.items() if isinstance(value, Path)})
-            for name, group in groups.items():
-                arguments[name] = group(**{key: arguments.pop(key) for key in inspect.signature(group).parameters})
-            function(**arguments)
+            hints = ChainMap(*map(get_type_hints, [self.callback, *map(GROUPS.get, self.groups)]))
+            _check_files({name: Path(x) for name, x in ctx.params.items() if x and hints[name] in (Path, Path | None)})
+            for name, group in self.groups.items():
+                ctx.params[name] = group.callback(**{entry.name: ctx.params.pop(entry.name) for entry in group.params})
+            return super().invoke(ctx)
 
-    flat = [entry.replace(kind=entry.KEYWORD_ONLY) for entry in parameters]
-    vars(run)["__signature__"] = inspect.Signature(flat)
-    run.__annotations__ = {entry.name: entry.annotation for entry in flat}
-    return run
+
+@cache
+def _group(name: str) -> Any:
+    """A dataclass as a command, whose options are its fields and whose callback makes one."""
+    app = typer.Typer(add_completion=False)
+    app.command()(GROUPS[name])
+    return typer.main.get_command(app)
 
 
 def _check_files(paths: dict[str, Path]) -> None:
@@ -53,8 +55,7 @@ def _check_files(paths: dict[str, Path]) -> None:
     results = [name for name in paths if name in RESULTS or name.endswith("_out")]
     for name in results:
         check_destination(path := paths[name])
-        if path.suffix.lower() in UNWRITTEN:
-            raise InputError(f"cannot write {path}: {path.suffix} files are only read; use .xlsx, .csv or .csv.gz")
+        check_written(path)
         for other in paths.keys() - {name}:
             if paths[other].resolve() == path.resolve() and not path.is_char_device():
                 clash = "named for two results" if other in results else "also an input"

@@ -10,7 +10,7 @@ from crowdbayes.cli.console import say
 
 def convert(
     answers: options.AnswersFile,
-    reading: options.Reading,
+    reading: options.Reads,
     output: options.Output = None,
     marks: Annotated[bool, options.option("--marks", help="Write the drawn marks, and not the choices.")] = False,
     gold_out: Annotated[Path | None, options.option(help="Write what --gold-from finds here.", metavar="FILE")] = None,
@@ -39,4 +39,4 @@ def convert(
         say("The result has a row for each mark, and one with no position for each view without marks.")
         write_table(with_fields(export.marks, export.tasks if reading.keep else None, "tile"), output)
     else:
-        write_table((with_fields(frame, export.tasks) for frame in export._frames()), output)
+        write_table((with_fields(frame, export.tasks) for frame in export.frames()), output)

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from crowdbayes._errors import InputError, quoted
+import crowdbayes as cb
+from crowdbayes._errors import InputError, one_of, quoted
 
 Words = list[str] | None
 
@@ -110,10 +111,9 @@ class Fitting:
         return [name.strip() for names in self.by or () for name in names.split("+")]
 
     def model(self, meaning: Meaning) -> Any:
-        from crowdbayes._errors import one_of
         from crowdbayes.models.registry import METHODS
 
-        model = METHODS[one_of("--method", self.method, METHODS)](**meaning.keywords() | {"n_jobs": self.jobs})
+        model = METHODS[one_of("--method", self.method, METHODS)](**meaning.keywords(), n_jobs=self.jobs)
         for name, value in (("by", self.attributes or None), ("n_iter", self.n_iter)):
             if value is not None and name not in model.get_params():
                 raise InputError(f"--method {self.method} takes no --{name.replace('_', '-')}; consensus does")
@@ -131,16 +131,22 @@ class Policy:
 
     def keywords(self) -> dict[str, Any]:
         """As `retire` takes them."""
-        from crowdbayes.retirement.certificate import Certificate
-
         words = self.threshold or []
         plain = len(words) == 1 and "=" not in words[0]
         return {
             "threshold": number(words[0], "--threshold") if plain else numbers_by_class(words, "--threshold") or None,
             "min_answers": self.min_answers,
             "max_answers": self.max_answers,
-            "certificate": None if self.certificate is None else Certificate.load(self.certificate),
+            "certificate": None if self.certificate is None else cb.Certificate.load(self.certificate),
         }
+
+
+_GROUP = typer.Option(parser=str)  # a stand-in, which `Command` replaces with the group's own options
+Reads = Annotated[Reading, _GROUP]
+Means = Annotated[Meaning, _GROUP]
+Fits = Annotated[Fitting, _GROUP]
+Stops = Annotated[Policy, _GROUP]
+GROUPS: dict[str | None, Any] = {"reading": Reading, "meaning": Meaning, "fitting": Fitting, "policy": Policy}
 
 
 def pairs(words: Words, flag: str, split: Any = str.rpartition) -> dict[str, str]:

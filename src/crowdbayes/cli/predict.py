@@ -10,7 +10,7 @@ from crowdbayes.cli.options import option
 
 def predict(
     model: options.ModelFile,
-    reading: options.Reading,
+    reading: options.Reads,
     answers: options.MaybeAnswers = None,
     features: options.Features = None,
     recording: Annotated[Path | None, option(help="A long recording to scan.", metavar="FILE")] = None,

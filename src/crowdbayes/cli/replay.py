@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import crowdbayes as cb
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import option
@@ -9,9 +10,9 @@ from crowdbayes.cli.options import option
 
 def replay(
     answers: options.AnswersFile,
-    reading: options.Reading,
-    meaning: options.Meaning,
-    fitting: options.Fitting,
+    reading: options.Reads,
+    meaning: options.Means,
+    fitting: options.Fits,
     output: options.Output = None,
     plot: options.Plot = None,
     truth: options.Truth = None,
@@ -25,12 +26,11 @@ def replay(
     """Show how many answers early retirement would have saved."""
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import read_inputs
-    from crowdbayes.evaluation import replay as library
     from crowdbayes.io.writers import write_table
 
     model, draw = fitting.model(meaning), results.drawer(plot)
     data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
-    result = library.replay(
+    result = cb.replay(
         data.answers(),
         data.truth,
         model=model,

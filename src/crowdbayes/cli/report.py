@@ -9,9 +9,9 @@ from crowdbayes.cli.console import say
 
 def report(
     answers: options.AnswersFile,
-    reading: options.Reading,
-    meaning: options.Meaning,
-    fitting: options.Fitting,
+    reading: options.Reads,
+    meaning: options.Means,
+    fitting: options.Fits,
     output: Annotated[Path | None, options.option("--output", "-o", help="The HTML page.", metavar="FILE")] = None,
     gold: options.Gold = None,
     truth: options.Truth = None,

@@ -15,7 +15,7 @@ from crowdbayes.evaluation.metrics import evaluate
 from crowdbayes.io.export import NO, YES
 from crowdbayes.io.writers import write_table
 from crowdbayes.kernels.sequential import decide
-from crowdbayes.models.base import Estimator
+from crowdbayes.models.base import Estimator, fit_of
 from crowdbayes.models.majority import MajorityVote
 
 
@@ -29,7 +29,7 @@ def label_table(probas: pd.DataFrame, n_answers: Any = None) -> pd.DataFrame:
 
 
 def fitted_table(model: Estimator) -> pd.DataFrame:
-    return label_table(model.probas_, model._fit.n_answers)
+    return label_table(model.probas_, fit_of(model).n_answers)
 
 
 def is_option(question: str, model: Estimator) -> bool:
@@ -41,12 +41,12 @@ def by_subject(models: Mapping[str, Estimator]) -> pd.DataFrame:
     """A row for each task: the label and confidence of every question, and for a multiple choice what was ticked."""
     tasks = pd.Index([], name="task")
     for model in models.values():
-        ids = model._fit.tasks.astype(str)
+        ids = fit_of(model).tasks.astype(str)
         tasks = tasks if ids.equals(tasks) else ids if tasks.empty else tasks.union(ids, sort=False)
     first: dict[str, Any] = {"n_answers": np.zeros(len(tasks), np.int32)}
     columns: dict[str, Any] = {}
     for question, model in models.items():
-        fit, places = model._fit, locate(tasks, model._fit.tasks)
+        fit, places = fit_of(model), locate(tasks, fit_of(model).tasks)
         codes = np.append(decide(fit.probas)[0], -1)[places]
         columns[question] = pd.Categorical.from_codes(codes, pd.Index(list(model.classes_)))
         columns[f"{question}_confidence"] = np.append(fit.probas.max(axis=1), np.nan)[places]
@@ -89,16 +89,14 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
     """One question in full; several in brief."""
     dropped: Counter[str] = Counter()
     for number, (question, model) in enumerate(models.items()):
-        fit, dropped = model._fit, dropped | Counter(model.dropped_)
+        fit, dropped = fit_of(model), dropped | Counter(model.dropped_)
         if number < 12:
-            sizes = counted(int(fit.n_answers.sum()), "answer"), counted(len(fit.tasks), "task")
-            say(
-                f"{question or type(model).__name__}: {sizes[0]} to {sizes[1]} by {counted(len(fit.workers), 'worker')}"
-            )
+            n_answers, n_workers = counted(int(fit.n_answers.sum()), "answer"), counted(len(fit.counts), "worker")
+            say(f"{question or type(model).__name__}: {n_answers} to {counted(len(fit.tasks), 'task')} by {n_workers}")
             totals = np.bincount(decide(fit.probas)[0], minlength=len(model.classes_))
             shown = [f"{quoted(name)} {n:,}" for name, n in zip(model.classes_[:20], totals, strict=False)]
             say(f"  classes: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
-            if len(abstentions := fit.scheme.labels[fit.scheme.label_class < 0]):
+            if len(abstentions := fit.scorer.scheme.labels[fit.scorer.scheme.label_class < 0]):
                 say(f"  abstentions: {listed(abstentions)}")
     if len(models) > 12:
         say(f"and {counted(len(models) - 12, 'more question')}")
@@ -122,9 +120,8 @@ def describe_unseen(result: pd.DataFrame) -> None:
 def describe_statuses(table: pd.DataFrame) -> str:
     counts = table["status"].value_counts()
     parts = [f"{counts.get(status, 0):,} {status}" for status in ("retired", "open", "needs_expert")]
-    return (
-        f"{counted(len(table), 'task')}: {', '.join(parts)}; {counted(int(table['answers_used'].sum()), 'answer')} used"
-    )
+    used = counted(int(table["answers_used"].sum()), "answer")
+    return f"{counted(len(table), 'task')}: {', '.join(parts)}; {used} used"
 
 
 def describe_scores(model: Estimator, answers: Any, truth: "pd.Series[Any]", gold: "pd.Series[Any] | None") -> None:
@@ -136,7 +133,7 @@ def describe_scores(model: Estimator, answers: Any, truth: "pd.Series[Any]", gol
         return
     meaning = {name: getattr(model, name) for name in ("abstain", "label_classes", "repeats")}
     votes = MajorityVote(classes=list(model.classes_), **meaning).fit(answers).probas_
-    ours = evaluate(model.probas_.iloc[locate(votes.index, model._fit.tasks)], truth)
+    ours = evaluate(model.probas_.iloc[locate(votes.index, fit_of(model).tasks)], truth)
     scores = pd.DataFrame({type(model).__name__: ours.scores, "majority vote": evaluate(votes, truth).scores})
     say(f"Scored on {counted(ours.n_tasks, 'task')}{' that are not gold' * (gold is not None)}:")
     say(scores.rename(index=lambda name: "  " + name.replace("_", " ")).to_string(float_format="{:.4f}".format))

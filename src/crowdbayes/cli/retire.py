@@ -1,5 +1,6 @@
 """crowdbayes retire"""
 
+import crowdbayes as cb
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 
@@ -7,8 +8,8 @@ from crowdbayes.cli.console import say
 def retire(
     answers: options.AnswersFile,
     model: options.ModelFile,
-    policy: options.Policy,
-    reading: options.Reading,
+    policy: options.Stops,
+    reading: options.Reads,
     output: options.Output = None,
     workers: options.Workers = None,
     task_prior: options.TaskPrior = None,
@@ -17,12 +18,11 @@ def retire(
     from crowdbayes._load import load_crowd_model
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import read_inputs, task_prior_file
-    from crowdbayes.retirement import rule
 
     saved, settings = load_crowd_model(model), policy.keywords()
     data = read_inputs(answers, reading, workers=workers)
     fitted, prior = data.matching(saved), task_prior_file(task_prior, reading)
-    table = rule.retire(fitted, data.for_model(fitted), workers=data.workers, task_prior=prior, **settings)
+    table = cb.retire(fitted, data.for_model(fitted), workers=data.workers, task_prior=prior, **settings)
     say(results.describe_statuses(table))
     results.describe_unseen(table)
     results.write_result(table, output, data.export.tasks)

@@ -11,8 +11,8 @@ from crowdbayes.cli.options import Words, option
 
 def study(
     answers: options.AnswersFile,
-    reading: options.Reading,
-    meaning: options.Meaning,
+    reading: options.Reads,
+    meaning: options.Means,
     truth: options.Truth = None,
     workers: options.Workers = None,
     by: Annotated[Words, option(help="A choice to compare, such as education+age, or none.", metavar="COLUMNS")] = None,

@@ -12,8 +12,8 @@ from crowdbayes.cli.options import Words, option
 def train(
     answers: options.AnswersFile,
     features: options.Features,
-    reading: options.Reading,
-    meaning: options.Meaning,
+    reading: options.Reads,
+    meaning: options.Means,
     save_model: options.SaveModel = None,
     output: options.Output = None,
     gold: options.Gold = None,

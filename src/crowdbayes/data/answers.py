@@ -1,5 +1,6 @@
 """The coded answers."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Self
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from crowdbayes._errors import InputError, listed, one_of
-from crowdbayes.data.books import encode, locate
+from crowdbayes.data.books import encode, extended
 from crowdbayes.data.times import arrival_order
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets
 from crowdbayes.kernels.runner import CHUNK, run
@@ -18,6 +19,67 @@ from crowdbayes.kernels.segments import group, owners, recode, sort_within
 COLUMNS = ("task", "worker", "label")
 REPEATS = ("first", "last", "all")
 MOST_ANSWERS = 2**31 - 2
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Answers as the package works with them. A code is a position in one of the three books."""
+
+    tasks: pd.Index
+    workers: pd.Index
+    labels: pd.Index
+    indptr: Offsets  # task i's answers are indptr[i]:indptr[i + 1] of the arrays below, sorted by worker
+    worker: Codes
+    label: Codes
+    arrival: Codes  # increases with the time of arrival
+    dropped: dict[str, int]
+
+    def __post_init__(self) -> None:
+        for array in (self.indptr, self.worker, self.label, self.arrival):
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.worker)
+
+    @property
+    def sizes(self) -> Offsets:
+        return np.diff(self.indptr)
+
+    @cached_property
+    def order(self) -> Codes:
+        """Within each task, the positions of its answers in order of arrival."""
+        order = np.arange(len(self), dtype=np.int32)
+        sort_within(self.indptr, self.arrival, order, None, None)
+        return order
+
+    def of(self, tasks: Any, most: int = MOST_ANSWERS) -> tuple[Offsets, Offsets, Offsets]:
+        """For each of these tasks' answers, its position and its place in tasks; and where each task starts."""
+        sizes = np.minimum(self.indptr[tasks + 1] - self.indptr[tasks], most)
+        owner, starts = np.repeat(np.arange(len(tasks)), sizes), np.cumsum(sizes) - sizes
+        return np.arange(len(owner)) + (self.indptr[tasks] - starts)[owner], owner, starts
+
+    def select(self, keep: Flags) -> Self:
+        """Some of the answers, with the same tasks and workers."""
+        indptr = self.indptr - np.searchsorted(np.flatnonzero(~keep), self.indptr)
+        label, labels = _without_unused(self.label[keep], self.labels)
+        worker, arrival = self.worker[keep], self.arrival[keep]
+        return replace(self, labels=labels, indptr=indptr, worker=worker, label=label, arrival=arrival)
+
+    def of_tasks(self, keep: Flags) -> Self:
+        """Some of the tasks, with only the workers who answered them."""
+        part = self.select(np.repeat(keep, self.sizes))
+        worker, workers = _without_unused(part.worker, self.workers)
+        indptr = np.append(part.indptr[:-1][keep], len(part))
+        return replace(part, tasks=self.tasks[keep], workers=workers, worker=worker, indptr=indptr)
+
+    def with_tasks(self, tasks: pd.Index) -> Self:
+        """The same answers, with further tasks that have none."""
+        codes, book = extended(self.tasks, tasks)
+        if book is self.tasks:
+            return self
+        sizes = np.zeros(len(book) + 1, np.int64)
+        sizes[codes + 1] = self.sizes
+        return replace(self, tasks=book, indptr=np.cumsum(sizes))
 
 
 class Answers:
@@ -31,52 +93,18 @@ class Answers:
         n_jobs: Threads; None uses every core.
 
     Attributes:
-        tasks, workers, labels: The distinct values, sorted. A code is a position in one of these.
+        tasks, workers, labels: The distinct values, sorted.
         dropped: How many rows were set aside, by reason.
     """
 
     tasks: pd.Index
     workers: pd.Index
     labels: pd.Index
-    _dropped: dict[str, int]
-    _indptr: Offsets  # task i's answers are _indptr[i]:_indptr[i + 1] of the arrays below, sorted by worker
-    _worker: Codes
-    _label: Codes
-    _arrival: Codes  # increases with the time of arrival
+    _coded: Coded
 
-    def __init__(self, data: pd.DataFrame, *, repeats: str = "first", n_jobs: int | None = None) -> None:
-        one_of("repeats", repeats, REPEATS)
-        data, dropped = in_arrival_order(data)
-        coded = run(encode, [data[name] for name in COLUMNS], n_jobs if len(data) > CHUNK else 1)
-        (task, tasks), (worker, workers), (label, labels) = coded
-        del coded
-        for name, codes in (("task", task), ("worker", worker)):
-            if len(codes) and codes.min() < 0:
-                absent = (codes < 0) & (label >= 0)
-                if absent.any():
-                    raise InputError(f"row {data.index[absent][0]} has no {name}; fill it in or remove the row")
-        if len(label) and label.min() < 0:
-            keep = label >= 0
-            dropped["no label"] = int((~keep).sum())
-            task, label = task[keep], label[keep]
-            worker, workers = _without_unused(worker[keep], workers)
-        indptr, arrival = group(task, len(tasks))
-        n_repeats = sort_within(indptr, worker, arrival, task, n_jobs)  # the task codes have served: reuse their room
-        worker = task
-        self._set(
-            tasks=tasks.rename("task"),
-            workers=workers.rename("worker"),
-            labels=labels.rename("label"),
-            _dropped=dropped,
-            _indptr=indptr,
-            _worker=worker,
-            _label=recode(arrival, label, n_jobs=n_jobs),
-            _arrival=arrival,
-        )
-        if n_repeats and repeats != "all":
-            again = (np.diff(worker) == 0) & (np.diff(owners(indptr)) == 0)
-            dropped["repeated answer"] = n_repeats
-            self._set(**self._kept(np.insert(~again, 0 if repeats == "first" else len(again), True)))
+    def __init__(self, data: "Data", *, repeats: str = "first", n_jobs: int | None = None) -> None:
+        own = coded(data, repeats, n_jobs)
+        vars(self).update(_coded=own, tasks=own.tasks, workers=own.workers, labels=own.labels)
 
     @classmethod
     def from_arrays(
@@ -90,21 +118,16 @@ class Answers:
 
     @property
     def dropped(self) -> MappingProxyType[str, int]:
-        return MappingProxyType(self._dropped)
+        return MappingProxyType(self._coded.dropped)
 
     def to_frame(self) -> pd.DataFrame:
         """The answers that were kept, in order of arrival."""
-        order = np.argsort(self._arrival)
-        return pd.DataFrame(
-            {
-                "task": self.tasks[owners(self._indptr)[order]],
-                "worker": self.workers[self._worker[order]],
-                "label": self.labels[self._label[order]],
-            }
-        )
+        own, order = self._coded, np.argsort(self._coded.arrival)
+        task, worker, label = (codes[order] for codes in (owners(own.indptr), own.worker, own.label))
+        return pd.DataFrame({"task": own.tasks[task], "worker": own.workers[worker], "label": own.labels[label]})
 
     def __len__(self) -> int:
-        return len(self._worker)
+        return len(self._coded)
 
     def __repr__(self) -> str:
         sizes = f"{len(self.tasks):,} tasks, {len(self.workers):,} workers, {len(self.labels):,} labels"
@@ -113,54 +136,35 @@ class Answers:
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("Answers cannot be changed; make a new one")
 
-    @cached_property
-    def _order(self) -> Codes:
-        """Within each task, the positions of its answers in order of arrival."""
-        order = np.arange(len(self), dtype=np.int32)
-        sort_within(self._indptr, self._arrival, order, None, None)
-        return order
 
-    def _select(self, keep: Flags) -> "Answers":
-        """Some of the answers, with the same tasks and workers."""
-        return self._changed(**self._kept(keep))
-
-    def _of_tasks(self, keep: Flags) -> "Answers":
-        """Some of the tasks, with only the workers who answered them."""
-        part = self._select(np.repeat(keep, np.diff(self._indptr)))
-        worker, workers = _without_unused(part._worker, self.workers)
-        indptr = np.append(part._indptr[:-1][keep], len(part))
-        return part._changed(tasks=self.tasks[keep], workers=workers, _worker=worker, _indptr=indptr)
-
-    def _with_tasks(self, tasks: pd.Index) -> "Answers":
-        """The same answers, with further tasks that have none."""
-        new = tasks[locate(tasks, self.tasks) < 0]
-        if not len(new):
-            return self
-        codes, book = encode(self.tasks.append(new) if len(self.tasks) else new)
-        sizes = np.zeros(len(book) + 1, np.int64)
-        sizes[codes[: len(self.tasks)] + 1] = np.diff(self._indptr)
-        return self._changed(tasks=book.rename("task"), _indptr=np.cumsum(sizes))
-
-    def _kept(self, keep: Flags) -> dict[str, Any]:
-        indptr = self._indptr - np.searchsorted(np.flatnonzero(~keep), self._indptr)
-        label, labels = _without_unused(self._label[keep], self.labels)
-        arrays = {"_worker": self._worker[keep], "_label": label, "_arrival": self._arrival[keep]}
-        return {"_indptr": indptr, "labels": labels, **arrays}
-
-    def _changed(self, **fields: Any) -> "Answers":
-        other = object.__new__(Answers)
-        other._set(**{name: value for name, value in vars(self).items() if name != "_order"} | fields)
-        return other
-
-    def _set(self, **fields: Any) -> None:
-        for value in fields.values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-        vars(self).update(fields)
+Data = pd.DataFrame | Answers | Coded
 
 
-def as_answers(data: pd.DataFrame | Answers, repeats: str = "first", n_jobs: int | None = None) -> Answers:
-    return data if isinstance(data, Answers) else Answers(data, repeats=repeats, n_jobs=n_jobs)
+def coded(data: Data, repeats: str = "first", n_jobs: int | None = None) -> Coded:
+    if isinstance(data, Answers | Coded):
+        return data if isinstance(data, Coded) else data._coded  # noqa: SLF001
+    one_of("repeats", repeats, REPEATS)
+    data, dropped = in_arrival_order(data)
+    (task, tasks), (worker, workers), (label, labels) = run(
+        encode, [data[name] for name in COLUMNS], n_jobs if len(data) > CHUNK else 1
+    )
+    for name, codes in (("task", task), ("worker", worker)):
+        if codes.min(initial=0) < 0 and (absent := (codes < 0) & (label >= 0)).any():
+            raise InputError(f"row {data.index[absent][0]} has no {name}; fill it in or remove the row")
+    if label.min(initial=0) < 0:
+        keep = label >= 0
+        dropped["no label"] = int((~keep).sum())
+        task, label = task[keep], label[keep]
+        worker, workers = _without_unused(worker[keep], workers)
+    indptr, arrival = group(task, len(tasks))
+    n_repeats = sort_within(indptr, worker, arrival, task, n_jobs)  # the task codes have served: reuse their room
+    worker, books = task, (tasks.rename("task"), workers.rename("worker"), labels.rename("label"))
+    answers = Coded(*books, indptr, worker, recode(arrival, label, n_jobs=n_jobs), arrival, dropped)
+    if not n_repeats or repeats == "all":
+        return answers
+    again = (np.diff(worker) == 0) & (np.diff(owners(indptr)) == 0)
+    dropped["repeated answer"] = n_repeats
+    return answers.select(np.insert(~again, 0 if repeats == "first" else len(again), True))
 
 
 def check_frame(data: pd.DataFrame) -> None:

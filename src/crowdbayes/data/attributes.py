@@ -29,9 +29,8 @@ def align_attributes(table: Any, by: Sequence[Any], workers: pd.Index) -> tuple[
         raise InputError(f"the workers have no attribute {listed(unknown)}; they have {listed(table.columns)}")
     folded = pd.DataFrame({name: _folded(table.iloc[:, at]) for name, at in zip(by, places.tolist(), strict=True)})
     codes = encode(table.index)[0]
-    distinct = (codes >= 0) & ~folded.set_index(pd.Index(codes)).reset_index(
-        allow_duplicates=True
-    ).duplicated().to_numpy()
+    rows_with_ids = folded.set_index(pd.Index(codes)).reset_index(allow_duplicates=True)
+    distinct = (codes >= 0) & ~rows_with_ids.duplicated().to_numpy()
     ids, folded = table.index[distinct], folded[distinct]
     twice = pd.Index(codes[distinct]).duplicated()
     if twice.any():

@@ -46,6 +46,11 @@ def texts(book: pd.Index) -> pa.Array:
     return pa.array([text(value) for value in book], pa.large_string())
 
 
+def words(values: pd.Index) -> pd.Index:
+    index: pd.Index = pd.Index(texts(values).to_pandas())
+    return index
+
+
 def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
     """Each value's code, -1 where it is missing or empty, and the book."""
     if values.dtype in (np.dtype(np.int32), np.dtype(np.int64)) and len(values):
@@ -76,14 +81,14 @@ def _encode_dense(array: NDArray[Any], least: int, most: int) -> tuple[Codes, pd
 
 def _sorted(distinct: pd.Index) -> tuple[Codes, pd.Index]:
     """Sorts values, merging those with one text. Returns each one's place, and the book."""
-    words = texts(distinct)
-    numbers = pc.if_else(pc.match_substring_regex(words, _INTEGER), words, None).cast(pa.int64())
-    keys = pa.table({"number": numbers, "word": words})
+    spelled = texts(distinct)
+    numbers = pc.if_else(pc.match_substring_regex(spelled, _INTEGER), spelled, None).cast(pa.int64())
+    keys = pa.table({"number": numbers, "word": spelled})
     order = pc.sort_indices(keys, [("number", "ascending"), ("word", "ascending")]).to_numpy()
-    words = words.take(order)
-    filled = pc.not_equal(words, "").to_numpy(zero_copy_only=False)
+    spelled = spelled.take(order)
+    filled = pc.not_equal(spelled, "").to_numpy(zero_copy_only=False)
     new = filled.copy()
-    new[1:] &= pc.not_equal(words[1:], words[:-1]).to_numpy(zero_copy_only=False)
+    new[1:] &= pc.not_equal(spelled[1:], spelled[:-1]).to_numpy(zero_copy_only=False)
     lookup = np.empty(len(order), np.int32)
     lookup[order] = np.where(filled, np.cumsum(new) - 1, -1)
     return lookup, distinct[order[new]]
@@ -110,6 +115,15 @@ def locate(values: pd.Index, book: pd.Index) -> Codes:
     if values.dtype.kind in "iu" and values.dtype == book.dtype:
         return book.get_indexer(values).astype(np.int32)
     return np.array(pc.index_in(texts(values), texts(book)).fill_null(-1), np.int32)
+
+
+def extended(book: pd.Index, values: pd.Index) -> tuple[Codes, pd.Index]:
+    """The new code of each entry of a book, and the book with the values that it lacks."""
+    new = values[locate(values, book) < 0]
+    if not len(new):
+        return locate(book, book), book
+    codes, whole = encode(book.append(new) if len(book) else new)
+    return codes[: len(book)], whole.rename(book.name)
 
 
 def locate_label(values: Iterable[Any], book: Iterable[Any]) -> Codes:

@@ -1,6 +1,6 @@
 """Known classes, aligned with the tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from crowdbayes.kernels.arrays import Codes
 class Gold(NamedTuple):
     codes: Codes  # by task: a position in values, or -1
     values: pd.Index
-    n_unknown: int  # gold for tasks that are not among the answers
 
     def classes(self, scheme: Scheme, what: str = "the gold") -> Codes:
         """By task: its class, or -1."""
@@ -65,4 +64,13 @@ def align_gold(truth: Any, tasks: pd.Index, what: str = "the gold", *, quiet: bo
     found, values = encode(series[places >= 0])
     codes = np.full(len(tasks), -1, np.int32)
     codes[places[places >= 0]] = found
-    return Gold(codes, values, len(unknown))
+    return Gold(codes, values)
+
+
+def held_out(gold: Codes, n_folds: int) -> Iterator[tuple[Codes, Codes]]:
+    """For cross-fitting: each fold's tasks, and the gold without them. Every fold has its share of each class."""
+    by_class = np.argsort(gold, kind="stable")[np.count_nonzero(gold < 0) :].astype(np.int32)
+    for fold in range(n_folds):
+        rest = gold.copy()
+        rest[by_class[fold::n_folds]] = -1
+        yield by_class[fold::n_folds], rest

@@ -1,15 +1,20 @@
 """Users' numbers by class: class priors, task priors and thresholds."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
-from crowdbayes.data.answers import Answers
+from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import as_list, encode, locate, locate_label
 from crowdbayes.kernels.arrays import Codes, Reals, log, normalised
+
+
+class TaskPrior(NamedTuple):
+    tasks: Codes  # that have a prior of their own,
+    logs: Reals  # and its logarithm
 
 
 def numbers(values: Any, what: str) -> Reals:
@@ -67,8 +72,8 @@ def probabilities(table: Any, classes: pd.Index, what: str) -> Reals:
     return np.ascontiguousarray(normalised(values))
 
 
-def with_task_prior(answers: Answers, task_prior: Any, classes: pd.Index) -> tuple[Answers, Codes, Reals]:
-    """The answers with the prior's tasks added, the codes of those tasks, and their log priors."""
+def with_task_prior(answers: Coded, task_prior: Any, classes: pd.Index) -> tuple[Coded, TaskPrior]:
+    """The answers with the prior's tasks added, and the prior in their codes."""
     values = probabilities(task_prior, classes, "task_prior")
-    answers = answers._with_tasks(task_prior.index)
-    return answers, locate(task_prior.index, answers.tasks), log(values)
+    answers = answers.with_tasks(task_prior.index)
+    return answers, TaskPrior(locate(task_prior.index, answers.tasks), log(values))

@@ -70,9 +70,7 @@ def simulate(
             advance((splits.stop - splits.start) * (orders.stop - orders.start))
     means = totals[0] / n_splits
     errors = np.sqrt(np.maximum(totals[1] / n_splits - means**2, 0) / (n_splits - 1 or np.nan))
-    columns = dict(zip(measures, means, strict=True)) | {
-        f"{name}_se": se for name, se in zip(measures, errors, strict=True)
-    }
+    columns = dict(zip([*measures, *(f"{name}_se" for name in measures)], [*means, *errors], strict=True))
     scored = times_scored > 0
     low, high = task_interval(np.moveaxis(task_sums[:, scored] / times_scored[scored, None], 1, 0), design.seed)
     return columns | {"accuracy_low": low, "accuracy_high": high}

@@ -11,7 +11,7 @@ from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.data.attributes import MISSING, crossed
 from crowdbayes.data.books import fold
 from crowdbayes.kernels.arrays import Codes, Reals
-from crowdbayes.models.fitted import Problem
+from crowdbayes.models.problem import Problem
 
 PERMUTATIONS = 1999
 
@@ -55,7 +55,7 @@ def describe_pool(problem: Problem, choices: Mapping[str, list[str]], ranked: Ma
     from scipy import stats
 
     scheme, attributes = problem.scheme, problem.attributes
-    counts = problem.sweep().count(problem.with_gold(np.zeros((len(problem.answers.tasks), len(scheme.classes)))))
+    counts = problem.gold_counts()
     given, right, abstains = counts.sum(axis=2), np.einsum("klj,lj->k", counts, scheme.pointing), scheme.label_class < 0
     records = np.column_stack([right, given[:, ~abstains].sum(axis=1) - right, given[:, abstains]])
     kinds = ["right", "wrong", *map(str, scheme.labels[abstains])]

@@ -2,26 +2,27 @@
 
 import warnings
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from crowdbayes import __version__
 from crowdbayes._errors import InputError, counted, one_of, quoted, real, warn, whole
-from crowdbayes.data.answers import Answers, as_answers
+from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate_label
-from crowdbayes.data.gold import align_gold, clean_truth
-from crowdbayes.data.scheme import make_scheme
-from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, normalised
+from crowdbayes.data.gold import align_gold
+from crowdbayes.data.scheme import Scheme, make_scheme
+from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.progress import track
-from crowdbayes.kernels.runner import results, segment_spans, spans
-from crowdbayes.kernels.segments import sum_rows
-from crowdbayes.kernels.sequential import UNLIMITED, Evidence, Rule, decide, walk
-from crowdbayes.models.base import Data, Estimator
+from crowdbayes.kernels.runner import CHUNK, bounds, results, segment_spans, spans
+from crowdbayes.kernels.sequential import UNLIMITED, decide, walk
+from crowdbayes.models.base import Estimator, crowd_model, scorer_of, with_classes
 from crowdbayes.models.consensus.estimator import Consensus
-from crowdbayes.retirement.rule import check_model
+from crowdbayes.models.majority import Shares
+from crowdbayes.models.scorer import Scored
+from crowdbayes.retirement.policy import check_model
 
 TOLERANCE = 0.005  # of accuracy, for "as good as the full crowd"
 RECALL_LOSS = 0.05  # beyond this, a rare class pays for the saving
@@ -90,34 +91,32 @@ def replay(
     Args:
         truth: Only scores. If it is given, only tasks that have it are replayed.
         model: `Consensus()` by default. Its settings are used, and never its fit.
-        true_labels: Gold for the fit. The pilot takes tasks that have it first, and the fit sees no other gold.
-        order: "random" for n_orders shuffles of each task's answers, or "recorded".
+        true_labels: Gold for the fit. The fit sees only that of the pilot, which in random order takes it first.
+        order: "random" for n_orders shuffles of each task's answers, or "recorded", whose pilot is the earliest tasks.
     """
-    template = Consensus(n_jobs=n_jobs) if model is None else check_model(model)._crowd_model()
-    answers = as_answers(data, template.repeats, n_jobs)
-    first, end = (
-        (-1, 0) if one_of("order", order, ("random", "recorded")) == "recorded" else (0, whole("n_orders", n_orders, 1))
-    )
-    in_pilot = _pilot(answers, real("pilot", pilot, 0, 1, "()"), true_labels, whole("seed", seed, 0))
-    replayed = ~in_pilot & (np.diff(answers._indptr) > 0)
+    template = Consensus(n_jobs=n_jobs) if model is None else crowd_model(check_model(model))
+    answers = coded(data, template.repeats, n_jobs)
+    recorded = one_of("order", order, ("random", "recorded")) == "recorded"
+    first, end = (-1, 0) if recorded else (0, whole("n_orders", n_orders, 1))
+    in_pilot = _pilot(answers, real("pilot", pilot, 0, 1, "()"), true_labels, whole("seed", seed, 0), recorded)
+    replayed = ~in_pilot & (answers.sizes > 0)
     if truth is not None:
         replayed &= align_gold(truth, answers.tasks, "the truth", quiet=True).codes >= 0
     if not replayed.any():
         raise InputError("no task is left to replay; lower pilot, or give truth for more tasks")
-    fitted = _fit(template, answers, in_pilot, true_labels, workers)
-    rest, evidence, _ = fitted._apply(answers._of_tasks(replayed), workers)
-    scheme = fitted._fit.scheme
+    scorer = scorer_of(_fit(template, answers, in_pilot, true_labels, workers))
+    scored, scheme = scorer.score(answers.of_tasks(replayed), workers), scorer.scheme
+    rest = scored.answers
     if truth is None:
-        pointing = np.vstack([scheme.pointing, np.zeros(len(scheme.classes))])[evidence.row]
-        votes = normalised(sum_rows(evidence.indptr, evidence.label, pointing, n_jobs))
-        actual = np.array([decide(walk(evidence, Rule(), None, n_jobs).probas)[0], decide(votes)[0]])
+        full_crowd = walk(scored.evidence, n_jobs).probas, Shares(**vars(scorer)).posterior(scored.evidence)
+        actual = np.array([decide(probas)[0] for probas in full_crowd])
     else:
         gold = align_gold(truth, rest.tasks, "the truth", quiet=True)
         lookup = locate_label(gold.values, scheme.classes)
         if (lookup < 0).all():
             scheme.class_codes(gold.values, "the truth")
         actual = np.tile(lookup[gold.codes], (2, 1))
-    table = _table(evidence, scheme.label_class, scheme.classes, rest._order, actual, first, end, seed % 2**63, n_jobs)
+    table = _table(scored, scheme, actual, first, end, seed % 2**63, n_jobs)
     everything = table[np.isinf(table["setting"])].set_index("rule").drop(columns="setting")
     table = table[np.isfinite(table["setting"])].reset_index(drop=True)
     full = everything.loc["fixed"].astype(float).rename("full_crowd")
@@ -125,76 +124,79 @@ def replay(
     enough = table[table["accuracy"] >= goal - TOLERANCE - 1e-12]
     best = enough.loc[enough.groupby("rule")["answers_used"].idxmin()].set_index("rule")
     if "bayes" in best.index:
-        _check_rare_classes(
-            best.loc["bayes"], everything.loc["bayes"] if truth is None else full, actual[0], scheme.classes
-        )
+        baseline = everything.loc["bayes"] if truth is None else full
+        _check_rare_classes(best.loc["bayes"], baseline, actual[0], scheme.classes)
     settings = {"model": repr(template), "n_pilot": int(in_pilot.sum()), "n_replayed": len(rest.tasks), "order": order}
-    settings |= {"n_orders": end - first, "seed": seed, "version": version("crowdbayes")}
+    settings |= {"n_orders": end - first, "seed": seed, "version": __version__}
     return Replay(table, best, full, truth is not None, settings)
 
 
-def _pilot(answers: Answers, share: float, true_labels: Any, seed: int) -> Flags:
+def _pilot(answers: Coded, share: float, true_labels: Any, seed: int, earliest: bool = False) -> Flags:
     n = len(answers.tasks)
     if n < 2:
         raise InputError(f"a replay needs tasks for a pilot and more to replay, and there is {counted(n, 'task')}")
     rank = np.random.default_rng([seed, PILOT_STREAM]).random(n)
-    if true_labels is not None:
+    if earliest:
+        rank[:] = np.inf
+        rank[answers.sizes > 0] = np.minimum.reduceat(answers.arrival, answers.indptr[:-1][answers.sizes > 0])
+    elif true_labels is not None:
         rank -= align_gold(true_labels, answers.tasks).codes >= 0
     return np.asarray(np.argsort(np.argsort(rank)) < min(max(round(share * n), 1), n - 1))
 
 
-def _fit(template: Estimator, answers: Answers, in_pilot: Flags, true_labels: Any, workers: Any) -> Estimator:
+def _fit(template: Estimator, answers: Coded, in_pilot: Flags, true_labels: Any, workers: Any) -> Estimator:
     """The pilot is told which labels exist, since it may lack a rare one, and nothing else about the other tasks."""
-    part, gold = answers._of_tasks(in_pilot), None
+    part, gold = answers.of_tasks(in_pilot), None
     if true_labels is not None:
-        aligned = align_gold(clean_truth(true_labels), part.tasks, quiet=True)
-        gold = pd.Series(aligned.values[aligned.codes[aligned.codes >= 0]], part.tasks[aligned.codes >= 0])
+        codes, names = align_gold(true_labels, answers.tasks, quiet=True)
+        kept = in_pilot & (codes >= 0)
+        gold = pd.Series(names[codes[kept]], answers.tasks[kept])
+        if len(gold) < min((codes >= 0).sum(), in_pilot.sum()):
+            warn(f"the earliest tasks hold only {len(gold):,} of the {(codes >= 0).sum():,} gold tasks; raise pilot")
     values = None if gold is None else pd.Index(gold.unique())
     scheme = make_scheme(answers.labels, values, template.classes, template.abstain, template.label_classes)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no answer has the abstain label")
-        classes = list(scheme.classes) if template.classes is None else template.classes
-        return template._clone(classes=classes).fit(part, true_labels=gold, workers=workers)
+        return with_classes(template, scheme.classes).fit(Answers(part), true_labels=gold, workers=workers)
 
 
 def _table(
-    evidence: Evidence,
-    label_class: Codes,
-    classes: pd.Index,
-    recorded: Codes,
-    actual: Codes,
-    first: int,
-    end: int,
-    seed: int,
-    n_jobs: int | None,
+    scored: Scored, scheme: Scheme, actual: Codes, first: int, end: int, seed: int, n_jobs: int | None
 ) -> pd.DataFrame:
-    from crowdbayes.kernels.replays import replay_tasks
+    from crowdbayes.kernels.replays import shuffle_tasks, tally_tasks
 
-    n_answers, n_tasks, longest = int(evidence.indptr[-1]), actual.shape[1], int(np.diff(evidence.indptr).max())
-    counts: Offsets = np.unique(np.r_[np.arange(1, min(longest, 40) + 1), np.geomspace(1, longest, 25).round()]).astype(
-        np.int64
-    )
+    answers, evidence, classes = scored.answers, scored.evidence, scheme.classes
+    n_answers, n_tasks, longest = len(answers), len(answers.tasks), int(answers.sizes.max())
+    counts = np.unique(np.r_[1 : min(longest, 40) + 1, np.geomspace(1, longest, 25).round()]).astype(np.int64)
     settings: dict[str, Reals] = {"bayes": THRESHOLDS, "fixed": counts.astype(float), "margin": counts.astype(float)}
-    log_odds, never = np.append(np.log(THRESHOLDS / (1 - THRESHOLDS)), np.inf), np.append(counts, UNLIMITED)
-    work = n_answers * len(classes)
-    order_spans = spans(end - first, max(1, STEPS // (longest * len(classes))))
-    pieces = list(
-        product(segment_spans(evidence.indptr, 1 + work * (end - first) // len(order_spans) // STEPS), order_spans)
-    )
+    ladder = np.tile(np.log(THRESHOLDS / (1 - THRESHOLDS)), (len(classes), 1))
+    named, never = np.append(scheme.label_class, np.int32(-1))[evidence.row], np.append(counts, UNLIMITED)
+    task_spans = segment_spans(answers.indptr, 1 + n_answers * len(classes) // CHUNK)
+    pieces = list(product(task_spans, spans(end - first, STEPS * len(task_spans) // (n_answers * len(classes)))))
+    recorded = answers.order
 
-    def step(piece: tuple[slice, slice]) -> Any:
-        tasks, orders = np.arange(piece[0].start, piece[0].stop), (first + piece[1].start, first + piece[1].stop)
-        return replay_tasks(evidence, label_class, recorded, tasks, actual, log_odds, never, never, *orders, seed)
+    def step(piece: tuple[slice, slice]) -> Reals:
+        tasks, indptr = piece[0], bounds(answers.indptr, piece[0])
+        own = slice(indptr[0], indptr[-1])
+        part = evidence._replace(indptr=indptr - own.start, worker=answers.worker[own], label=answers.label[own])
+        arrived, truth, votes = recorded[own] - np.int32(own.start), actual[:, tasks].copy(), named[part.label]
+        order, trace = arrived.copy(), (np.empty_like(arrived), np.empty((len(arrived), len(classes))))
+        changes = np.zeros((3, max(len(THRESHOLDS), len(counts)) + 2, len(classes) + 2))
+        for number in range(first + piece[1].start, first + piece[1].stop):  # the order -1 is the recorded one
+            if number >= 0:
+                shuffle_tasks(part.indptr, arrived, order, seed, tasks.start, number)
+            walk(part, 1, order, ladder, 1, UNLIMITED, *trace)
+            tally_tasks(part.indptr, order, votes, *trace, truth, never, changes)
+        return changes
 
-    changes = step((slice(0, 1), slice(0, 0)))  # compiles in this thread, which Ctrl-C can reach
+    changes = 0 * step((slice(0, 1), slice(0, 1)))  # compiles in this thread, which Ctrl-C can reach
     with track("Replaying", len(pieces)) as advance:
-        for part in results(step, pieces, n_jobs):
-            changes += part
+        for done in results(step, pieces, n_jobs):
+            changes += done
             advance(1)
-    tables, start = [], 0
-    for rule, values in settings.items():
-        sums = np.cumsum(changes[start : start + len(values) + 1], axis=0) / (end - first)
-        start += len(values) + 2
+    tables = []
+    for (rule, values), steps in zip(settings.items(), changes, strict=True):
+        sums = np.cumsum(steps[: len(values) + 1], axis=0) / (end - first)
         sizes = np.bincount(actual[int(rule != "bayes")] + 1, minlength=len(classes) + 1)[1:]
         columns = {"rule": rule, "setting": np.append(values, np.inf), "answers_used": sums[:, -1] / n_tasks}
         columns |= {"share": sums[:, -1] / n_answers, "accuracy": sums[:, :-2].sum(axis=1) / n_tasks}

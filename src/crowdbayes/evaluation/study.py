@@ -4,23 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from crowdbayes import __version__
 from crowdbayes._errors import InputError, counted, listed, quoted, real, whole
-from crowdbayes.data.answers import as_answers
+from crowdbayes.data.answers import Data, coded
 from crowdbayes.data.attributes import crossed
 from crowdbayes.data.books import as_list
 from crowdbayes.data.gold import align_gold
 from crowdbayes.evaluation.pool import Pool, describe_pool, ranks
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.segments import group, owners
-from crowdbayes.models.base import Data
 from crowdbayes.models.demographic import DemographicBayes
-from crowdbayes.models.fitted import Problem
+from crowdbayes.models.problem import Problem, pose
 
 if TYPE_CHECKING:
     from crowdbayes.kernels.splits import Design
@@ -80,9 +79,8 @@ class Study:
         real("the target accuracy", target, 0, 1, "(]")
         table = self._held_out
         enough = table[table["accuracy_low"] >= target]
-        row = (
-            enough.iloc[enough["answers_used"].argmin()] if len(enough) else table.iloc[table["accuracy_low"].argmax()]
-        )
+        place = enough["answers_used"].argmin() if len(enough) else table["accuracy_low"].argmax()
+        row = (enough if len(enough) else table).iloc[place]
         by, threshold = (row["by"], float(row["threshold"])) if len(enough) else (None, None)
         return Recommendation(target, by, threshold, *row[["accuracy", "accuracy_low", "answers_used"]].astype(float))
 
@@ -137,18 +135,15 @@ def study(
         raise InputError(f"give between 1 and {MOST_THRESHOLDS:,} thresholds, not {len(levels):,}")
     if whole("n_splits", n_splits, 1) * whole("n_orders", n_orders, 1) > MOST_TRIALS:
         raise InputError(f"n_splits × n_orders is more than the limit of {MOST_TRIALS:,} trials")
-    answers = as_answers(data, repeats, n_jobs)
+    answers = coded(data, repeats, n_jobs)
     known = align_gold(truth, answers.tasks, "the truth", quiet=True).codes >= 0
     if not known.any():
         raise InputError("the study needs truth for some of the answered tasks")
-    meaning: dict[str, Any] = {
-        "classes": classes,
-        "abstain": abstain,
-        "label_classes": label_classes,
-        "class_prior": class_prior,
-    }
+    meaning: dict[str, Any] = {"classes": classes, "abstain": abstain}
+    meaning |= {"label_classes": label_classes, "class_prior": class_prior}
     attributes = list(dict.fromkeys(name for names in choices.values() for name in names))
-    problem = DemographicBayes(attributes, **meaning, n_jobs=n_jobs)._problem(answers._of_tasks(known), truth, workers)
+    problem = pose(DemographicBayes(attributes, **meaning, n_jobs=n_jobs), answers.of_tasks(known), truth, workers)
+    problem.check_gold(needed=True)
     n_workers = len(problem.answers.workers)
     n_train = whole("n_train", max(n_workers // 2, 1) if n_train is None else n_train, 1)
     if n_train >= n_workers:
@@ -171,11 +166,7 @@ def study(
 
     settings = {"by": list(choices), "n_train": n_train, "n_splits": n_splits, "n_orders": n_orders, "seed": seed}
     settings |= {"hold_out_tasks": bool(hold_out_tasks), "n_tasks": len(design.truth), "n_workers": n_workers}
-    settings |= {
-        "positive": problem.scheme.classes[design.positive],
-        "pseudo_count": smoothing,
-        "version": version("crowdbayes"),
-    }
+    settings |= {"positive": problem.scheme.classes[design.positive], "pseudo_count": smoothing, "version": __version__}
     return Study(run, lambda: describe_pool(problem, choices, ranked, seed), settings | meaning)
 
 
@@ -202,9 +193,8 @@ def _design(
         raise InputError(f"the study needs two classes or more, and the only one is {quoted(scheme.classes[0])}")
     chosen = 1 if positive is None else int(scheme.class_codes(pd.Index([positive]), "positive")[0])
     groups = np.array([crossed(problem.attributes[names])[0] for names in choices.values()])
-    cells = max(len(answers.tasks) * len(levels), (int(groups.max()) + 2) * len(scheme.labels) * n_classes) * len(
-        choices
-    )
+    cells = max(len(answers.tasks) * len(levels), (int(groups.max()) + 2) * len(scheme.labels) * n_classes)
+    cells *= len(choices)
     if cells > MOST_CELLS:
         raise InputError(
             f"this study needs tables of {cells:,} cells, and the limit is {MOST_CELLS:,}; use a sample of the tasks"
@@ -213,17 +203,17 @@ def _design(
 
     assert problem.gold is not None
     class_start, by_class = group(problem.gold, n_classes)
-    indptr, positions = group(answers._worker, len(answers.workers))
+    indptr, positions = group(answers.worker, len(answers.workers))
     return Design(
         indptr,
-        np.argsort(by_class).astype(np.int32)[owners(answers._indptr)[positions]],
+        np.argsort(by_class).astype(np.int32)[owners(answers.indptr)[positions]],
         problem.label[positions],
         scheme.label_class,
         class_start,
         problem.gold[by_class],
         groups,
         int(groups.max()) + 1,
-        np.full(n_classes, 1 / n_classes) if problem.class_prior is None else problem.class_prior,
+        problem.fixed_prior,
         np.log(levels / (1 - levels)),
         pseudo_count,
         chosen,

@@ -30,14 +30,14 @@ class Account:
         lines += [f"  set aside {n:,}: {reason}" for reason, n in self.set_aside.items()]
         return "\n".join(lines + [f"  {note}" for note in self.notes])
 
-    def _drop(self, reason: str, n: int = 1) -> None:
+    def drop(self, reason: str, n: int = 1) -> None:
         if n:
             self.set_aside[reason] += int(n)
 
-    def _malformed(self, row: int, problem: str, skip: bool, n: int = 1) -> None:
+    def malformed(self, row: int, problem: str, skip: bool, n: int = 1) -> None:
         """Stops at a malformed row, unless the user chose to skip them. row is the first of n."""
         if not skip:
             raise InputError(f"row {row} {problem}; correct it, or skip such rows with --skip-malformed")
         if "malformed" not in self.set_aside:
             self.notes.append(f"a malformed row: row {row} {problem}")
-        self._drop("malformed", n)
+        self.drop("malformed", n)

@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crowdbayes import __version__
 from crowdbayes._errors import InputError
 from crowdbayes.io.atomic import PathLike, replacing
 
@@ -24,7 +24,7 @@ MANIFEST = "manifest.json"
 
 def dump(file: BinaryIO, content: Mapping[str, Any]) -> None:
     arrays: dict[str, NDArray[Any]] = {}
-    manifest = {"format": FORMAT, "version": VERSION, "written_by": version("crowdbayes")}
+    manifest = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     manifest["content"] = _pack(content, arrays)
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest), zipfile.ZIP_DEFLATED, 1)

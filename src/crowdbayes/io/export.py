@@ -1,7 +1,7 @@
 """All that one file of answers holds."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -31,28 +31,28 @@ class Export:
     """
 
     account: Account
-    _parts: Mapping[str, Callable[[], pd.DataFrame]]  # by question; "" stands for a question with no name
+    parts: Mapping[str, Callable[[], pd.DataFrame]]  # by question; "" stands for a question with no name
     gold: "pd.Series[Any] | None" = None
     workers: pd.DataFrame | None = None
     tasks: pd.DataFrame | None = None
     marks: pd.DataFrame | None = None
-    _n_answers: int = field(default=0)
+    n_answers: int = 0
 
     @property
     def questions(self) -> list[str]:
-        return [question for question in self._parts if question]
+        return [question for question in self.parts if question]
 
     @cached_property
     def answers(self) -> pd.DataFrame:
-        if self._n_answers > 2e7:
+        if self.n_answers > 2e7:
             import psutil
 
-            if 80 * self._n_answers > psutil.virtual_memory().available:
+            if 80 * self.n_answers > psutil.virtual_memory().available:
                 raise InputError(
-                    f"{self._n_answers:,} answers to {len(self._parts)} questions do not fit in memory as one table; "
+                    f"{self.n_answers:,} answers to {len(self.parts)} questions do not fit in memory as one table; "
                     "choose a question, or pass the export itself to PerQuestion"
                 )
-        frames = list(self._frames())
+        frames = list(self.frames())
         answers = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
         answers.attrs["account"] = self.account
         return answers
@@ -60,14 +60,14 @@ class Export:
     def __repr__(self) -> str:
         return str(self.account)
 
-    def _frames(self) -> Iterator[pd.DataFrame]:
-        if not self._parts:
+    def frames(self) -> Iterator[pd.DataFrame]:
+        if not self.parts:
             raise InputError(f"{self.account.source} holds drawn marks and no choices; use convert or heatmap")
-        for code, part in enumerate(self._parts.values()):
+        for code, part in enumerate(self.parts.values()):
             frame = part()
-            if len(self._parts) > 1:
+            if len(self.parts) > 1:
                 frame = frame.assign(
-                    question=pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(self._parts))
+                    question=pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(self.parts))
                 )
             yield frame
 

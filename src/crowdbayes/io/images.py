@@ -18,11 +18,8 @@ def files_by_name(folder: PathLike, suffixes: Collection[str]) -> dict[str, Path
         raise InputError(f"{folder}: no such folder")
     files: dict[str, Path] = {}
     for file in sorted(Path(folder).iterdir()):
-        if (
-            file.suffix.lower() in suffixes
-            and not file.name.startswith(".")
-            and files.setdefault(file.stem, file) != file
-        ):
+        wanted = file.suffix.lower() in suffixes and not file.name.startswith(".")
+        if wanted and files.setdefault(file.stem, file) != file:
             raise InputError(f"{files[file.stem]} and {file.name} have the same name; keep one")
     return files
 

@@ -29,18 +29,18 @@ def read_label_studio(records: list[Any], options: Options, account: Account) ->
             annotations = [_annotation(record, annotation) for annotation in record["annotations"]]
         except (KeyError, TypeError, AttributeError) as error:
             account.rows += 1
-            account._malformed(number, f"is not a task with annotations (it lacks {error})", options.skip_malformed)
+            account.malformed(number, f"is not a task with annotations (it lacks {error})", options.skip_malformed)
             continue
         account.rows += len(annotations)
         for common, choices, drawn, unread in annotations:
             if common.pop("cancelled"):
-                account._drop("cancelled")
+                account.drop("cancelled")
                 continue
             others.update(unread)
             rows += [common | {"question": name, "label": ticked} for name, ticked in choices.items()]
             marks += drawn or [{"tile": common["task"], "worker": common["worker"]}]
             if not choices and not drawn:
-                account._drop("no choice or mark")
+                account.drop("no choice or mark")
     if others:
         account.notes.append(f"left out {counted(others.total(), 'result')} of the types {listed(others)}")
     table = pd.DataFrame(marks, columns=MARK_COLUMNS)
@@ -55,7 +55,7 @@ def read_label_studio(records: list[Any], options: Options, account: Account) ->
     if options.gold_from == "expert":
         known = answers[answers["expert"]]
         gold, answers = agreed(known.set_index(["question", "task"])["label"], account), answers[~answers["expert"]]
-        account._drop("ground truth, used as gold", known[["task", "worker", "answer_id"]].drop_duplicates().shape[0])
+        account.drop("ground truth, used as gold", known[["task", "worker", "answer_id"]].drop_duplicates().shape[0])
     elif options.gold_from:
         field = _fields(records, [options.gold_from])[options.gold_from].dropna().rename("truth")
         if answers["question"].nunique() > 1:

@@ -36,7 +36,7 @@ def read_mturk(table: Table, options: Options) -> Export:
     )
     if "assignmentstatus" in map(key, header):
         rejected = cells[place_of(header, "AssignmentStatus")].str.casefold() == "rejected"
-        account._drop("rejected", int(rejected.sum()))
+        account.drop("rejected", int(rejected.sum()))
         ids = ids[~rejected]
     ids = with_ids(ids, [role for role in ("task", "worker", "time") if role in ids], table, options)
     cells = cells.loc[ids.index]
@@ -51,7 +51,7 @@ def read_mturk(table: Table, options: Options) -> Export:
     chosen = chosen_questions(list(given), options)
     answers = pd.concat([ids.assign(label=given[name], question=name) for name in chosen])
     answers = answers[answers["label"] != ""]
-    account._drop("no answer", len(ids) - answers.index.nunique())
+    account.drop("no answer", len(ids) - answers.index.nunique())
     if len(chosen) > 1:
         account.notes.append(f"{counted(len(chosen), 'question')} in each HIT: {listed(chosen)}")
 

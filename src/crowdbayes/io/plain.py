@@ -30,7 +30,7 @@ def read_plain(table: Table, options: Options) -> Export:
     cells = table.frame(sorted({*places.values(), *attributes.values(), *kept.values()}))
     answers = pd.DataFrame({role: cells[places[role]] for role in columns.ANSWERS if role in places})
     answers = with_ids(answers, [role for role in ("task", "worker", "question") if role in places], table, options)
-    table.account._drop("no label", int((answers["label"] == "").sum()))
+    table.account.drop("no label", int((answers["label"] == "").sum()))
     answers = answers[(answers["task"] != "") & (answers.get("question", "-") != "")]
     if "time" in answers:
         answers = answers.assign(time=parsed_times(answers["time"].mask(answers["time"] == "")))
@@ -48,7 +48,7 @@ def with_ids(rows: pd.DataFrame, ids: Iterable[str], table: Table, options: Opti
     for role in ids:
         bad = (rows[role] == "") & (rows["label"] != "" if "label" in rows else True)
         if bad.any():
-            table.account._malformed(rows.index[bad][0], f"has no {role}", options.skip_malformed, int(bad.sum()))
+            table.account.malformed(rows.index[bad][0], f"has no {role}", options.skip_malformed, int(bad.sum()))
             rows = rows[~bad]
     return rows
 
@@ -74,7 +74,7 @@ def _wide(table: Table, places: dict[str, int], options: Options) -> Export:
     if "time" in places:
         answers["time"] = parsed_times(cells[places["time"]].mask(cells[places["time"]] == "")).array[row]
     silent = ids[own][(values == "").all(axis=1)]
-    table.account._drop("no label", len(silent))
+    table.account.drop("no label", len(silent))
     if own == "task" and len(silent) and "time" not in places:
         answers = pd.concat([answers, pd.DataFrame({"task": silent, "worker": "", "label": ""})])
     table.account.notes.append(f"a row per {own}, and {counted(len(names), f'{other} column')}: {listed(names, 6)}")

@@ -8,12 +8,13 @@ from crowdbayes._errors import InputError, listed
 from crowdbayes.data.gold import clean_truth
 from crowdbayes.io import columns
 from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.endings import suffix
 from crowdbayes.io.export import Export, merged_labels
 from crowdbayes.io.label_studio import is_label_studio, read_label_studio
 from crowdbayes.io.mturk import is_mturk, read_mturk
 from crowdbayes.io.options import make_options
 from crowdbayes.io.plain import read_plain, with_ids
-from crowdbayes.io.table import from_records, open_table, read_json, reading, suffix
+from crowdbayes.io.table import from_records, open_table, read_json, reading
 from crowdbayes.io.zooniverse.reader import read_zooniverse
 from crowdbayes.io.zooniverse.scan import is_zooniverse
 
@@ -75,7 +76,7 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
         rows = table.frame(list(places.values())).set_axis(list(places), axis=1)
         ids = [role for role in ("question", "task") if role in places]
         rows = with_ids(rows, ids, table, settings)
-        account._drop("no label", int((rows["label"] == "").sum()))
+        account.drop("no label", int((rows["label"] == "").sum()))
         rows = rows[rows["label"] != ""]
         truth = rows.assign(label=merged_labels(rows["label"], settings, account)).set_index(ids)["label"]
         if "question" in ids and len(truth):
@@ -83,7 +84,7 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
             truth = pd.concat(parts, names=["question"])
         elif len(truth):
             truth = clean_truth(truth, "it")
-        account._drop("repeated task", len(rows) - len(truth))
+        account.drop("repeated task", len(rows) - len(truth))
         truth.attrs["account"] = account
         return truth.rename("truth")
 

@@ -26,6 +26,7 @@ from crowdbayes.data.books import text
 from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.columns import Roles, recognised
+from crowdbayes.io.endings import WORKBOOKS, suffix
 from crowdbayes.io.options import Options
 from crowdbayes.kernels.runner import stream
 
@@ -34,10 +35,6 @@ HEAD = 50  # the header is among this many first rows
 BLOCK = 1 << 23  # bytes parsed at a time, which is also the longest row
 
 Batch = tuple[Any, list[Any]]  # row numbers, as a spreadsheet shows them, and an Arrow array of text for each column
-
-
-def suffix(path: PathLike) -> str:
-    return Path(Path(path).name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
 
 
 @contextmanager
@@ -101,7 +98,7 @@ class Table:
             for column, cell in zip(columns, cells, strict=True):
                 if same.any():
                     same &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
-            self.account._drop(reason, same.sum())
+            self.account.drop(reason, same.sum())
             keep &= ~same
         frame: pd.DataFrame = pa.table(columns, names).to_pandas().set_axis(list(places), axis=1)
         frame.index = pd.Index(whole["row"].to_numpy())
@@ -182,10 +179,10 @@ class Delimited(Table):
                 account.rows += 1
                 cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
                 if not "".join(cells).strip():
-                    account._drop("blank")
+                    account.drop("blank")
                 elif "".join(cells[width:]).strip() or (not ragged and any(self.header[len(cells) :])):
                     problem = f"has {len(cells)} cells and the header has {width} ({quoted(line)})"
-                    account._malformed(number, problem, self.options.skip_malformed)
+                    account.malformed(number, problem, self.options.skip_malformed)
                 else:
                     mended.append((number, *(cells[place] if place < len(cells) else "" for place in places)))
 
@@ -213,7 +210,7 @@ def open_table(path: PathLike, roles: Roles, options: Options, account: Account)
             stored = stored.reset_index(drop=not any(stored.index.names))
             columns = [stored.iloc[:, place] for place in range(stored.shape[1])]
             return Table(list(stored.columns), (np.arange(len(stored)) + 1, columns), account)
-        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+        case ending if ending in WORKBOOKS:
             return _sheet(path, roles, options, account)
         case ".json":
             return from_records(list(enumerate(read_json(path, options), 1)), options, account)
@@ -226,7 +223,7 @@ def from_records(numbered: list[tuple[int, Any]], options: Options, account: Acc
     records = {number: record for number, record in numbered if isinstance(record, dict)}
     if others := [number for number, _ in numbered if number not in records]:
         account.rows += len(others)
-        account._malformed(others[0], "is not a JSON object", options.skip_malformed, len(others))
+        account.malformed(others[0], "is not a JSON object", options.skip_malformed, len(others))
     header = list(dict.fromkeys(name for record in records.values() for name in record))
     columns = [[record.get(name) for record in records.values()] for name in header]
     return Table(header, (np.array(list(records), np.int64), columns), account)

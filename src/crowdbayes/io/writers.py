@@ -11,7 +11,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.io.atomic import PathLike, replacing
-from crowdbayes.io.table import suffix
+from crowdbayes.io.endings import suffix
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_575, 16_384
 

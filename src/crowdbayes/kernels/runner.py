@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import pairwise
 from typing import TypeVar
@@ -50,61 +50,29 @@ def stream(
             future.cancel()
 
 
+@contextmanager
+def helpers(n_jobs: int | None) -> Iterator[None]:
+    """Threads that serve all work in the block. Starting new ones costs as much as a short kernel takes."""
+    with ThreadPoolExecutor(thread_count(n_jobs)) as pool:
+        token = _helpers.set(pool)
+        try:
+            yield
+        finally:
+            _helpers.reset(token)
+
+
 def results(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> Iterator[Result]:
     n_threads = min(thread_count(n_jobs), len(items))
     if n_threads <= 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(n_threads)
-    try:
+    shared = _helpers.get()
+    with nullcontext(shared) if shared else ThreadPoolExecutor(n_threads) as pool:
         yield from stream(function, items, pool, 8 * n_threads)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def helpers(n_jobs: int | None) -> Iterator[Executor]:
-    """Threads that serve every `run` in the block. Starting new ones costs as much as a short kernel takes."""
-    if (pool := _helpers.get()) is not None:
-        yield pool
-        return
-    pool = ThreadPoolExecutor(max(thread_count(n_jobs) - 1, 1))
-    token = _helpers.set(pool)
-    try:
-        yield pool
-    finally:
-        _helpers.reset(token)
-        pool.shutdown(cancel_futures=True)
 
 
 def run(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
-    """As results, for items that are few and quick. The calling thread takes its share of them."""
-    n_threads = min(thread_count(n_jobs), len(items))
-    if n_threads <= 1:
-        return [function(item) for item in items]
-    waiting: deque[int] = deque(range(len(items)))
-    done: dict[int, Result] = {}
-
-    def work() -> None:
-        try:
-            while (at := _next(waiting)) is not None:
-                done[at] = function(items[at])
-        finally:
-            waiting.clear()  # after an error or Ctrl-C, the others stop too
-
-    with helpers(n_jobs) as pool:
-        futures = [pool.submit(work) for _ in range(n_threads - 1)]
-        work()
-        for future in futures:
-            future.result()
-    return [done[at] for at in range(len(items))]
-
-
-def _next(waiting: deque[int]) -> int | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
+    return list(results(function, items, n_jobs))
 
 
 def spans(n: int, size: int) -> list[slice]:

@@ -5,62 +5,52 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdbayes import _core
-from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
+from crowdbayes.kernels.arrays import Codes, Offsets, Reals
 from crowdbayes.kernels.runner import bounds, run, segment_spans
 
 UNLIMITED = 2**31 - 1
 
 
 class Evidence(NamedTuple):
-    """Some answers, and what a fitted model makes of each. `walk` in src/sequential.pxi gives the shapes."""
+    """Some answers, and what a fitted model makes of each. `walk` in src/core/sequential.pxi gives the shapes."""
 
     indptr: Offsets
     worker: Codes
     label: Codes
     source: Codes
     row: Codes
-    names_class: Flags
+    names_class: Codes
     table: Reals
     prior: Reals
     power: Reals
 
 
-class Rule(NamedTuple):
-    log_odds: Reals | None = None  # a threshold per class; None never stops
-    least: int = 0
-    most: int = UNLIMITED
-
-
 class Walk(NamedTuple):
     probas: Reals
     used: Codes
-    stopped: Flags
+    passed: Codes  # how many rungs of the ladder each task passed
 
 
-def walk(evidence: Evidence, rule: Rule, order: Codes | None, n_jobs: int | None) -> Walk:
+def walk(
+    evidence: Evidence,
+    n_jobs: int | None,
+    order: Codes | None = None,
+    ladder: Reals | None = None,
+    least: int = 0,
+    most: int = UNLIMITED,
+    rungs: Codes | None = None,
+    trail: Reals | None = None,
+) -> Walk:
     n = len(evidence.indptr) - 1
-    probas, used, stopped = np.empty((n, evidence.table.shape[2])), np.empty(n, np.int32), np.empty(n, np.int8)
+    probas, used, passed = np.empty((n, evidence.table.shape[2])), np.empty(n, np.int32), np.empty(n, np.int32)
 
     def step(span: slice) -> None:
-        _core.walk(
-            bounds(evidence.indptr, span),
-            order,
-            evidence.worker,
-            evidence.label,
-            evidence.source,
-            evidence.row,
-            evidence.names_class.view(np.uint8),
-            evidence.table,
-            evidence.prior[span] if len(evidence.prior) > 1 else evidence.prior,
-            evidence.power,
-            *rule,
-            probas[span],
-            used[span],
-            stopped[span],
-        )
+        prior = evidence.prior[span] if len(evidence.prior) > 1 else evidence.prior
+        part = evidence._replace(indptr=bounds(evidence.indptr, span), prior=prior)
+        _core.walk(*part, order, ladder, least, most, rungs, trail, probas[span], used[span], passed[span])
 
     run(step, segment_spans(evidence.indptr), n_jobs)
-    return Walk(probas, used, stopped.view(np.bool_))
+    return Walk(probas, used, passed)
 
 
 def decide(probas: Reals) -> tuple[Codes, Codes]:

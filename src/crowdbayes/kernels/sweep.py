@@ -1,7 +1,5 @@
 """Drives the compiled sweep that every iterative model shares."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from crowdbayes import _core
@@ -10,13 +8,6 @@ from crowdbayes.kernels.runner import CHUNK, bounds, run, segment_spans, spans
 from crowdbayes.kernels.segments import group, owners, sum_rows
 
 MOST_COPIES = 64
-
-
-class Expectation(NamedTuple):
-    counts: Reals  # (sources, labels, classes): the answers, weighted by q
-    totals: Reals  # (classes,): the sum of q
-    entropy: float
-    log_evidence: float
 
 
 class Sweep:
@@ -54,8 +45,10 @@ class Sweep:
             run(scatter, range(len(self.spans)), self.n_jobs)
         return self._finish(q, counts)
 
-    def expect(self, table: Reals, prior: Reals, offset: Reals | None = None, gold: Codes | None = None) -> Expectation:
-        """Step 2 into self.q, then step 3. offset is added to the log prior of each task."""
+    def expect(
+        self, table: Reals, prior: Reals, offset: Reals | None = None, gold: Codes | None = None
+    ) -> tuple[Reals, Reals, float, float]:
+        """Step 2 into self.q, then step 3. offset is added to each task's log prior. Returns the fields of Stats."""
         flat = table.reshape(-1, self.shape[2])
         counts = np.empty_like(flat)
         totals = np.zeros((len(self.spans), self.shape[2] + 8))  # padded, so that no two threads share a cache line
@@ -75,7 +68,7 @@ class Sweep:
             )
 
         entropy, log_evidence = np.sum(run(step, range(len(self.spans)), self.n_jobs), axis=0)
-        return Expectation(self._finish(self.q, counts), totals[:, :-8].sum(axis=0), entropy, log_evidence)
+        return self._finish(self.q, counts), totals[:, :-8].sum(axis=0), entropy, log_evidence
 
     def _cleared(self, chunk: int, counts: Reals) -> Reals:
         copy: Reals = self._copies[chunk - 1] if chunk else counts

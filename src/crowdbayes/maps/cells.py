@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from crowdbayes._errors import InputError, counted, listed
-from crowdbayes.data.answers import Answers
+from crowdbayes.data.answers import Coded, coded
 from crowdbayes.data.books import encode, fold, locate, locate_label, text
 from crowdbayes.io.numbers import numbers
 from crowdbayes.kernels.runner import spans, thread_count
@@ -22,7 +23,7 @@ MOST_ANSWERS = 400_000_000
 
 
 class CellAnswers(NamedTuple):
-    answers: Answers  # a task is a position in cells
+    answers: Coded  # a task is a position in cells
     cells: Any  # the numbers of all cells that a tile covers, ascending
     counts: Counter[str]  # what became of the rows of marks
 
@@ -52,9 +53,8 @@ def cell_answers(
     label, labels = encode(marks["label"])
     unsure = _mentions(marks["label"], abstain) | _mentions(marks.get("note", marks["label"]), abstain)
     drawn = np.isfinite(x) & np.isfinite(y) & ~_mentions(marks["label"], abstain)
-    box = np.array([x, y, x + np.nan_to_num(width), y + np.nan_to_num(height)]) / np.tile(
-        tiles[["width", "height"]].to_numpy()[tile].T, (2, 1)
-    )
+    extent = np.tile(tiles[["width", "height"]].to_numpy()[tile].T, (2, 1))
+    box = np.array([x, y, x + np.nan_to_num(width), y + np.nan_to_num(height)]) / extent
     box = np.vstack([np.minimum(box[:2], box[2:]), np.maximum(box[:2], box[2:])])  # as shares of the image
     kept = drawn & (box[2:] >= 0).all(axis=0) & (box[:2] <= 1).all(axis=0)
     counts = Counter({"marks": int(kept.sum()), "marks off the image, dropped": int((drawn & ~kept).sum())})
@@ -90,7 +90,7 @@ def cell_answers(
     who = pd.Categorical.from_codes(np.concatenate([worker[kept][mark], views["worker"]]), pd.Index(list(workers)))
     what = pd.Categorical.from_codes(np.concatenate([rank[mark], silent]), pd.Index(vocabulary))
     frame = pd.DataFrame({"task": task, "worker": who.repeat(repeats), "label": what.repeat(repeats)}, copy=False)
-    return CellAnswers(Answers(frame, n_jobs=n_jobs)._changed(_dropped={}), cells, +counts)
+    return CellAnswers(replace(coded(frame, n_jobs=n_jobs), dropped={}), cells, +counts)
 
 
 def _tile_codes(marks: pd.DataFrame, tiles: pd.DataFrame) -> Any:
@@ -136,14 +136,11 @@ def _marked_cells(
     sizes, numbered = grid.cells_in(grid.covered(box))
     mark = np.repeat(np.arange(len(sizes)), sizes)
     places = np.minimum(np.searchsorted(cells, numbered), len(cells) - 1)
-    outside = (
-        cells[places] != numbered
-    )  # in the sliver of a tile whose cell belongs to no tile: take the nearest that does
+    outside = cells[places] != numbered  # in a tile's sliver, whose cell belongs to no tile: take the nearest that does
     left, top, right, bottom = own_blocks[:, mark[outside]]
     row, column = np.divmod(numbered[outside], grid.n_columns)
-    places[outside] = np.searchsorted(
-        cells, np.clip(row, top, bottom - 1) * grid.n_columns + np.clip(column, left, right - 1)
-    )
+    row, column = np.clip(row, top, bottom - 1), np.clip(column, left, right - 1)
+    places[outside] = np.searchsorted(cells, row * grid.n_columns + column)
     return mark, places
 
 
@@ -155,9 +152,8 @@ def _gathered(points: Any, radius: float, n_jobs: int | None) -> Any:
         tree, moved, weight = KDTree(spots, balanced_tree=False), np.empty_like(spots), np.append(weight, 0)
         padded = np.vstack([spots, [0, 0]])
         for span in spans(len(spots), 100_000):
-            near = np.sort(
-                tree.query(spots[span], NEIGHBOURS, distance_upper_bound=radius, workers=thread_count(n_jobs))[1]
-            )
+            near = tree.query(spots[span], NEIGHBOURS, distance_upper_bound=radius, workers=thread_count(n_jobs))[1]
+            near.sort()
             moved[span] = np.einsum("pn,pnd->pd", weight[near], padded[near]) / weight[near].sum(axis=1, keepdims=True)
         points = moved[inverse]
     return points

@@ -9,12 +9,13 @@ from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data.books import encode
 from crowdbayes.io import columns
 from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.endings import suffix
 from crowdbayes.io.export import merged_labels
 from crowdbayes.io.numbers import numbers
 from crowdbayes.io.options import make_options
 from crowdbayes.io.plain import with_ids
 from crowdbayes.io.readers import read_export, read_keyed
-from crowdbayes.io.table import open_table, reading, suffix
+from crowdbayes.io.table import open_table, reading
 from crowdbayes.io.zooniverse.reader import BOUNDS
 from crowdbayes.io.zooniverse.scan import is_zooniverse
 

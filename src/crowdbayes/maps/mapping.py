@@ -18,9 +18,9 @@ from crowdbayes.maps.cells import UNCLASSIFIABLE, UNMARKED, cell_answers
 from crowdbayes.maps.grid import Grid, grid_over
 from crowdbayes.maps.inputs import checked_tiles
 from crowdbayes.maps.patches import cell_patches
-from crowdbayes.models.base import Estimator
+from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of
 from crowdbayes.models.consensus.estimator import Consensus
-from crowdbayes.retirement.rule import check_model
+from crowdbayes.retirement.policy import check_model
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,13 +55,8 @@ class Heatmap:
     def __repr__(self) -> str:
         damaged = int((self.cells["damage"] > 0.5).sum())
         lines = [f"{counted(len(self.cells), 'cell')} of {self._grid.cell_size:g} m, {damaged:,} probably damaged"]
-        return "\n".join(
-            [
-                *lines,
-                f"  classes: {listed(self.model.classes_)}",
-                *(f"  {what}: {n:,}" for what, n in self.counts.items()),
-            ]
-        )
+        lines += [f"  classes: {listed(self.model.classes_)}", *(f"  {what}: {n:,}" for what, n in self.counts.items())]
+        return "\n".join(lines)
 
 
 def patch_model() -> Any:
@@ -104,7 +99,7 @@ def heatmap(
     if model is None and images is not None:
         model = patch_model()
     template = Consensus() if model is None else check_model(model)
-    if (images is None) != (template._crowd_model() is template):
+    if (images is None) != (crowd_model(template) is template):
         raise InputError("BCCNet needs the tiles' images, and no other model can use them")
     table = checked_tiles(tiles, marks)
     grid = grid_over(table, cell_size)
@@ -116,35 +111,21 @@ def heatmap(
         raise InputError(
             "no cell was viewed and left unmarked, so there is nothing to tell damage from; use smaller cells"
         )
-    fitted = template._clone(abstain=[UNCLASSIFIABLE] if UNCLASSIFIABLE in answers.labels else None)
+    fitted = clone(template, abstain=[UNCLASSIFIABLE] if UNCLASSIFIABLE in answers.labels else None)
     more = {} if images is None else {"features": cell_patches(images, table, grid, cells)}
-    fit = fitted.fit(answers, workers=workers, **more)._fit
-    scheme = fit.scheme
-    votes = (scheme.label_class >= 0)[scheme.label_codes(answers.labels)][answers._label]
+    fit = fit_of(fitted.fit(Answers(answers), workers=workers, **more))
+    scheme = fit.scorer.scheme
+    votes = (scheme.label_class >= 0)[scheme.label_codes(answers.labels)][answers.label]
     n_votes = np.zeros(len(cells), np.int32)
-    n_votes[answers.tasks] = np.add.reduceat(votes, answers._indptr[:-1], dtype=np.int32)
+    n_votes[answers.tasks] = np.add.reduceat(votes, answers.indptr[:-1], dtype=np.int32)
     known = (n_votes[fit.tasks] > 0) | (images is not None)
     tasks, probas = fit.tasks[known], fit.probas[known]
     row, column = np.divmod(cells[tasks], grid.n_columns)
     undamaged = int(scheme.class_codes(pd.Index([UNMARKED]), "the model")[0])
-    columns = {
-        "row": row,
-        "column": column,
-        **dict(zip(("lon", "lat"), grid.corner(column + 0.5, row + 0.5), strict=True)),
-    }
-    columns |= {
-        "n_answers": n_votes[tasks],
-        "label": pd.Categorical.from_codes(decide(probas)[0], pd.Index(list(scheme.classes))),
-    }
-    columns |= {"damage": 1 - probas[:, undamaged]} | {
-        f"p_{name}": probas[:, j] for j, name in enumerate(scheme.classes)
-    }
+    (lon, lat), names = grid.corner(column + 0.5, row + 0.5), pd.Index(list(scheme.classes))
+    columns = {"row": row, "column": column, "lon": lon, "lat": lat, "n_answers": n_votes[tasks]}
+    columns |= {"label": pd.Categorical.from_codes(decide(probas)[0], names), "damage": 1 - probas[:, undamaged]}
+    columns |= {f"p_{name}": probas[:, j] for j, name in enumerate(names)}
     counts["unknown cells"] = len(cells) - len(tasks)
-    return Heatmap(
-        pd.DataFrame(columns, tasks.rename("cell"), copy=False),
-        answers,
-        fitted,
-        dict(counts),
-        grid,
-        scheme.classes[undamaged],
-    )
+    table = pd.DataFrame(columns, tasks.rename("cell"), copy=False)
+    return Heatmap(table, Answers(answers), fitted, dict(counts), grid, scheme.classes[undamaged])

@@ -1,44 +1,35 @@
-"""What all estimators share. They differ only in how they estimate their tables."""
+"""An estimator is its settings and `fit`. The functions below it are how the rest of the package reaches one."""
 
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, counted, listed, warn
-from crowdbayes.data import priors
-from crowdbayes.data.answers import Answers, as_answers
-from crowdbayes.data.attributes import align_attributes, training_attributes
-from crowdbayes.data.books import as_list, locate, texts
-from crowdbayes.data.gold import align_gold
-from crowdbayes.data.scheme import Scheme, make_scheme
+from crowdbayes._errors import InputError, listed
+from crowdbayes.data.answers import Coded, Data
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.kernels.arrays import Codes, Reals, normalised
-from crowdbayes.kernels.runner import helpers, thread_count
-from crowdbayes.kernels.sequential import Evidence, Rule, decide, walk
-from crowdbayes.models.fitted import Estimate, Fit, Problem, Tables
+from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.runner import helpers
+from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.problem import Problem, pose
+from crowdbayes.models.scorer import Newcomers, Scorer
+from crowdbayes.models.warm import continued
 from crowdbayes.models.workers import confusion_frame, worker_summary
 
-Data = pd.DataFrame | Answers
+Model = TypeVar("Model", bound="Estimator")
 
 
 class NotFittedError(InputError, AttributeError):
     pass
 
 
-class Applied(NamedTuple):
-    """New answers as a fitted model sees them."""
-
-    answers: Answers
-    evidence: Evidence
-    unseen: dict[str, int]  # workers whom the fit never saw, those with no known group either, and dropped rows
-
-
+@dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(ABC):
     """The common arguments.
 
@@ -51,16 +42,17 @@ class Estimator(ABC):
         n_jobs: Threads; None uses every core. It never changes a result.
     """
 
-    classes: Any
-    abstain: Any
-    label_classes: Mapping[Any, Any] | None
-    class_prior: Any
-    repeats: str
-    n_jobs: int | None
-    _state: Fit | None = None
+    classes: Any = None
+    abstain: Any = None
+    label_classes: Mapping[Any, Any] | None = None
+    class_prior: Any = None
+    repeats: str = "first"
+    n_jobs: int | None = None
+    _kinds: ClassVar[tuple[type[Scorer], type[Newcomers]]] = Scorer, Newcomers  # that a saved fit is read into
+    _needs_gold: ClassVar[bool] = False
 
     @abstractmethod
-    def _estimate(self, problem: Problem) -> Estimate: ...
+    def _estimate(self, problem: Problem) -> Fit: ...
 
     def fit(
         self,
@@ -70,7 +62,7 @@ class Estimator(ABC):
         workers: pd.DataFrame | None = None,
     ) -> Self:
         """Fits to answers, with gold for some tasks and the workers' attributes where there are any."""
-        return self._fit_problem(self._problem(data, true_labels, workers))
+        return self._solve(pose(self, data, true_labels, workers))
 
     def fit_predict(self, data: Data, *args: Any, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of fit, and returns labels_."""
@@ -84,9 +76,10 @@ class Estimator(ABC):
         self, data: Data, *, workers: pd.DataFrame | None = None, task_prior: pd.DataFrame | None = None
     ) -> pd.DataFrame:
         """Class probabilities by task for new answers. The model does not change."""
-        applied = self._apply(data, workers, task_prior)
-        frame = self._frame(self._posterior(applied.evidence, self._fit.scheme), applied.answers.tasks)
-        frame.attrs.update(applied.unseen)
+        scorer = scorer_of(self)
+        scored = scorer.score(data, workers, task_prior)
+        frame = self._frame(scorer.posterior(scored.evidence), scored.answers.tasks)
+        frame.attrs.update(scored.unseen)
         return frame
 
     def predict(self, data: Data, **kwargs: Any) -> "pd.Series[Any]":
@@ -94,7 +87,8 @@ class Estimator(ABC):
         return top_labels(self.predict_proba(data, **kwargs))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        names = sorted(inspect.signature(type(self)).parameters, key=Estimator.__annotations__.__contains__)
+        return {name: getattr(self, name) for name in names}  # the model's own first
 
     def set_params(self, **params: Any) -> Self:
         unknown = params.keys() - self.get_params().keys()
@@ -105,11 +99,11 @@ class Estimator(ABC):
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""
-        archive.write(path, self._content())
+        archive.write(path, stored(self))
 
     @property
     def classes_(self) -> pd.Index:
-        return self._fit.scheme.classes
+        return self._fit.scorer.scheme.classes
 
     @property
     def probas_(self) -> pd.DataFrame:
@@ -133,7 +127,7 @@ class Estimator(ABC):
 
     @property
     def priors_(self) -> "pd.Series[float]":
-        return pd.Series(normalised(np.exp(self._fit.tables.log_prior)), index=self.classes_)
+        return pd.Series(normalised(np.exp(self._fit.scorer.log_prior)), index=self.classes_)
 
     @property
     def errors_(self) -> pd.DataFrame:
@@ -152,118 +146,22 @@ class Estimator(ABC):
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Stores a constructor's arguments, given its locals(), under their own names."""
-        vars(self).update({name: arguments[name] for name in inspect.signature(type(self)).parameters})
-
-    def _clone(self, **params: Any) -> Self:
-        """An unfitted estimator with the same settings."""
-        return type(self)(**self.get_params() | params)
-
     @property
     def _fit(self) -> Fit:
-        if self._state is None:
+        if not hasattr(self, "_state"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._state
 
-    def _problem(self, data: Data, true_labels: Any, workers: Any, task_prior: Any = None) -> Problem:
-        thread_count(self.n_jobs)
-        answers = as_answers(data, self.repeats, self.n_jobs)
-        if not len(answers):
-            raise InputError("there are no answers to fit: no row has a task, a worker and a label")
-        if isinstance(task_prior, pd.DataFrame):
-            answers = answers._with_tasks(task_prior.index)
-        gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
-        gold = gold if gold and len(gold.values) else None
-        scheme = make_scheme(
-            answers.labels, gold.values if gold else None, self.classes, self.abstain, self.label_classes
-        )
-        problem = Problem(
-            answers,
-            scheme,
-            gold.classes(scheme) if gold else None,
-            priors.class_prior(self.class_prior, scheme.classes, self.classes),
-            training_attributes(workers, as_list(getattr(self, "by", None)), answers.workers),
-            self.n_jobs,
-        )
-        problem.check_size(copies=4)
-        self._check_gold(problem)
-        if task_prior is None:
-            return problem
-        _, tasks, log_prior = priors.with_task_prior(answers, task_prior, scheme.classes)
-        if problem.gold is not None:  # gold outranks a prior that rules its class out
-            log_prior[(problem.gold[tasks] >= 0) & np.isinf(log_prior).any(axis=1)] = -np.log(log_prior.shape[1])
-        return replace(problem, prior_tasks=tasks, task_prior=log_prior)
-
-    def _check_gold(self, problem: Problem) -> None:
-        if problem.gold is not None and len(absent := problem.classes_without_gold()):
-            warn(f"the gold never has the class {listed(absent)}; if that label names no class, list it in abstain")
-
-    def _fit_problem(self, problem: Problem) -> Self:
+    def _solve(self, problem: Problem) -> Self:
+        if not problem.earlier:
+            problem.check_gold(self._needs_gold)
         with helpers(self.n_jobs):
-            return self._adopt(problem, self._estimate(problem))
-
-    def _adopt(self, problem: Problem, estimate: Estimate) -> Self:
-        answers, scheme, tables = problem.answers, problem.scheme, estimate.tables
-        prior = _priors(tables, len(answers.tasks), problem.prior_tasks, problem.task_prior)
-        evidence = _evidence(answers, scheme, tables, tables.source, prior)
-        probas = problem.with_gold(self._posterior(evidence, scheme))
-        counts = problem.sweep().count(probas) if estimate.counts is None else estimate.counts
-        sizes = np.diff(answers._indptr).astype(np.int32)
-        self._state = Fit(
-            scheme,
-            answers.tasks,
-            answers.workers,
-            probas,
-            sizes,
-            counts,
-            tables,
-            estimate.history,
-            estimate.converged,
-            estimate.details,
-            dict(answers.dropped),
-        )
+            self._state: Fit = self._estimate(problem)
         return self
-
-    def _apply(self, data: Data, workers: Any = None, task_prior: Any = None) -> Applied:
-        fit = self._fit
-        answers = as_answers(data, self.repeats, self.n_jobs)
-        tasks = log_prior = None
-        if task_prior is not None:
-            answers, tasks, log_prior = priors.with_task_prior(answers, task_prior, fit.scheme.classes)
-        tables, source, unseen = self._sources(answers.workers, workers)
-        prior = _priors(tables, len(answers.tasks), tasks, log_prior)
-        return Applied(
-            answers,
-            _evidence(answers, fit.scheme, tables, source, prior),
-            unseen | {"dropped_rows": sum(answers.dropped.values())},
-        )
-
-    def _sources(self, ids: pd.Index, workers: Any) -> tuple[Tables, Codes, dict[str, int]]:
-        """The matrix that judges each worker: their own, else their group's, else the pooled one."""
-        tables, known = self._fit.tables, locate(ids, self._fit.workers)
-        new = np.flatnonzero(known < 0)
-        source = np.where(known < 0, len(tables.table) - 1, tables.source[known]).astype(np.int32)
-        by = tables.newcomers.get("by", [])
-        n_pooled = len(new) if by else 0
-        if by and len(new) and workers is None:
-            warn(f"{counted(len(new), 'new worker')} got the pooled table; pass their attributes to use {listed(by)}")
-        elif by and len(new):
-            tables, found = self._newcomers(align_attributes(workers, by, ids[new])[0])
-            source[new[found >= 0]] = found[found >= 0]
-            n_pooled = int((found < 0).sum())
-        return tables, source, {"unseen_workers": len(new), "unseen_group_workers": n_pooled}
-
-    def _newcomers(self, attributes: pd.DataFrame) -> tuple[Tables, Codes]:
-        """The tables, extended if need be, and each new worker's source in them, or -1 for the pooled one."""
-        return self._fit.tables, np.full(len(attributes), -1, np.int32)
-
-    def _posterior(self, evidence: Evidence, scheme: Scheme) -> Reals:
-        return walk(evidence, Rule(), None, self.n_jobs).probas
 
     def _confusion(self) -> Reals:
         """(workers, labels, classes): P(label | class)."""
-        return normalised(self._fit.counts, axis=1)
+        return normalised(self._fit.counts + self._fit.details.get("alpha0", 0), axis=1)
 
     def _frame(self, probas: Reals, tasks: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(probas, index=tasks, columns=self.classes_, copy=False)
@@ -271,21 +169,6 @@ class Estimator(ABC):
     def _crowd_model(self) -> "Estimator":
         """The part of the model that judges answers, which is all of it unless it has a network."""
         return self
-
-    def _fingerprint(self) -> str:
-        """The same for two models exactly when they make the same decisions, whatever the dtypes of their ids."""
-        fit = self._fit
-        names = [texts(book).to_pylist() for book in (fit.scheme.classes, fit.scheme.labels, fit.workers)]
-        return archive.fingerprint([names, fit.scheme.label_class, vars(fit.tables), self.repeats])
-
-    def _content(self) -> dict[str, Any]:
-        return {"model": type(self).__name__, "params": self.get_params(), "fit": self._fit.content()}
-
-    @classmethod
-    def _from_content(cls, content: dict[str, Any]) -> Self:
-        model = cls(**content["params"])
-        model._state = Fit.from_content(content["fit"])
-        return model
 
 
 class IterativeEstimator(Estimator):
@@ -313,15 +196,38 @@ def top_labels(probas: pd.DataFrame) -> "pd.Series[Any]":
     return pd.Series(probas.columns.take(best), index=probas.index, name="agg_label")
 
 
-def _priors(tables: Tables, n_tasks: int, tasks: Codes | None, log_prior: Reals | None) -> Reals:
-    if tasks is None or not n_tasks:
-        return tables.log_prior[None]
-    prior = np.tile(tables.log_prior, (n_tasks, 1))
-    prior[tasks] = log_prior
-    return prior
+def fit_of(model: Estimator) -> Fit:
+    return model._fit  # noqa: SLF001
 
 
-def _evidence(answers: Answers, scheme: Scheme, tables: Tables, source: Codes, prior: Reals) -> Evidence:
-    row = scheme.label_codes(answers.labels)
-    coded = answers._indptr, answers._worker, answers._label
-    return Evidence(*coded, source, row, scheme.label_class >= 0, tables.table, prior, tables.power)
+def scorer_of(model: Estimator) -> Scorer:
+    return replace(fit_of(model).scorer, repeats=model.repeats, declared=model.classes, n_jobs=model.n_jobs)
+
+
+def crowd_model(model: Estimator) -> Estimator:
+    return model._crowd_model()  # noqa: SLF001
+
+
+def clone(model: Model, **params: Any) -> Model:
+    """An unfitted estimator with the same settings."""
+    return type(model)(**model.get_params() | params)
+
+
+def with_classes(model: Model, classes: pd.Index) -> Model:
+    """A clone for data that may lack one of the classes."""
+    return clone(model, classes=list(classes) if model.classes is None else model.classes)
+
+
+def refitted(model: Model, answers: Coded, gold: "pd.Series[Any]", attributes: Any) -> Model:
+    """A clone that has learned from these answers as well as from all that the model has."""
+    other = with_classes(model, model.classes_)
+    return other._solve(continued(other, fit_of(model), answers, gold, attributes))  # noqa: SLF001
+
+
+def stored(model: Estimator) -> dict[str, Any]:
+    return {"model": type(model).__name__, "params": model.get_params(), "fit": fit_of(model).content()}
+
+
+def with_fit(model: Model, content: dict[str, Any]) -> Model:
+    model._state = Fit.from_content(content, *model._kinds)  # noqa: SLF001
+    return model

@@ -1,43 +1,36 @@
 """Dawid and Skene's model, by expectation-maximisation."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.models.base import IterativeEstimator
-from crowdbayes.models.fitted import Estimate, Problem, worker_tables
+from crowdbayes.models.fitted import Fit
 from crowdbayes.models.iteration import iterate
+from crowdbayes.models.problem import Problem
+from crowdbayes.models.scorer import Scorer
 
 FLOOR = 1e-10  # the least count, so that no single answer rules a class out
 
 
+@dataclass(eq=False, repr=False)
 class DawidSkene(IterativeEstimator):
     """A confusion matrix for each worker, at its maximum likelihood. `loss_history_` is the log-likelihood."""
 
-    def __init__(
-        self,
-        n_iter: int = 500,
-        tol: float = 1e-6,
-        *,
-        classes: Any = None,
-        abstain: Any = None,
-        label_classes: Mapping[Any, Any] | None = None,
-        class_prior: Any = None,
-        repeats: str = "first",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    n_iter: int = 500
+    tol: float = 1e-6
 
-    def _estimate(self, problem: Problem) -> Estimate:
+    def _estimate(self, problem: Problem) -> Fit:
         (table, prior, counts), history, converged = iterate(
             "DawidSkene", _steps(problem), self.n_iter, self.tol, len(problem.answers)
         )
         pooled = np.log(normalised(np.maximum(counts.sum(axis=0), FLOOR), axis=0))
         # A label that a worker never gave has no estimate of its own, and means what it means from anyone.
         np.copyto(table, pooled, where=~counts.any(axis=2, keepdims=True))
-        return Estimate(worker_tables(table, pooled, prior), counts, history, converged)
+        scorer = Scorer.by_worker(problem.scheme, problem.answers.workers, table, pooled, prior)
+        return problem.fit(scorer, counts, history, converged)
 
 
 def point_estimates(counts: Reals) -> Reals:
@@ -49,11 +42,10 @@ def point_estimates(counts: Reals) -> Reals:
 
 
 def _steps(problem: Problem) -> Iterator[tuple[float, tuple[Reals, Reals, Reals]]]:
-    sweep, shares = problem.sweep(), problem.vote_shares()
-    counts, totals = sweep.count(shares), shares.sum(axis=0)
-    del shares
+    passes, fixed = problem.passes(), problem.class_prior
+    stats = passes.start()
     while True:
-        table = point_estimates(counts)
-        prior = np.log(np.maximum(normalised(totals), FLOOR) if problem.class_prior is None else problem.class_prior)
-        counts, totals, _, log_likelihood = sweep.expect(table, prior, gold=problem.gold)
-        yield log_likelihood, (table, prior, counts)
+        table = point_estimates(stats.counts)
+        prior = np.log(np.maximum(normalised(stats.totals), FLOOR) if fixed is None else fixed)
+        stats = passes.expect(table, prior)
+        yield stats.log_evidence, (table, prior, stats.counts)

@@ -7,12 +7,20 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError
-from crowdbayes.data.scheme import Scheme
+from crowdbayes.data.answers import Data
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.kernels.sequential import Evidence
-from crowdbayes.models.base import Data, Estimator
-from crowdbayes.models.fitted import Estimate, Problem, Tables
+from crowdbayes.models.base import Estimator
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.problem import Problem
+from crowdbayes.models.scorer import Newcomers, Scorer
+
+
+class Shares(Scorer):
+    def posterior(self, evidence: Evidence) -> Reals:
+        pointing = np.vstack([self.scheme.pointing, np.zeros(len(self.log_prior))])[np.append(evidence.row, -1)]
+        return normalised(sum_rows(evidence.indptr, evidence.label, pointing, self.n_jobs))
 
 
 class MajorityVote(Estimator):
@@ -22,17 +30,7 @@ class MajorityVote(Estimator):
     answer of an average worker, whose accuracy follows from how often two answers to a task agree.
     """
 
-    def __init__(
-        self,
-        *,
-        classes: Any = None,
-        abstain: Any = None,
-        label_classes: Mapping[Any, Any] | None = None,
-        class_prior: Any = None,
-        repeats: str = "first",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    _kinds = Shares, Newcomers
 
     def fit(  # type: ignore[override]  # crowd-kit has skills in the second place, so true_labels is keyword-only
         self,
@@ -50,15 +48,12 @@ class MajorityVote(Estimator):
             raise InputError("vote shares take no task_prior; use another model, or retire")
         return super().predict_proba(data, workers=workers)
 
-    def _estimate(self, problem: Problem) -> Estimate:
-        weight, n = vote_weight(problem.votes()), len(problem.scheme.classes)
-        prior = np.full(n, 1 / n) if problem.class_prior is None else problem.class_prior
-        source = np.zeros(len(problem.answers.workers), np.int32)
-        return Estimate(Tables(weight * problem.scheme.pointing[None], source, np.log(prior)))
-
-    def _posterior(self, evidence: Evidence, scheme: Scheme) -> Reals:
-        pointing = np.vstack([scheme.pointing, np.zeros(len(scheme.classes))])[np.append(evidence.row, -1)]
-        return normalised(sum_rows(evidence.indptr, evidence.label, pointing, self.n_jobs))
+    def _estimate(self, problem: Problem) -> Fit:
+        scheme, workers, weight = problem.scheme, problem.answers.workers, vote_weight(problem.votes())
+        if problem.earlier:
+            weight += problem.earlier.share * (problem.earlier.fit.scorer.table.max() - weight)
+        source = np.zeros(len(workers), np.int32)
+        return problem.fit(Shares(scheme, workers, weight * scheme.pointing[None], source, np.log(problem.fixed_prior)))
 
 
 def vote_weight(votes: Reals) -> float:

@@ -11,7 +11,7 @@ from crowdbayes.data.books import encode, locate_label
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
-from crowdbayes.models.base import Estimator, NotFittedError
+from crowdbayes.models.base import Estimator, NotFittedError, clone, stored
 
 Questions = pd.DataFrame | Export
 Result = TypeVar("Result", pd.DataFrame, "pd.Series[Any]")
@@ -37,7 +37,7 @@ class PerQuestion:
         for question, rows in by_question(data):
             with about(f"question {quoted(question)}"):
                 gold = of_question(true_labels, question, "the gold")
-                models[question] = self.model._clone().fit(rows, true_labels=gold, workers=workers)
+                models[question] = clone(self.model).fit(rows, true_labels=gold, workers=workers)
         if not models:
             raise InputError("there are no answers to fit")
         self._models = models
@@ -50,10 +50,10 @@ class PerQuestion:
         return self.fit(data, *args, **kwargs).probas_
 
     def predict(self, data: Questions, *, workers: pd.DataFrame | None = None) -> "pd.Series[Any]":
-        return self._each(data, lambda _, model, rows: model.predict(rows, workers=workers))
+        return each_question(self, data, lambda _, model, rows: model.predict(rows, workers=workers))
 
     def predict_proba(self, data: Questions, *, workers: pd.DataFrame | None = None) -> pd.DataFrame:
-        return self._each(data, lambda _, model, rows: model.predict_proba(rows, workers=workers)).fillna(0.0)
+        return each_question(self, data, lambda _, model, rows: model.predict_proba(rows, workers=workers)).fillna(0.0)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"model": self.model}
@@ -63,7 +63,7 @@ class PerQuestion:
         return self
 
     def save(self, path: PathLike) -> None:
-        models = [(question, model._content()) for question, model in self.models_.items()]
+        models = [(question, stored(model)) for question, model in self.models_.items()]
         archive.write(path, {"model": "PerQuestion", "models": models})
 
     @property
@@ -87,22 +87,29 @@ class PerQuestion:
     def __repr__(self) -> str:
         return f"PerQuestion({self.model!r})"
 
-    def _each(self, data: Questions, call: Callable[[Any, Estimator, pd.DataFrame], Result]) -> Result:
-        models, results = self.models_, {}
-        for question, rows in by_question(data):
-            [place] = locate_label([question], models)
-            if place < 0:
-                raise InputError(f"the model has never seen the question {quoted(question)}; it knows {listed(models)}")
-            with about(f"question {quoted(question)}"):
-                results[question] = call(question, list(models.values())[place], rows)
-        if not results:
-            raise InputError("there are no answers")
-        return stacked(results)
+
+def of_models(models: dict[Any, Estimator]) -> PerQuestion:
+    whole = PerQuestion(clone(next(iter(models.values()))))
+    whole._models = models  # noqa: SLF001
+    return whole
+
+
+def each_question(model: PerQuestion, data: Any, call: Callable[[Any, Estimator, pd.DataFrame], Result]) -> Result:
+    models, results = model.models_, {}
+    for question, rows in by_question(data):
+        [place] = locate_label([question], models)
+        if place < 0:
+            raise InputError(f"the model has never seen the question {quoted(question)}; it knows {listed(models)}")
+        with about(f"question {quoted(question)}"):
+            results[question] = call(question, list(models.values())[place], rows)
+    if not results:
+        raise InputError("there are no answers")
+    return stacked(results)
 
 
 def by_question(data: Questions) -> Iterator[tuple[Any, pd.DataFrame]]:
     if isinstance(data, Export):
-        yield from ((question, part()) for question, part in data._parts.items())
+        yield from ((question, part()) for question, part in data.parts.items())
         return
     check_frame(data)
     if "question" not in data:

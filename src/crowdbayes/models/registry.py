@@ -3,7 +3,7 @@
 from typing import Any
 
 from crowdbayes._errors import InputError, quoted
-from crowdbayes.models.base import Estimator
+from crowdbayes.models.base import Estimator, with_fit
 from crowdbayes.models.bcc import BCC
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.dawid_skene import DawidSkene
@@ -22,5 +22,5 @@ METHODS: dict[str, type[Estimator]] = {
 def restore(content: dict[str, Any]) -> Estimator:
     for estimator in METHODS.values():
         if estimator.__name__ == content["model"]:
-            return estimator._from_content(content)
+            return with_fit(estimator(**content["params"]), content["fit"])
     raise InputError(f"the file holds a {quoted(content['model'])}, which is no model that this release can use here")

@@ -15,9 +15,9 @@ def worker_summary(fit: Fit, right: Reals | None = None, wrong: Reals | None = N
     from scipy.special import betaincinv
 
     given = fit.counts.sum(axis=2)
-    total, named = given.sum(axis=1), given[:, fit.scheme.label_class >= 0].sum(axis=1)
+    total, named = given.sum(axis=1), given[:, fit.scorer.scheme.label_class >= 0].sum(axis=1)
     if right is None or wrong is None:
-        hits = np.einsum("klj,lj->k", fit.counts, fit.scheme.pointing)
+        hits = np.einsum("klj,lj->k", fit.counts, fit.scorer.scheme.pointing)
         right, wrong = hits + 0.5, np.maximum(named - hits, 0) + 0.5
     columns = {
         "n_answers": np.rint(total).astype(np.int64),
@@ -26,10 +26,10 @@ def worker_summary(fit: Fit, right: Reals | None = None, wrong: Reals | None = N
         "accuracy_high": betaincinv(right, wrong, 0.975),
         "abstention_rate": np.rint(total - named) / np.maximum(np.rint(total), 1),
     }
-    return pd.DataFrame(columns, index=fit.workers)
+    return pd.DataFrame(columns, index=fit.scorer.workers)
 
 
 def confusion_frame(fit: Fit, matrices: Reals) -> pd.DataFrame:
     """(workers, labels, classes) in crowd-kit's shape."""
-    index = pd.MultiIndex.from_product([fit.workers, fit.scheme.labels], names=["worker", "label"])
-    return pd.DataFrame(matrices.reshape(len(index), -1), index=index, columns=fit.scheme.classes.rename(None))
+    index = pd.MultiIndex.from_product([fit.scorer.workers, fit.scorer.scheme.labels], names=["worker", "label"])
+    return pd.DataFrame(matrices.reshape(len(index), -1), index=index, columns=fit.scorer.scheme.classes.rename(None))

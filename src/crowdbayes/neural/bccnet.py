@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,17 +12,19 @@ from scipy.special import log_softmax
 from torch import nn
 
 from crowdbayes._errors import InputError, counted, one_of, real, warn, whole
-from crowdbayes.data.answers import as_answers
+from crowdbayes.data.answers import Data, coded
 from crowdbayes.data.books import as_list
+from crowdbayes.data.priors import TaskPrior
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike, check_destination
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.sweep import expected_logs
-from crowdbayes.models.base import Data, IterativeEstimator, top_labels
-from crowdbayes.models.bcc import BCC, pooled_table
+from crowdbayes.models.base import IterativeEstimator, fit_of, stored, top_labels, with_fit
+from crowdbayes.models.bcc import BCC, dirichlet_scorer
 from crowdbayes.models.dirichlet_prior import dirichlet_prior
-from crowdbayes.models.fitted import Estimate, Problem, worker_tables
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.problem import Problem, pose
 from crowdbayes.neural import sound
 from crowdbayes.neural.features import Features, Recipe, as_features
 from crowdbayes.neural.networks import Standardise, built_in
@@ -42,6 +44,7 @@ from crowdbayes.neural.validation import Judge
 GRID = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)  # the paper searches a grid of learning rates, and does not list its values
 
 
+@dataclass(eq=False, repr=False)
 class BCCNet(IterativeEstimator):
     """Trains a network on noisy answers while it learns each worker's confusions. The network is each task's prior.
 
@@ -60,40 +63,19 @@ class BCCNet(IterativeEstimator):
         history_: By learning rate and epoch: the training loss, the score that `loss_history_` lists, and timings.
     """
 
-    network: Any
-    method: str
-    patience: int
-    learning_rate: float | Sequence[float] | str
-    weight_decay: float
-    batch_size: int
-    alpha0: Any
-    seed: int
-    device: Any
-    progress: bool
-
-    def __init__(
-        self,
-        network: nn.Module | str | None = None,
-        *,
-        method: str = "vb",
-        n_iter: int = 200,
-        tol: float = 1e-4,
-        patience: int = 15,
-        learning_rate: float | Sequence[float] | str = 1e-3,
-        weight_decay: float = 0.05,
-        batch_size: int = 64,
-        alpha0: Any = None,
-        seed: int = 0,
-        device: Any = "auto",
-        progress: bool = False,
-        classes: Any = None,
-        abstain: Any = None,
-        label_classes: Mapping[Any, Any] | None = None,
-        class_prior: Any = None,
-        repeats: str = "first",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    network: Any = None
+    _: KW_ONLY
+    method: str = "vb"
+    n_iter: int = 200
+    tol: float = 1e-4
+    patience: int = 15
+    learning_rate: float | Sequence[float] | str = 1e-3
+    weight_decay: float = 0.05
+    batch_size: int = 64
+    alpha0: Any = None
+    seed: int = 0
+    device: Any = "auto"
+    progress: bool = False
 
     def fit(
         self,
@@ -118,22 +100,16 @@ class BCCNet(IterativeEstimator):
         if features is None:
             raise InputError("BCCNet needs features=; with answers alone, use Consensus or BCC")
         one_of("method", self.method, METHODS)
-        answers = as_answers(data, self.repeats, self.n_jobs)
+        answers = coded(data, self.repeats, self.n_jobs)
         source = as_features(features, tasks, answered=answers.tasks)
         source.of(answers.tasks)
-        problem = self._problem(answers._with_tasks(source.tasks), true_labels, workers)
+        problem = pose(self, answers.with_tasks(source.tasks), true_labels, workers)
+        problem.check_gold()
         source, n_classes = source.of(problem.answers.tasks), len(problem.scheme.classes)
-        judged = np.flatnonzero(
-            (np.diff(problem.answers._indptr) > 0) | (False if problem.gold is None else problem.gold >= 0)
-        )
-        judge = Judge(
-            problem, judged, source, validation, whole("batch_size", self.batch_size, 1), whole("seed", self.seed, 0)
-        )
-        alpha0 = (
-            crowd_prior(problem)
-            if self.alpha0 is None
-            else dirichlet_prior(self.alpha0, problem.scheme, answers.workers)
-        )
+        judged = np.flatnonzero((problem.answers.sizes > 0) | (False if problem.gold is None else problem.gold >= 0))
+        batch_size, seed = whole("batch_size", self.batch_size, 1), whole("seed", self.seed, 0)
+        judge, given = Judge(problem, judged, source, validation, batch_size, seed), self.alpha0
+        alpha0 = crowd_prior(problem) if given is None else dirichlet_prior(given, problem.scheme, answers.workers)
         best, history = self._search(problem, source, judged, judge, alpha0, checkpoint)
         network = self._new_network(source.recipe, n_classes)
         set_arrays(network, best["weights"])
@@ -141,22 +117,16 @@ class BCCNet(IterativeEstimator):
         factor = judge.calibrate(network, logs)[1]
         counts = problem.sweep().count(best["q"])
         prior = normalised(best["q"][judged].sum(axis=0) + 1) if problem.class_prior is None else problem.class_prior
-        tables = worker_tables(expected_logs(counts, alpha0)[0], pooled_table(counts, alpha0), np.log(prior))
-        details = {
-            "alpha0": alpha0,
-            "recipe": source.recipe,
-            "factor": factor,
-            "history": history,
-            "best_epoch": best["epoch"],
-        }
+        scorer = dirichlet_scorer(problem, expected_logs(counts, alpha0)[0], counts, alpha0, np.log(prior))
+        details = {"alpha0": alpha0, "recipe": source.recipe, "factor": factor, "history": history}
+        details["best_epoch"] = best["epoch"]
         scores = history["score"][history["learning_rate"] == best["learning_rate"]].tolist()
         if not best["stalled"]:
             warn(f"BCCNet did not converge in {counted(self.n_iter, 'epoch')}; raise n_iter")
-        problem = replace(
-            problem, prior_tasks=np.arange(len(source), dtype=np.int32), task_prior=log_softmax(factor * logs, axis=1)
-        )
+        own = TaskPrior(np.arange(len(source), dtype=np.int32), log_softmax(factor * logs, axis=1))
+        self._state = replace(problem, task_prior=own).fit(scorer, counts, scores, best["stalled"], **details)
         self._network = network
-        return self._adopt(problem, Estimate(tables, counts, scores, best["stalled"], details))
+        return self
 
     def predict_proba(
         self,
@@ -174,7 +144,7 @@ class BCCNet(IterativeEstimator):
             return super().predict_proba(data, workers=workers, task_prior=task_prior)
         if task_prior is not None:
             raise InputError("the network is the task prior; pass features or task_prior, not both")
-        answers = None if data is None else as_answers(data, self.repeats, self.n_jobs)
+        answers = None if data is None else coded(data, self.repeats, self.n_jobs)
         source = as_features(features, tasks, self._fit.details["recipe"], None if answers is None else answers.tasks)
         if answers is None:
             return self._predicted(source)
@@ -201,9 +171,15 @@ class BCCNet(IterativeEstimator):
             probas = self._predicted(as_features(windows, recipe=recipe))
         return probas.set_axis(pd.MultiIndex.from_arrays(list(times), names=["start", "end"]))
 
+    def save(self, path: PathLike) -> None:
+        own = isinstance(self.network, nn.Module)
+        params = self.get_params() | {"network": None if own else self.network, "device": "auto"}
+        content = {"model": "BCCNet", "params": params, "own_network": own, "weights": arrays(self.network_)}
+        archive.write(path, content | {"crowd": stored(self._crowd_model())})
+
     @property
     def network_(self) -> nn.Module:
-        _ = self._fit  # says so if there has been none
+        fit_of(self)  # says so if there has been none
         return self._network
 
     @property
@@ -214,7 +190,7 @@ class BCCNet(IterativeEstimator):
     def best_epoch_(self) -> int:
         return int(self._fit.details["best_epoch"])
 
-    def _estimate(self, problem: Problem) -> Estimate:
+    def _estimate(self, problem: Problem) -> Fit:
         raise InputError("BCCNet needs features=; with answers alone, use Consensus or BCC")
 
     def _predicted(self, source: Features) -> pd.DataFrame:
@@ -223,9 +199,8 @@ class BCCNet(IterativeEstimator):
             for rows in np.array_split(np.arange(len(source)), 1 + len(source) // 1024):
                 parts.append(log_probabilities(self._network, source, rows, len(self.classes_), self.batch_size))
                 advance(len(rows))
-        return self._frame(
-            np.exp(log_softmax(self._fit.details["factor"] * np.concatenate(parts), axis=1)), source.tasks
-        )
+        logits = self._fit.details["factor"] * np.concatenate(parts)
+        return self._frame(np.exp(log_softmax(logits, axis=1)), source.tasks)
 
     def _new_network(self, recipe: Recipe, n_classes: int) -> nn.Module:
         device = pick_device(self.device)
@@ -246,23 +221,10 @@ class BCCNet(IterativeEstimator):
         rates = [real("learning_rate", rate, 0, np.inf, "()") for rate in (GRID if wanted == ["grid"] else wanted)]
         common = real("weight_decay", self.weight_decay, 0, 10), self.batch_size, whole("n_iter", self.n_iter, 1)
         stopping = real("tol", self.tol, 0, np.inf, "[)"), whole("patience", self.patience, 1), self.seed
-        sample = source.batch(
-            judge.taught[:: 1 + len(judge.taught) * int(np.prod(source.recipe["shape"])) // 20_000_000]
-        )
-        job = archive.fingerprint(
-            [
-                self.method,
-                rates,
-                common[:2],
-                self.seed,
-                alpha0,
-                problem.rows,
-                problem.answers._indptr,
-                problem.gold,
-                judge.taught,
-                sample.numpy(),
-            ]
-        )
+        stride = 1 + len(judge.taught) * int(np.prod(source.recipe["shape"])) // 20_000_000
+        sample = source.batch(judge.taught[::stride])
+        data = problem.rows, problem.answers.indptr, problem.gold, judge.taught, sample.numpy()
+        job = archive.fingerprint([self.method, rates, common[:2], self.seed, alpha0, *data])
         saved = _read_checkpoint(checkpoint, job)
         results, failure = [], None
         for number, rate in enumerate(rates):
@@ -292,40 +254,25 @@ class BCCNet(IterativeEstimator):
             raise InputError(str(failure))
         if failure:
             warn(f"left one run out: {failure}")
-        return max((best for best, _ in results), key=lambda best: best["score"]), pd.concat(
-            [history for _, history in results], ignore_index=True
-        )
-
-    def _confusion(self) -> Reals:
-        return normalised(self._fit.counts + self._fit.details["alpha0"], axis=1)
+        bests, histories = zip(*results, strict=True)
+        return max(bests, key=lambda best: best["score"]), pd.concat(histories, ignore_index=True)
 
     def _crowd_model(self) -> BCC:
         names = ("alpha0", "classes", "abstain", "label_classes", "class_prior", "repeats", "n_jobs")
         model = BCC(**{name: getattr(self, name) for name in names if getattr(self, name) is not None})
-        model._state = self._state
-        return model
+        return with_fit(model, self._fit.content()) if hasattr(self, "_state") else model
 
-    def _content(self) -> dict[str, Any]:
-        own = isinstance(self.network, nn.Module)
-        params = self.get_params() | {"network": None if own else self.network, "device": "auto"}
-        crowd = self._crowd_model()._content()
-        return {
-            "model": "BCCNet",
-            "params": params,
-            "own_network": own,
-            "weights": arrays(self.network_),
-            "crowd": crowd,
-        }
+    def _with_weights(self, weights: Any) -> Self:
+        self._network = self._new_network(self._fit.details["recipe"], len(self.classes_))
+        set_arrays(self._network, weights)
+        return self
 
-    @classmethod
-    def _from_content(cls, content: dict[str, Any], network: nn.Module | None = None) -> Self:
-        if content["own_network"] and not isinstance(network, nn.Module):
-            raise InputError("this model has a network of your own; pass a module of that architecture as network=")
-        model = cls(**content["params"] | ({} if network is None else {"network": network}))
-        model._state = BCC._from_content(content["crowd"])._state
-        model._network = model._new_network(model._fit.details["recipe"], len(model.classes_))
-        set_arrays(model._network, content["weights"])
-        return model
+
+def restore_net(content: dict[str, Any], network: nn.Module | None) -> BCCNet:
+    if content["own_network"] and not isinstance(network, nn.Module):
+        raise InputError("this model has a network of your own; pass a module of that architecture as network=")
+    model = BCCNet(**content["params"] | ({} if network is None else {"network": network}))
+    return with_fit(model, content["crowd"]["fit"])._with_weights(content["weights"])  # noqa: SLF001
 
 
 def _read_checkpoint(path: PathLike | None, job: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.sweep import expected_logs
 from crowdbayes.models.dawid_skene import point_estimates
-from crowdbayes.models.fitted import Problem
+from crowdbayes.models.problem import Problem
 
 METHODS = ("vb", "em", "crowd_layer", "majority")
 PRIOR_ANSWERS, LEAST_ALPHA = 10.0, 0.1
@@ -68,11 +68,9 @@ class CrowdLayer(Teacher):
             return torch.from_numpy(values.astype(np.int64)).to(logits.device)
 
         answers, gold = self.problem.answers, self.problem.gold
-        sizes = answers._indptr[tasks + 1] - answers._indptr[tasks]
-        row = np.repeat(np.arange(len(tasks)), sizes)
-        position = np.arange(len(row)) + (answers._indptr[tasks] - np.cumsum(sizes) + sizes)[row]
+        position, row, _ = answers.of(tasks)
         said = torch.einsum(
-            "alj,aj->al", self.matrices[tensor(answers._worker[position])], logits.softmax(dim=1)[tensor(row)]
+            "alj,aj->al", self.matrices[tensor(answers.worker[position])], logits.softmax(dim=1)[tensor(row)]
         )
         total = nn.functional.cross_entropy(said, tensor(self.problem.label[position]), reduction="sum")
         if gold is not None:

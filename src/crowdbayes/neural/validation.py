@@ -12,8 +12,9 @@ from crowdbayes._errors import CrowdWarning, InputError
 from crowdbayes.data.gold import align_gold
 from crowdbayes.kernels.arrays import Reals, log
 from crowdbayes.kernels.segments import sum_rows
-from crowdbayes.models.bcc import BCC
-from crowdbayes.models.fitted import Problem
+from crowdbayes.models.bcc import variational
+from crowdbayes.models.dirichlet_prior import PUBLISHED
+from crowdbayes.models.problem import Problem
 from crowdbayes.neural.features import Features, as_features
 from crowdbayes.neural.training import log_probabilities
 
@@ -47,14 +48,12 @@ class Judge:
             )
         # One yardstick for all epochs and methods: the workers' matrices from BCC alone.
         with warnings.catch_warnings(action="ignore", category=CrowdWarning):
-            table = BCC(n_iter=20)._estimate(problem).tables.table[:-1]
-        evidence = sum_rows(problem.answers._indptr, problem.rows, table.reshape(-1, n_classes), problem.n_jobs)
+            table = variational(problem, PUBLISHED, 20, 1e-6).scorer.table[:-1]
+        evidence = sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, n_classes), problem.n_jobs)
         if problem.gold is not None:
             evidence[problem.gold >= 0] = log(np.eye(n_classes)[problem.gold[problem.gold >= 0]])
         order = np.random.default_rng(seed).permutation(judged)
-        order = order[
-            np.argsort(problem.vote_shares()[order].argmax(axis=1), kind="stable")
-        ]  # so each class has its share
+        order = order[np.argsort(problem.vote_shares()[order].argmax(axis=1), kind="stable")]  # a share of each class
         n = int(np.clip(round(HELD_OUT * len(order)), LEAST_HELD_OUT, MOST_HELD_OUT))
         self.rows = order[((np.arange(n) + 0.5) * len(order) / n).astype(int)]
         self.taught = np.setdiff1d(judged, self.rows)

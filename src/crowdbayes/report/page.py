@@ -1,21 +1,21 @@
 """One self-contained HTML page for a project lead."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 
+from crowdbayes import __version__
 from crowdbayes._errors import about, optional, quoted
-from crowdbayes.data.answers import as_answers
+from crowdbayes.data.answers import Answers, Data, coded
 from crowdbayes.io.atomic import PathLike, check_destination, replacing
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.progress import track
-from crowdbayes.models.base import Data, Estimator
+from crowdbayes.models.base import Estimator, clone, crowd_model
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.per_question import by_question, of_question
 from crowdbayes.report.sections import Question, details, overview
-from crowdbayes.retirement.rule import check_model
+from crowdbayes.retirement.policy import check_model
 
 MOST_DETAILED = 6  # questions; further ones get their totals and least certain tasks
 
@@ -48,7 +48,7 @@ def write_report(
 
 def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: Any, tasks: Any, title: str) -> str:
     jinja2 = optional("jinja2", "plot")
-    template = Consensus() if model is None else check_model(model)._crowd_model()
+    template = Consensus() if model is None else crowd_model(check_model(model))
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")
     sections: list[dict[str, Any]] = []
     with track("Questions in the report", None) as advance:
@@ -60,13 +60,13 @@ def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: 
     )
     pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format)
     page = pages.get_template("page.html")
-    return str(page.render(title=title, account=account, sections=sections, version=version("crowdbayes")))
+    return str(page.render(title=title, account=account, sections=sections, version=__version__))
 
 
 def _questions(data: Any, template: Estimator, gold: Any, truth: Any, workers: Any, tasks: Any) -> Iterator[Question]:
     def fitted(name: str, rows: Data, gold: Any, truth: Any) -> Question:
-        answers = as_answers(rows, template.repeats, template.n_jobs)
-        model = template._clone().fit(answers, true_labels=gold, workers=workers)
+        answers = coded(rows, template.repeats, template.n_jobs)
+        model = clone(template).fit(Answers(answers), true_labels=gold, workers=workers)
         return Question(name, answers, model, gold, truth, workers, tasks)
 
     if isinstance(data, Export) and len(data.questions) < 2:
@@ -76,7 +76,6 @@ def _questions(data: Any, template: Estimator, gold: Any, truth: Any, workers: A
         return
     for name, rows in by_question(data):
         with about(f"question {quoted(name)}"):
-            question = fitted(
-                str(name), rows, of_question(gold, name, "the gold"), of_question(truth, name, "the truth")
-            )
+            known = of_question(gold, name, "the gold"), of_question(truth, name, "the truth")
+            question = fitted(str(name), rows, *known)
         yield question

@@ -11,14 +11,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crowdbayes._errors import CrowdWarning, InputError
-from crowdbayes.data.answers import Answers
+from crowdbayes.data.answers import Coded
 from crowdbayes.data.attributes import MISSING, align_attributes
 from crowdbayes.data.books import as_list, locate
-from crowdbayes.data.gold import align_gold
+from crowdbayes.data.gold import align_gold, held_out
 from crowdbayes.evaluation.metrics import evaluate
 from crowdbayes.evaluation.replay import replay
 from crowdbayes.kernels.arrays import normalised
-from crowdbayes.models.base import Estimator
+from crowdbayes.models.base import Estimator, clone, fit_of, with_classes
 from crowdbayes.models.majority import MajorityVote
 from crowdbayes.report.plots import plot
 from crowdbayes.report.style import COLOURS, figure
@@ -31,7 +31,7 @@ LEAST_GOLD, FOLDS = 10, 3
 @dataclass(frozen=True)
 class Question:
     name: str
-    answers: Answers
+    answers: Coded
     model: Estimator  # fitted
     gold: "pd.Series[Any] | None"
     truth: "pd.Series[Any] | None"
@@ -52,7 +52,7 @@ def overview(question: Question) -> dict[str, Any]:
     classes = pd.DataFrame(totals).sort_values("n", ascending=False, kind="stable")
     return {
         "name": question.name,
-        "model": repr(model._clone(n_jobs=None)),
+        "model": repr(clone(model, n_jobs=None)),
         "n_answers": len(question.answers),
         "n_tasks": len(labels),
         "n_workers": len(question.answers.workers),
@@ -72,12 +72,8 @@ def details(question: Question) -> dict[str, Any]:
     saving["warnings"] = [str(warning.message) for warning in caught if "rare class" in str(warning.message)]
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):
         calibration = _calibration(question)
-    return {
-        "workers": _workers(question, records),
-        "attributes": _attributes(question, records),
-        "calibration": calibration,
-        "saving": saving,
-    }
+    people = {"workers": _workers(question, records), "attributes": _attributes(question, records)}
+    return people | {"calibration": calibration, "saving": saving}
 
 
 def embedded(picture: Figure) -> str:
@@ -93,7 +89,7 @@ def _uncertain(question: Question, probas: pd.DataFrame, confidence: Any) -> lis
     kept = question.tasks
     places = np.full(len(chosen), -1) if kept is None else locate(answers.tasks[chosen], kept.index)
     for task, place in zip(chosen.tolist(), places, strict=True):
-        given = answers.labels[answers._label[answers._indptr[task] : answers._indptr[task + 1]]].value_counts()
+        given = answers.labels[answers.label[answers.indptr[task] : answers.indptr[task + 1]]].value_counts()
         rows.append(
             {
                 "task": answers.tasks[task],
@@ -110,19 +106,16 @@ def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
     lists = {"Most active": table.nlargest(MOST_ROWS, "n_answers")}
     rest = table.drop(lists["Most active"].index)
     if len(rest):
-        lists["Least accurate among the others, judged by the top of their interval"] = rest.nsmallest(
-            MOST_ROWS, "accuracy_high"
-        )
-    scheme, confusion = model._fit.scheme, model._confusion()
+        title = "Least accurate among the others, judged by the top of their interval"
+        lists[title] = rest.nsmallest(MOST_ROWS, "accuracy_high")
+    fit = fit_of(model)
+    scheme, confusion = fit.scorer.scheme, model.errors_.to_numpy().reshape(fit.counts.shape)
     classes = np.sort(np.argsort(-model.priors_.to_numpy(), kind="stable")[:MOST_CLASSES])
     labels = np.flatnonzero(np.isin(scheme.label_class, [*classes, -1]))[: 2 * MOST_CLASSES]
-    shown = pd.concat(
-        [table.nlargest(MOST_MATRICES // 2, "n_answers"), table.nsmallest(MOST_MATRICES // 2, "accuracy_high")]
-    )
-    matrices = {"The whole crowd": normalised(model._fit.counts.sum(axis=0), axis=0)}
-    matrices |= {
-        f"Worker {worker}": confusion[code] for worker, code in zip(shown["worker"], shown["code"], strict=True)
-    }
+    half = MOST_MATRICES // 2
+    shown = pd.concat([table.nlargest(half, "n_answers"), table.nsmallest(half, "accuracy_high")])
+    matrices = {"The whole crowd": normalised(fit.counts.sum(axis=0), axis=0)}
+    matrices |= {f"Worker {name}": confusion[code] for name, code in zip(shown["worker"], shown["code"], strict=True)}
     with figure(9.5, 2.8) as picture:
         left, right = picture.subplots(1, 2)
         left.hist(records["accuracy"], np.linspace(0, 1, 41), color=COLOURS[0])
@@ -147,12 +140,12 @@ def _attributes(question: Question, records: pd.DataFrame) -> dict[str, list[dic
     """Each group's share of right votes, with an interval that takes the worker as the unit."""
     if question.workers is None:
         return {}
-    fit, by = question.model._fit, as_list(getattr(question.model, "by", None))
+    fit, by = fit_of(question.model), as_list(getattr(question.model, "by", None))
     by = by or [name for name in question.workers.columns if name != "worker"][:6]
-    votes = fit.counts[:, fit.scheme.label_class >= 0].sum(axis=(1, 2))
-    tally = pd.DataFrame({"right": np.einsum("klj,lj->k", fit.counts, fit.scheme.pointing), "votes": votes})
+    votes = fit.counts[:, fit.scorer.scheme.label_class >= 0].sum(axis=(1, 2))
+    tally = pd.DataFrame({"right": np.einsum("klj,lj->k", fit.counts, fit.scorer.scheme.pointing), "votes": votes})
     result = {}
-    for name, values in align_attributes(question.workers, by, fit.workers)[0].reset_index(drop=True).items():
+    for name, values in align_attributes(question.workers, by, fit.scorer.workers)[0].reset_index(drop=True).items():
         numbers = pd.to_numeric(values, errors="coerce")
         if numbers.nunique() > MOST_GROUPS:
             bands = pd.qcut(numbers, 5, duplicates="drop", precision=2).cat.rename_categories(
@@ -160,9 +153,8 @@ def _attributes(question: Question, records: pd.DataFrame) -> dict[str, list[dic
             )
             groups = bands.cat.add_categories("(missing)").fillna("(missing)")
         else:
-            groups = values.where(values.isin(values.value_counts().index[:MOST_GROUPS]), "(others)").replace(
-                MISSING, "(missing)"
-            )
+            common = values.isin(values.value_counts().index[:MOST_GROUPS])
+            groups = values.where(common, "(others)").replace(MISSING, "(missing)")
         rows = []
         for group, members in tally[votes > 0].groupby(groups[votes > 0], observed=True):
             total, n = members["votes"].sum(), len(members)
@@ -186,23 +178,18 @@ def _calibration(question: Question) -> dict[str, Any] | None:
     if cross_fitted:
         if gold is None or len(known) < LEAST_GOLD:
             return None
-        known = known[np.argsort(gold.codes[known], kind="stable")]
         truth, parts = pd.Series(gold.values[gold.codes[known]], answers.tasks[known]), []
-        for fold in range(FOLDS):
-            hidden = truth.index[fold::FOLDS]
+        for hidden, rest in held_out(gold.codes, FOLDS):
             try:
-                other = model._clone(classes=model.classes or list(model.classes_))
-                parts.append(
-                    other.fit(answers, true_labels=truth.drop(hidden), workers=question.workers).probas_.loc[hidden]
-                )
+                other = with_classes(model, model.classes_)
+                other.fit(answers, true_labels=truth[rest[known] >= 0], workers=question.workers)
+                parts.append(other.probas_.iloc[hidden])
             except InputError:  # a model that needs gold of every class, and a class that has one task
                 return None
         probas = pd.concat(parts)
     assert truth is not None
-    votes = MajorityVote(classes=list(model.classes_), abstain=model.abstain, label_classes=model.label_classes).fit(
-        answers
-    )
-    ours, theirs = evaluate(probas, truth), evaluate(votes.probas_.loc[probas.index], truth)
+    votes = MajorityVote(classes=list(model.classes_), abstain=model.abstain, label_classes=model.label_classes)
+    ours, theirs = evaluate(probas, truth), evaluate(votes.fit(answers).probas_.loc[probas.index], truth)
     return {"ours": ours, "majority": theirs, "cross_fitted": cross_fitted, "picture": embedded(plot(ours))}
 
 
@@ -212,7 +199,7 @@ def _saving(question: Question) -> dict[str, Any]:
         return {"sentence": "There are too few tasks, classes or answers per task to estimate a saving."}
     chance = MOST_REPLAYED / len(answers)
     if chance < 1 and truth is None:
-        answers = answers._of_tasks(np.diff(np.floor(np.arange(len(answers.tasks) + 1) * chance)) > 0)
+        answers = answers.of_tasks(np.diff(np.floor(np.arange(len(answers.tasks) + 1) * chance)) > 0)
     try:
         result = replay(answers, truth, model=question.model, true_labels=gold, workers=question.workers, n_orders=10)
     except InputError as error:

@@ -12,15 +12,7 @@ from matplotlib.figure import Figure
 from crowdbayes._errors import InputError, listed
 from crowdbayes.io.atomic import PathLike, check_destination, replacing
 
-COLOURS = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-    "#000000",
-)  # Okabe and Ito's, colour-blind safe
+COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"  # Okabe and Ito's: colour-safe
 GREY = "#777777"
 FORMATS = (".png", ".svg", ".pdf", ".jpg")
 

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -11,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted, real, warn
-from crowdbayes.data.answers import as_answers
+from crowdbayes.data.answers import Data
 from crowdbayes.data.books import locate, text
 from crowdbayes.data.gold import align_gold
-from crowdbayes.kernels.arrays import Offsets, Reals
-from crowdbayes.kernels.sequential import Rule, decide, walk
-from crowdbayes.models.base import Data, Estimator
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals
+from crowdbayes.kernels.sequential import decide, walk
+from crowdbayes.models.base import Estimator, fit_of, scorer_of
+from crowdbayes.models.scorer import Scored
 from crowdbayes.retirement.certificate import Certificate
-from crowdbayes.retirement.rule import check_model, make_rule
+from crowdbayes.retirement.policy import OPEN, RETIRED, Policy, check_model
 
 # Thresholds in log-odds, from strict to loose: those that are tested, and those at which the tests may start.
 LADDER = np.concatenate([np.arange(26, 10, -1), np.arange(10, 6, -0.25), np.arange(60, -1, -1) / 10]).tolist()
@@ -56,20 +58,22 @@ def certify(
     Args:
         data: The answers to a random sample of tasks that the model was not fitted on.
         truth: Their true classes. Without it, only disagreement with the full crowd is bounded.
+        max_answers: The certificate's own is never more than the audit's tasks can speak for.
         per_class: Bound instead, for every class at once, the share of its tasks that are retired as another.
     """
     real("error", error, 0, 1, "()")
     real("confidence", confidence, 0, 1, "()")
-    rule = make_rule(check_model(model), 0.5, min_answers, max_answers)
-    answers, evidence, _ = model._apply(as_answers(data, model.repeats, model.n_jobs), workers, task_prior)
+    scorer = scorer_of(check_model(model))
+    policy, scored = Policy.of(scorer, 0.5, min_answers, max_answers), scorer.score(data, workers, task_prior)
+    answers = scored.answers
     if truth is None:
-        actual = decide(walk(evidence, Rule(), answers._order, model.n_jobs).probas)[0]
+        actual = decide(walk(scored.evidence, scored.n_jobs, answers.order).probas)[0]
     else:
-        actual = align_gold(truth, answers.tasks, "the truth", quiet=True).classes(model._fit.scheme, "the truth")
+        actual = align_gold(truth, answers.tasks, "the truth", quiet=True).classes(scorer.scheme, "the truth")
     audited = actual >= 0
     if not audited.any():
         raise InputError("there are no audit tasks: none has both answers and truth")
-    if len(seen := answers.tasks[audited & (locate(answers.tasks, model._fit.tasks[model._fit.n_answers > 0]) >= 0)]):
+    if len(seen := answers.tasks[audited & (locate(answers.tasks, fit_of(model).taught) >= 0)]):
         raise InputError(
             f"the model was fitted on {counted(len(seen), 'audit task')} ({listed(seen, 3)}); "
             "audit a random sample of tasks that took no part in the fit"
@@ -78,21 +82,27 @@ def certify(
         warn(f"{counted(int((~audited).sum()), 'task')} without truth took no part; the others must be a random sample")
     actual = actual[audited]
     # For each class, Wald's test: a threshold on the likelihood ratio, which spares a rare class from the prior.
-    prior = np.clip(np.exp(model._fit.tables.log_prior), 1e-6, 1 - 1e-6)
+    prior = np.clip(np.exp(scorer.log_prior), 1e-6, 1 - 1e-6)
     shifts = np.log(prior / (1 - prior)) if per_class else np.zeros(len(prior))
+
+    def at(level: float) -> Policy:
+        return replace(policy, thresholds=_rounded(np.clip(level + shifts, 0, LADDER[0])))
+
+    policy = replace(policy, most=_covered(at, scored, audited, error, per_class))
+    if max_answers is not None and policy.most < max_answers:
+        warn(f"few audit tasks have {max_answers:,} answers, so the certificate has max_answers={policy.most}")
 
     @cache
     def rung(level: float) -> Rung:
-        thresholds = _rounded(np.clip(level + shifts, 0, LADDER[0]))
-        own = rule._replace(log_odds=np.log(thresholds / (1 - thresholds)))
-        result = walk(evidence, own, answers._order, model.n_jobs)
-        probas, used, retired = result.probas[audited], result.used[audited], result.stopped[audited]
-        wrong, n_retired = retired & (decide(probas)[0] != actual), int(retired.sum())
+        probas, used, status = at(level).walk(scored)
+        probas, used, status = probas[audited], used[audited], status[audited]
+        retired, unknown = status == RETIRED, status == OPEN  # more answers could have retired these, and wrongly
+        wrong, n = unknown | (retired & (decide(probas)[0] != actual)), int((retired | unknown).sum())
         errors, trials = (np.bincount(classes, minlength=len(prior)) for classes in (actual[wrong], actual))
         if not per_class:
-            errors, trials = errors.sum(keepdims=True), np.array([n_retired])
-        doubt = float((1 - probas[retired].max(axis=1)).sum() / max(n_retired, 1))
-        return Rung(thresholds, n_retired, errors, trials, doubt, float(used.mean()))
+            errors, trials = errors.sum(keepdims=True), np.array([n])
+        doubt = float(((1 - probas[retired].max(axis=1)).sum() + unknown.sum()) / max(n, 1))
+        return Rung(at(level).thresholds, int(retired.sum()), errors, trials, doubt, float(used.mean()))
 
     def bound(level: float) -> float:
         return float(upper_bound(rung(level).errors, rung(level).trials, confidence).max())
@@ -115,10 +125,10 @@ def certify(
         error=float(error),
         confidence=float(confidence),
         per_class=bool(per_class),
-        min_answers=rule.least,
-        max_answers=None if max_answers is None else rule.most,
+        min_answers=policy.least,
+        max_answers=policy.most,
         task_prior=task_prior is not None,
-        model=model._fingerprint(),
+        model=scorer.fingerprint(),
         has_truth=truth is not None,
         n_audit=len(actual),
         n_retired=found.n_retired,
@@ -134,9 +144,8 @@ def upper_bound(errors: Any, trials: Any, confidence: float) -> Reals:
     """Clopper and Pearson's one-sided bound."""
     from scipy.special import betaincinv
 
-    return np.asarray(
-        np.where(errors < trials, betaincinv(errors + 1, np.maximum(trials - errors, 1), confidence), 1.0)
-    )
+    bound = betaincinv(errors + 1, np.maximum(trials - errors, 1), confidence)
+    return np.asarray(np.where(errors < trials, bound, 1.0))
 
 
 def least_trials(errors: int, error: float, confidence: float) -> int:
@@ -148,6 +157,21 @@ def least_trials(errors: int, error: float, confidence: float) -> int:
 def _rounded(log_odds: Reals) -> Reals:
     """Thresholds that a person can copy: 1 - threshold has three significant digits."""
     return np.array([round(1 - float(f"{1 / (1 + np.exp(value)):.3g}"), 15) for value in log_odds])
+
+
+def _covered(at: Callable[[float], Policy], scored: Scored, audited: Flags, error: float, per_class: bool) -> int:
+    """The most answers that the audit speaks for, chosen without the truth.
+
+    A task that runs out of answers sooner, undecided, counts as an error. Those may use up a tenth of the error.
+    """
+    sizes, limits = scored.answers.sizes[audited], at(0)
+
+    def decided(level: float) -> Flags:
+        return np.asarray(at(level).walk(scored).status[audited] == RETIRED)
+
+    start = 0 if per_class else bisect_left(LADDER, LATEST_START, hi=len(LADDER) - 1, key=lambda x: decided(x).mean())
+    short = np.append(np.sort(sizes[~decided(LADDER[start])]), sizes.max())
+    return int(np.clip(short[min(int(error / 10 * len(sizes)), len(short) - 1)], max(limits.least, 1), limits.most))
 
 
 def _start(rung: Callable[[float], Rung], n_audit: int, error: float, confidence: float, fewest: int) -> float:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from crowdbayes._errors import InputError, counted
 from crowdbayes.io.atomic import PathLike, replacing
@@ -21,6 +21,7 @@ class Certificate:
         more_gold: The fewest further audit tasks that could support it; otherwise 0.
         error_bound: The upper confidence bound on the error at the threshold.
         has_truth: If False, only disagreement with the model's label from all answers is bounded.
+        max_answers: The most answers a task that the audit covers. A task that is undecided by then needs an expert.
         task_prior: Whether the policy starts tasks from a prior of their own.
         model: The fingerprint of the only model that it holds for.
     """
@@ -45,12 +46,12 @@ class Certificate:
     def save(self, path: PathLike) -> None:
         """Writes JSON, for `Certificate.load`."""
         with replacing(path) as file:
-            file.write(self._json().encode())
+            file.write(as_json(self).encode())
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathLike) -> "Certificate":
         try:
-            return cls._from_json(Path(path).read_text("utf-8-sig"), path)
+            return from_json(Path(path).read_text("utf-8-sig"), path)
         except (OSError, UnicodeError) as error:
             raise InputError(f"{path}: cannot read a certificate ({error})") from error
 
@@ -63,35 +64,30 @@ class Certificate:
         if self.threshold is None:
             more = counted(self.more_gold, "more audit task")
             return f"Cannot certify that {claim}: {self.reason}. It would take at least {more}."
+        limit = f", within {counted(self.max_answers, 'answer')}" if self.max_answers else ""
         return (
-            f"At the threshold {self.threshold}, {claim}. "
+            f"At the threshold {self.threshold}{limit}, {claim}. "
             f"Of {counted(self.n_audit, 'audit task')}, {self.n_retired:,} retired, "
             f"with {counted(self.n_errors, 'error')} and {self.answers_used:.1f} answers a task."
         )
 
-    def _json(self) -> str:
-        return json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=2) + "\n"
 
-    @classmethod
-    def _from_json(cls, text: str, name: object) -> Self:
-        try:
-            fields: dict[str, Any] = json.loads(text)
-            if fields.pop("format") != FORMAT:
-                raise KeyError(FORMAT)
-            newer = fields.pop("version") > VERSION
-            certificate = None if newer else cls(**fields)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{name} is not a crowdbayes certificate, or is damaged; run certify again") from error
-        if certificate is None:
-            raise InputError(f"{name} has a newer format than this release reads; upgrade crowdbayes")
-        return certificate
+def as_json(certificate: Certificate) -> str:
+    return json.dumps({"format": FORMAT, "version": VERSION, **asdict(certificate)}, indent=2) + "\n"
 
-    def _check_model(self, fingerprint: str) -> None:
-        if self.threshold is None:
-            raise InputError(f"this certificate has no threshold: {self.reason}")
-        if fingerprint != self.model:
-            raise InputError("the certificate is for another model, or an earlier fit of this one; run certify again")
 
-    def _check_task_prior(self, given: bool) -> None:
-        if given != self.task_prior:
-            raise InputError(f"the certificate holds only {'with' if self.task_prior else 'without'} a task_prior")
+def from_json(text: str, name: object) -> Certificate:
+    try:
+        fields: dict[str, Any] = json.loads(text)
+        if fields.pop("format") != FORMAT:
+            raise KeyError(FORMAT)
+        if fields.pop("version") <= VERSION:
+            return Certificate(**fields)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{name} is not a crowdbayes certificate, or is damaged; run certify again") from error
+    raise InputError(f"{name} has a newer format than this release reads; upgrade crowdbayes")
+
+
+def check_task_prior(certificate: Certificate | None, given: bool) -> None:
+    if certificate is not None and given != certificate.task_prior:
+        raise InputError(f"the certificate holds only {'without' if given else 'with'} a task_prior")

@@ -72,7 +72,7 @@ def read_zooniverse(table: Table, options: Options) -> Export:
         export.tasks = _subject_table(found, list(options.keep), export.marks is not None)
     answered = np.any([lookup >= 0 for lookup, _ in questions.values()] or [counts < 0], axis=0)[rows["pattern"]]
     if export.marks is None:
-        account._drop("no answer to the chosen questions", int((~answered).sum()))
+        account.drop("no answer to the chosen questions", int((~answered).sum()))
     experts = rows["expert"].to_numpy() & answered
     parts = {name: partial(_answers, rows, *question) for name, question in questions.items()}
     if options.gold_from == "expert":
@@ -81,7 +81,7 @@ def read_zooniverse(table: Table, options: Options) -> Export:
         known = {name: _answers(rows[experts], *question) for name, question in questions.items()}
         gold = {name: frame[["task", "label"]].astype(str).set_index("task")["label"] for name, frame in known.items()}
         export.gold = agreed(pd.concat(gold, names=["question"]), account)
-        account._drop("an expert's, used as gold", int(experts.sum()))
+        account.drop("an expert's, used as gold", int(experts.sum()))
         parts = {name: partial(_answers, rows[~experts], *question) for name, question in questions.items()}
     elif options.gold_from:
         export.gold = _field_gold(found, options, tasks, questions)
@@ -91,8 +91,8 @@ def read_zooniverse(table: Table, options: Options) -> Export:
         )
     if export.gold is not None and len(questions) == 1:
         export.gold = export.gold.droplevel(0)
-    export._parts = dict[str, Callable[[], pd.DataFrame]](parts)
-    export._n_answers = sum(int(counts[lookup >= 0].sum()) for lookup, _ in questions.values())
+    export.parts = dict[str, Callable[[], pd.DataFrame]](parts)
+    export.n_answers = sum(int(counts[lookup >= 0].sum()) for lookup, _ in questions.values())
     _describe(found, tasks, export)
     return export
 
@@ -235,7 +235,7 @@ def _marks(found: Scan, drawings: list[str], options: Options, account: Account)
     drawn = drawn[drawn["question"].isin(drawings)].astype({"answer_id": np.int64})
     rows = found.rows
     if (again := rows["answer_id"].duplicated()).any():
-        account._drop("same classification_id as an earlier row", int(again.sum()))
+        account.drop("same classification_id as an earlier row", int(again.sum()))
         rows, drawn = rows[~again], drawn.drop_duplicates()
     label = drawn["tool"].where(drawn["detail"].isna(), drawn["tool"].astype(str) + ":" + drawn["detail"].astype(str))
     drawn = drawn.assign(label=label.map(spellings(Counter(label), options, account)))
@@ -253,10 +253,10 @@ def _describe(found: Scan, tasks: dict[str, _Task], export: Export) -> None:
     if len(versions := sorted(found.rows["version"].unique())) > 1:
         notes.append(f"versions {', '.join(versions)} are read together; see --workflow-version")
     for name, task in tasks.items():
-        options = sum(question.startswith(name + ":") for question in export._parts)
+        options = sum(question.startswith(name + ":") for question in export.parts)
         if task.kind == SEVERAL:
             notes.append(f"{name}: {counted(options, 'yes/no question')}, {counted(task.n_rows, 'row')}")
-        elif name in export._parts:
+        elif name in export.parts:
             twice = f"; kept the first where it was asked again ({task.n_twice:,} times)" if task.n_twice else ""
             notes.append(f"{name}: {task.kind}, {counted(task.n_rows, 'row')}{twice}")
         elif task.kind != DRAWING or export.marks is None:

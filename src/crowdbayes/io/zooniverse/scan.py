@@ -141,12 +141,12 @@ class _Reader:
 
     def _dropped(self, batch: Any, which: Any, reason: str) -> Any:
         n = pc.sum(which, min_count=0).as_py()
-        self.account._drop(reason, n)
+        self.account.drop(reason, n)
         return batch.filter(pc.invert(which)) if n else batch
 
     def _without(self, batch: Any, bad: Any, problem: str) -> Any:
         if n := pc.sum(bad, min_count=0).as_py():
-            self.account._malformed(batch["row"].filter(bad)[0].as_py(), problem, self.options.skip_malformed, n)
+            self.account.malformed(batch["row"].filter(bad)[0].as_py(), problem, self.options.skip_malformed, n)
             return batch.filter(pc.invert(bad))
         return batch
 

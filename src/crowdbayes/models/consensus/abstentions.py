@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kernels.segments import sum_rows
-from crowdbayes.models.fitted import Problem
+from crowdbayes.models.problem import Problem
 
 
 def abstention_evidence(problem: Problem, gold: Codes | None) -> Reals:
@@ -14,11 +14,11 @@ def abstention_evidence(problem: Problem, gold: Codes | None) -> Reals:
     """
     scheme, n_classes = problem.scheme, len(problem.scheme.classes)
     evidence, abstentions = np.zeros((len(scheme.labels), n_classes)), np.flatnonzero(scheme.label_class < 0)
-    sizes = np.diff(problem.answers._indptr)
+    sizes = problem.answers.sizes
     if gold is None or not len(abstentions) or not (known := (gold >= 0) & (sizes > 0)).any():
         return evidence
     chosen = np.ascontiguousarray(np.eye(len(scheme.labels))[:, abstentions])
-    shares = sum_rows(problem.answers._indptr, problem.label, chosen, problem.n_jobs)[known] / sizes[known, None]
+    shares = sum_rows(problem.answers.indptr, problem.label, chosen, problem.n_jobs)[known] / sizes[known, None]
     members = np.eye(n_classes)[gold[known]]
     overall, n = shares.mean(axis=0) + 1e-9, members.sum(axis=0)[:, None]
     gaps = (members.T @ shares - n * overall) / np.maximum(n, 1)

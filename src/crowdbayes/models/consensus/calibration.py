@@ -1,12 +1,14 @@
 """From summed evidence to probabilities that come true."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from crowdbayes.data.books import locate
 from crowdbayes.kernels.arrays import Codes, Reals
-from crowdbayes.models.fitted import Problem
+from crowdbayes.models.problem import Problem
 
+LEAST_GOLD = 8  # fewer tasks say nothing about calibration
 LONGEST = 1000  # further votes count as independent
 DOUBT = 0.5  # log-odds: this much of the estimated class proportions may be an error that the crowd shares
 # Where workers err together, agreeing with the crowd overstates being right, so even a first vote counts for less:
@@ -42,7 +44,7 @@ class Cuts(NamedTuple):
 def without_gold(problem: Problem, proportions: Reals, dependence: float) -> Calibration:
     log_prior = np.log(proportions)
     if problem.class_prior is None:
-        sizes = np.diff(problem.answers._indptr)
+        sizes = problem.answers.sizes
         n_votes = problem.votes().sum() / np.count_nonzero(sizes)
         discount = 1 - 1 / (1 + dependence * max(n_votes - 1, 0))
         log_prior = log_prior - discount * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
@@ -50,17 +52,24 @@ def without_gold(problem: Problem, proportions: Reals, dependence: float) -> Cal
     return Calibration(scale * dependence, scale, 0.0, log_prior - np.logaddexp.reduce(log_prior))
 
 
+def with_earlier(own: Calibration, problem: Problem) -> tuple[Calibration, float]:
+    """Blends in an earlier fit's, and gives its weight: its share of the answers, or all if only it has its gold."""
+    if not (earlier := problem.earlier) or not earlier.share:
+        return own, 0.0
+    share = 1.0 if (locate(earlier.gold, problem.answers.tasks) < 0).sum() >= LEAST_GOLD else earlier.share
+    old: Any = earlier.fit.details["dependence"], earlier.fit.scorer.power[0], 0.0, earlier.fit.scorer.log_prior
+    return Calibration(*(new + share * (value - new) for new, value in zip(own, old, strict=True))), share
+
+
 def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: Codes, n_folds: int) -> Cuts:
     """Half of a task's weight is on all its answers, and half on the first few in random orders."""
     answers, rng = problem.answers, np.random.default_rng(0)
     most = max(BUDGET // (n_folds * ORDERS * len(PREFIXES) * table.shape[2]), 25)
     tasks = tasks[:: 1 + len(tasks) // most]
-    sizes = np.diff(answers._indptr)[tasks]
-    owner, starts = np.repeat(np.arange(len(tasks)), sizes), np.cumsum(sizes) - sizes
-    position = np.arange(len(owner)) + (answers._indptr[tasks] - starts)[owner]
+    sizes, (position, owner, starts) = answers.sizes[tasks], answers.of(tasks)
     label = problem.label[position]
     values = np.hstack(
-        [table[answers._worker[position], label], abstention[label], problem.scheme.label_class[label, None] >= 0]
+        [table[answers.worker[position], label], abstention[label], problem.scheme.label_class[label, None] >= 0]
     )
     short, length = np.nonzero(np.array(PREFIXES) < sizes[:, None])
     n_short = np.bincount(short, minlength=len(tasks))
@@ -72,9 +81,8 @@ def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: 
         weights.append(0.5 / ORDERS / n_short[short])
         cut_tasks.append(tasks[short])
     votes, abstentions = np.hsplit(np.vstack(sums)[:, :-1], 2)
-    return Cuts(
-        votes, abstentions, np.rint(np.vstack(sums)[:, -1]), truth[np.concatenate(cut_tasks)], np.concatenate(weights)
-    )
+    n_votes = np.rint(np.vstack(sums)[:, -1])
+    return Cuts(votes, abstentions, n_votes, truth[np.concatenate(cut_tasks)], np.concatenate(weights))
 
 
 def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: bool) -> Calibration:

@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.models.consensus.hierarchy import Hierarchy
-from crowdbayes.models.fitted import Problem
+from crowdbayes.models.problem import Problem
 
 # A task that misleads most workers is fitted as an easy task of the wrong class, so residuals show only a small part
 # of the dependence. On the development sets the ρ that is best for log loss is about this multiple of what they show.
@@ -17,7 +17,7 @@ BUDGET = 1 << 19  # answers × labels; more would not change the estimate
 def dependence(problem: Problem, hierarchy: Hierarchy, q: Reals) -> float:
     """The posterior mean of ρ, where n votes are worth n / (1 + ρ (n - 1)) independent ones."""
     correlation, error = residual_correlation(problem, hierarchy, q)
-    n_votes = len(problem.answers) / np.count_nonzero(np.diff(problem.answers._indptr))
+    n_votes = len(problem.answers) / np.count_nonzero(problem.answers.sizes)
     hidden = HIDDEN * max(1.0, (FEW - 1) / max(n_votes - 1, 1))
     grid = np.linspace(0, 1, 201)
     prior = np.exp(-grid / USUAL)
@@ -31,16 +31,15 @@ def dependence(problem: Problem, hierarchy: Hierarchy, q: Reals) -> float:
 def residual_correlation(problem: Problem, hierarchy: Hierarchy, q: Reals) -> tuple[float, float]:
     """The correlation between two votes on a task, given its class, with its standard error. 0 if the model holds."""
     answers, n_votes = problem.answers, len(hierarchy.votes)
-    sizes = np.diff(answers._indptr)
+    sizes = answers.sizes
     tasks = np.flatnonzero(sizes > 1)
     tasks = tasks[:: 1 + int(sizes[tasks].sum()) * n_votes // BUDGET]
     owner, classes = np.nonzero(q[tasks] > 0.003)  # each plausible class of each task
-    task, size = tasks[owner], np.minimum(sizes[tasks[owner]], 1000)
+    task = tasks[owner]
     if len(tasks) < 2 or not len(task):
         return 0.0, np.inf
-    starts = np.cumsum(size) - size
-    position = np.arange(size.sum()) + np.repeat(answers._indptr[task] - starts, size)
-    expected = np.exp(hierarchy.table[answers._worker[position], :, np.repeat(classes, size)][:, hierarchy.votes])
+    position, pair, starts = answers.of(task, 1000)
+    expected = np.exp(hierarchy.table[answers.worker[position], :, classes[pair]][:, hierarchy.votes])
     given = problem.label[position, None] == hierarchy.votes
     voted = given.any(axis=1)
     residual = (given - expected) * voted[:, None]

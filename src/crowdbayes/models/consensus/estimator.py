@@ -1,32 +1,33 @@
 """Consensus, as users meet it."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import CrowdWarning
-from crowdbayes.data.attributes import crossed
-from crowdbayes.kernels.arrays import Codes, Reals, normalised
-from crowdbayes.kernels.sweep import Sweep
+from crowdbayes.data.gold import held_out
+from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.models.base import IterativeEstimator
 from crowdbayes.models.consensus import calibration
 from crowdbayes.models.consensus.abstentions import abstention_evidence
+from crowdbayes.models.consensus.calibration import LEAST_GOLD
 from crowdbayes.models.consensus.dependence import dependence
 from crowdbayes.models.consensus.design import Term, learn_design, terms
 from crowdbayes.models.consensus.fitting import State, steps
-from crowdbayes.models.consensus.hierarchy import expected_matrices
+from crowdbayes.models.consensus.newcomers import Crowd
 from crowdbayes.models.consensus.records import skill_errors, worker_records
-from crowdbayes.models.fitted import Estimate, Problem, Tables
+from crowdbayes.models.fitted import Fit
 from crowdbayes.models.iteration import iterate
+from crowdbayes.models.problem import Passes, Problem
+from crowdbayes.models.scorer import Scorer
 
 FOLDS = 4
-LEAST_GOLD = 8  # fewer tasks say nothing about calibration
 
 
+@dataclass(eq=False, repr=False)
 class Consensus(IterativeEstimator):
     """The recommended model: a confusion matrix for each worker, pooled toward their group and the crowd, with
     probabilities that allow for workers erring together. `loss_history_` is the log-likelihood of the votes.
@@ -36,22 +37,11 @@ class Consensus(IterativeEstimator):
         tol: The fit also stops once a task's probabilities change by less than ten times this, on average.
     """
 
-    by: Any
-
-    def __init__(
-        self,
-        by: Any = None,
-        *,
-        n_iter: int = 300,
-        tol: float = 1e-5,
-        classes: Any = None,
-        abstain: Any = None,
-        label_classes: Mapping[Any, Any] | None = None,
-        class_prior: Any = None,
-        repeats: str = "first",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    by: Any = None
+    _: KW_ONLY
+    n_iter: int = 300
+    tol: float = 1e-5
+    _kinds = Scorer, Crowd
 
     @property
     def dependence_(self) -> float:
@@ -71,92 +61,63 @@ class Consensus(IterativeEstimator):
         """
         return worker_records(self._fit)
 
-    def _estimate(self, problem: Problem) -> Estimate:
+    def _estimate(self, problem: Problem) -> Fit:
         problem.check_size(copies=5)
-        design, sweep, scheme = learn_design(problem.attributes), problem.sweep(), problem.scheme
-        regression = terms(design, problem.attributes)
-        cuts = self._held_out(problem, sweep, regression)
-        state, history, converged = self._run(problem, sweep, regression, problem.gold)
-        hierarchy = state.hierarchy
-        fitted = calibration.without_gold(problem, state.proportions, dependence(problem, hierarchy, sweep.q))
+        design, passes, scheme = learn_design(problem.attributes), problem.passes(), problem.scheme
+        regression, old = terms(design, problem.attributes), None
+        known = np.zeros((len(problem.attributes), 1 + np.count_nonzero(scheme.label_class >= 0)))
+        if problem.earlier and problem.earlier.share:  # the attributes' new effects come on top of the old ones
+            old = cast(Crowd, problem.earlier.fit.scorer.newcomers)
+            known = old.traits(problem.attributes)
+        cuts = self._held_out(passes, known, regression)
+        state, history, converged = self._run(passes, known, regression)
+        hierarchy, abstention = state.hierarchy, abstention_evidence(problem, problem.gold)
+        fitted = calibration.without_gold(problem, state.proportions, dependence(problem, hierarchy, passes.sweep.q))
+        fitted, share = calibration.with_earlier(fitted, problem)
         if cuts is not None:
             fitted = calibration.with_gold(fitted, cuts, state.proportions, problem.class_prior is not None)
-        newcomers: dict[str, Any] = {
-            "by": list(problem.attributes),
-            "design": design,
-            "effects": hierarchy.effects,
-            "level": hierarchy.level,
-            "pattern": hierarchy.pattern,
-            "skill_variance": float(hierarchy.variances[0]),
-            "abstention": fitted.abstention * abstention_evidence(problem, problem.gold),
-        }
-        pooled = _expected_table(
-            newcomers, scheme.pointing, hierarchy.means.mean(axis=0, keepdims=True), hierarchy.means[:, 0].var()
+        abstention *= (1 - share) * fitted.abstention
+        if old and problem.earlier:
+            abstention[problem.earlier.labels] += share * old.abstention
+            hierarchy.keep(problem.earlier.share, old.level, old.skill_variance)
+        crowd = Crowd(
+            by=list(problem.attributes),
+            design=design + (old.design if old else []),
+            effects=hierarchy.effects + (old.effects if old else []),
+            level=hierarchy.level,
+            pattern=hierarchy.pattern,
+            skill_variance=float(hierarchy.variances[0]),
+            abstention=abstention,
         )
-        table = np.concatenate([hierarchy.table, pooled])
-        table[:-1] += newcomers["abstention"]
-        source = np.arange(len(table) - 1, dtype=np.int32)
-        details = {
-            "dependence": fitted.dependence,
-            "proportions": state.proportions,
-            **skill_errors(problem, sweep, hierarchy, fitted.dependence),
-        }
-        return Estimate(
-            Tables(table, source, fitted.log_prior, fitted.power, newcomers), state.counts, history, converged, details
-        )
+        means = hierarchy.means
+        [pooled] = crowd.table(scheme.pointing, means.mean(axis=0, keepdims=True), means[:, 0].var())
+        hierarchy.table += abstention
+        learned = hierarchy.table, pooled, fitted.log_prior, fitted.power, crowd
+        details = {"dependence": fitted.dependence, "proportions": state.proportions}
+        details |= skill_errors(problem, passes.sweep, hierarchy, fitted.dependence)
+        scorer = Scorer.by_worker(scheme, problem.answers.workers, *learned)
+        return problem.fit(scorer, state.counts, history, converged, **details)
 
-    def _run(
-        self, problem: Problem, sweep: Sweep, regression: list[Term], gold: Codes | None
-    ) -> tuple[State, list[float], bool]:
+    def _run(self, passes: Passes, known: Reals, regression: list[Term]) -> tuple[State, list[float], bool]:
         # Variances that the data hardly constrains creep on, and the objective with them, long after the tasks settle.
-        course, size = steps(problem, sweep, regression, gold), len(problem.answers)
+        course, size = steps(passes, known, regression), len(passes.problem.answers)
         return iterate("Consensus", course, self.n_iter, self.tol, size, lambda state: state.moved < 10 * self.tol)
 
-    def _held_out(self, problem: Problem, sweep: Sweep, regression: list[Term]) -> calibration.Cuts | None:
+    def _held_out(self, passes: Passes, known: Reals, regression: list[Term]) -> calibration.Cuts | None:
         """Judges each gold task by a fit from which its class was withheld."""
-        if problem.gold is None:
+        problem, _, gold = passes
+        if gold is None or ((usable := np.where(problem.answers.sizes > 0, gold, -1)) >= 0).sum() < LEAST_GOLD:
             return None
-        known = np.flatnonzero((problem.gold >= 0) & (np.diff(problem.answers._indptr) > 0)).astype(np.int32)
-        if len(known) < LEAST_GOLD:
-            return None
-        known, parts = known[np.argsort(problem.gold[known], kind="stable")], []
-        for fold in range(FOLDS):
-            gold = problem.gold.copy()
-            gold[known[fold::FOLDS]] = -1
+        parts = []
+        for hidden, rest in held_out(usable, FOLDS):
             with warnings.catch_warnings(action="ignore", category=CrowdWarning):
-                table = self._run(problem, sweep, regression, gold)[0].hierarchy.table
-            parts.append(
-                calibration.cut(
-                    problem, known[fold::FOLDS], table, abstention_evidence(problem, gold), problem.gold, FOLDS
-                )
-            )
+                table = self._run(passes._replace(gold=rest), known, regression)[0].hierarchy.table
+            parts.append(calibration.cut(problem, hidden, table, abstention_evidence(problem, rest), gold, FOLDS))
         return calibration.Cuts(*(np.concatenate(values) for values in zip(*parts, strict=True)))
 
-    def _newcomers(self, attributes: pd.DataFrame) -> tuple[Tables, Codes]:
-        tables, crowd = self._fit.tables, self._fit.tables.newcomers
-        group = crossed(attributes)[0]
-        regression = terms(crowd["design"], attributes.iloc[np.unique(group, return_index=True)[1]])
-        traits = sum(term.effects(effects) for term, effects in zip(regression, crowd["effects"], strict=True))
-        assert isinstance(traits, np.ndarray)
-        traits[:, 0] += crowd["level"]
-        known = np.any([term.low < term.size for term in regression], axis=0)
-        table = np.concatenate([tables.table, _expected_table(crowd, self._fit.scheme.pointing, traits, 0.0)])
-        return replace(tables, table=table), np.where(known[group], len(tables.table) + group, -1).astype(np.int32)
-
     def _confusion(self) -> Reals:
-        fit = self._fit
-        votes, given = fit.scheme.label_class >= 0, fit.counts.sum(axis=2)
-        rates = normalised(
-            given + 2 * normalised(given.sum(axis=0))
-        )  # of each label, drawn a little toward the crowd's
+        scorer, given = self._fit.scorer, self._fit.counts.sum(axis=2)
+        votes = scorer.scheme.label_class >= 0
+        rates = normalised(given + 2 * normalised(given.sum(axis=0)))  # of each label, drawn a little to the crowd's
         rates[:, votes] = rates[:, votes].sum(axis=1, keepdims=True)
-        return normalised(np.exp(fit.tables.table[:-1]) * rates[:, :, None], axis=1)
-
-
-def _expected_table(crowd: dict[str, Any], pointing: Reals, traits: Reals, more_variance: float) -> Reals:
-    votes = pointing.any(axis=1)
-    table = np.repeat(crowd["abstention"][None], len(traits), axis=0)
-    table[:, votes] = np.log(
-        expected_matrices(crowd["pattern"], pointing[votes], traits, crowd["skill_variance"] + more_variance)
-    )
-    return np.asarray(table)
+        return normalised(np.exp(scorer.table[:-1]) * rates[:, :, None], axis=1)

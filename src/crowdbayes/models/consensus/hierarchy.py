@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdbayes import _core
 from crowdbayes.data.scheme import Scheme
-from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.runner import CHUNK, run, spans
 from crowdbayes.models.consensus.design import Term
 
@@ -15,19 +15,20 @@ USUAL_ACCURACY, LEVEL_VARIANCE = 0.75, 2.0  # the prior on the crowd's skill
 
 
 class Hierarchy:
-    """The parameters of src/workers.pxi, and of their priors. A worker's traits are their skill and their biases."""
+    """The parameters of src/core/workers.pxi, and of their priors. A worker's traits are their skill and biases."""
 
-    def __init__(self, scheme: Scheme, n_workers: int, terms: list[Term], skill: float, n_jobs: int | None) -> None:
+    def __init__(self, scheme: Scheme, known: Reals, terms: list[Term], skill: float, n_jobs: int | None) -> None:
+        """known holds the effects on each worker's traits that are given, and not learned."""
         self.votes = np.flatnonzero(scheme.label_class >= 0).astype(np.int32)
         self.named, self.terms, self.n_jobs = scheme.label_class[self.votes], terms, n_jobs
-        n_votes, n_classes = len(self.votes), len(scheme.classes)
+        n_workers, n_votes, n_classes = len(known), len(self.votes), len(scheme.classes)
         self.level = skill  # the crowd's skill
         self.pattern = np.zeros((n_votes, n_classes))
         self.effects = [np.zeros((term.size, 1 + n_votes)) for term in terms]
         self.effect_variances = np.full((len(terms), 2), 0.2)  # of each term's effects on skill and on bias
         self.variances = np.array([SKILL_GUESS, BIAS_GUESS, QUIRK_GUESS])
-        self.traits = np.zeros((n_workers, 1 + n_votes))
-        self.traits[:, 0] = skill
+        self.traits = known.copy()
+        self.traits[:, 0] += skill
         self.means = self.traits.copy()
         self.quirks = np.zeros((n_workers, n_votes, n_classes)) if n_votes > 2 else None  # else traits say it all
         self.information, self._working = np.zeros_like(self.traits), np.zeros_like(self.traits)
@@ -62,6 +63,12 @@ class Hierarchy:
         self.pattern += _step(slope - self.pattern / PATTERN_VARIANCE, 2 * curve + 1 / PATTERN_VARIANCE)
         self.variances[2] = (squares + QUIRK_GUESS) / (observed * effective + 1)
         self._update_priors(observed)
+
+    def keep(self, share: float, level: float, variance: float) -> None:
+        """Draws the crowd's skill back toward that of an earlier fit, which knew its own workers' attributes."""
+        self.level += share * (level - self.level)
+        self.variances[0] += share * (variance - self.variances[0])
+        self.effects = [(1 - share) * effects for effects in self.effects]
 
     def _update_priors(self, observed: float) -> None:
         """Regresses the traits on the attributes, with each worker's own deviation integrated out (Fay-Herriot)."""
@@ -102,13 +109,3 @@ class Hierarchy:
 def _step(slope: Reals, curve: Reals) -> Reals:
     """Half a Newton step, since the pattern and the regression both answer the same residuals."""
     return np.clip(slope / curve, -2, 2) / 2
-
-
-def expected_matrices(pattern: Reals, pointing: Reals, traits: Reals, skill_variance: float) -> Reals:
-    """(workers, votes, classes): P(label | class) for workers of whom only the mean traits are known."""
-    odds = np.exp(pattern + traits[:, 1:, None] + traits[:, :1, None] * pointing)
-    nodes, weights = np.polynomial.hermite_e.hermegauss(5)  # the average over the skills that they might have
-    matrices = np.zeros_like(odds)
-    for node, weight in zip(nodes, weights / weights.sum(), strict=True):
-        matrices += weight * normalised(odds * np.exp(node * np.sqrt(skill_variance) * pointing), axis=1)
-    return matrices

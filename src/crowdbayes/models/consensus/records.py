@@ -8,7 +8,8 @@ import pandas as pd
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.sweep import Sweep
 from crowdbayes.models.consensus.hierarchy import Hierarchy
-from crowdbayes.models.fitted import Fit, Problem
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.workers import worker_summary
 
 NINETY_PER_CENT = 1.28  # standard deviations
@@ -26,8 +27,8 @@ def skill_errors(problem: Problem, sweep: Sweep, hierarchy: Hierarchy, dependenc
 
 
 def worker_records(fit: Fit) -> pd.DataFrame:
-    proportions, own_error, n_classes = fit.details["proportions"], fit.details["skill_error"], len(fit.scheme.classes)
-    recall = np.clip(np.einsum("klj,lj->kj", np.exp(fit.tables.table[:-1]), fit.scheme.pointing), 1e-6, 1 - 1e-6)
+    proportions, own_error, scorer = fit.details["proportions"], fit.details["skill_error"], fit.scorer
+    recall = np.clip(np.einsum("klj,lj->kj", np.exp(scorer.table[:-1]), scorer.scheme.pointing), 1e-6, 1 - 1e-6)
     accuracy, slope = recall @ proportions, (recall * (1 - recall)) @ proportions
     variance = slope**2 * (own_error**2 + fit.details["shared_error"] ** 2)
     strength = np.maximum(accuracy * (1 - accuracy) / variance, 1)
@@ -35,9 +36,9 @@ def worker_records(fit: Fit) -> pd.DataFrame:
 
     def informedness(deviations: float) -> Reals:
         odds = recall / (1 - recall) * np.exp(deviations * own_error)[:, None]
-        return np.asarray(((odds / (1 + odds)).sum(axis=1) - 1) / max(n_classes - 1, 1))
+        return np.asarray(((odds / (1 + odds)).sum(axis=1) - 1) / max(len(proportions) - 1, 1))
 
     records["informedness"] = informedness(0)
     usual = np.quantile(records["informedness"], 0.5, weights=records["n_answers"] + 1e-9, method="inverted_cdf")
-    records["spammer"] = (informedness(NINETY_PER_CENT) < usual / 2) & (n_classes > 1)
+    records["spammer"] = (informedness(NINETY_PER_CENT) < usual / 2) & (len(proportions) > 1)
     return records

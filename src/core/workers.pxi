@@ -2,7 +2,7 @@
 # Worker k gives label v to a task of class j with odds exp(pattern[v, j] + skill[k] [v names j] + bias[k, v]
 # + quirk[k, v, j]). traits[k] holds the skill and then the V biases.
 
-cdef extern from "special.h" nogil:
+cdef extern from "core/special.h" nogil:
     void cb_exps(double *x, int64_t n)
     void cb_logs(double *x, int64_t n)
 

@@ -42,6 +42,7 @@ def test_any_batching_ends_with_the_decisions_of_retire(fitted, live, tmp_path_f
     assert sorted(retired) == list(expected.index[expected["status"] == "retired"])
 
 
+@pytest.mark.filterwarnings("ignore:.*got the pooled table")
 def test_single_answers_late_answers_and_adding_twice(campaign, fitted, live):
     answers = live[0][:300].query("task < 8")
     late = sum(campaign.add(row).attrs["late"] for row in answers.to_dict("records"))
@@ -55,6 +56,7 @@ def test_single_answers_late_answers_and_adding_twice(campaign, fitted, live):
         assert reopened.answers()["label"].tolist() == answers["label"].tolist()
 
 
+@pytest.mark.filterwarnings("ignore:.*got the pooled table")
 def test_next_prefers_doubtful_tasks_and_never_repeats_one(campaign, fitted):
     best, middling = fitted.workers_["accuracy"].sort_values().index[[-1, 20]]
     campaign.add(frame([("mine", best, "dont_know"), ("half known", middling, "c0")]))
@@ -77,10 +79,11 @@ def test_a_verdict_retires_its_task_and_outlasts_a_refit(campaign, live):
         campaign.add_verdicts({"typo": "c0"})
 
 
+@pytest.mark.filterwarnings("ignore:.*got the pooled table")
 def test_a_refit_reports_changes_and_reopens_only_on_request(campaign, live):
     campaign.add(live[0], workers=live[1])
     before = campaign.status().query("status != 'open'")
-    changes = campaign.refit()
+    changes = campaign.refit().query("status != 'open'")
     assert len(changes) > 0
     assert_frame_equal(campaign.status().loc[before.index], before)
     assert_frame_equal(campaign.refit(reopen=True), changes)
@@ -88,12 +91,13 @@ def test_a_refit_reports_changes_and_reopens_only_on_request(campaign, live):
     assert_frame_equal(campaign.status()[["label", "status"]], expected[["label", "status"]])
 
 
+@pytest.mark.filterwarnings("ignore:.*got the pooled table")
 def test_a_certificate_sets_the_policy_until_a_refit(fitted, live, here):
     audit = live[0].assign(task=live[0]["task"] + 1000)
     certificate = cb.certify(fitted, audit, error=0.3, min_answers=2)
     with cb.Campaign.create("c.db", fitted, certificate=certificate) as project:
-        project.add(live[0])
-        assert_frame_equal(project.status(), cb.retire(fitted, live[0], certificate=certificate))
+        project.add(live[0], workers=live[1])
+        assert_frame_equal(project.status(), cb.retire(fitted, live[0], certificate=certificate, workers=live[1]))
         assert project.certificate == certificate
         with pytest.warns(cb.CrowdWarning, match="voids the certificate"):
             project.refit()
@@ -108,6 +112,7 @@ def test_a_task_prior_is_kept_for_later_answers(fitted, here):
         assert_frame_equal(project.status(), cb.retire(fitted, answers, min_answers=0, task_prior=prior))
 
 
+@pytest.mark.filterwarnings("ignore:.*got the pooled table")
 def test_a_bad_row_or_a_full_disk_changes_nothing(campaign, live):
     campaign.add(live[0][:50])
     before = campaign.status(details=True)
@@ -160,6 +165,7 @@ def test_a_killed_process_loses_no_acknowledged_answer_and_leaves_no_half_batch(
         assert len(reopened.answers()) == len(reopened.status()) == 8000
 
 
+@pytest.mark.filterwarnings("ignore:.*got the pooled table")
 def test_two_processes_add_at_once(campaign, fitted):
     processes = [writer(name, 25, 20, -1) for name in "ab"]
     assert [len(process.communicate()[0].split()) for process in processes] == [25, 25]

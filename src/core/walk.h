@@ -11,54 +11,64 @@
 /* `walk` in sequential.pxi describes the fields. */
 typedef struct {
     const int64_t *indptr;
-    const int32_t *order, *worker, *label, *source, *row;
-    const uint8_t *names_class;
-    const double *table, *prior, *power, *log_odds;
-    int64_t n_labels, prior_stride, last_power, least, most;
-    double *scores;
-    int32_t *used;
-    int8_t *stopped;
+    const int32_t *order, *worker, *label, *source, *row, *names_class;
+    const double *table, *prior, *power, *ladder;
+    int64_t n_labels, prior_stride, last_power, n_rungs, least, most;
+    double *scores, *trail;
+    int32_t *used, *passed, *rungs;
 } cb_walk_arguments;
 
-CB_INLINE int cb_passes(const double *scores, const double *log_odds, double log_rivals, int64_t width) {
-    double top = scores[0], second = -INFINITY, wanted = log_odds[0];
+/* How many rungs the leading class is above, given that some are passed already and some are not. */
+CB_INLINE int64_t cb_climb(const double *scores, const double *ladder, int64_t passed, int64_t n_rungs,
+                           double log_rivals, int64_t width) {
+    double top = scores[0], second = -INFINITY, rest = 0;
+    int64_t leader = 0;
     for (int64_t j = 1; j < width; j++) {
         double lower = scores[j] > top ? top : scores[j];
         second = lower > second ? lower : second;
-        wanted = scores[j] > top ? log_odds[j] : wanted;
+        leader = scores[j] > top ? j : leader;
         top = scores[j] > top ? scores[j] : top;
     }
     /* The lead over the runner-up bounds the log-odds on both sides, and settles most steps with no exponential. */
-    wanted += CB_MARGIN;
-    if (top - second <= wanted) return 0;
-    if (top - second > wanted + log_rivals) return 1;
-    double rest = 0;
-    for (int64_t j = 0; j < width; j++) {
-        double x = scores[j] < top ? scores[j] - top + wanted : CB_UNDERFLOW;
+    const double *rungs = ladder + leader * n_rungs, next = rungs[passed];
+    double odds = top - second - CB_MARGIN;
+    if (odds <= next) return passed;
+    if (odds > rungs[n_rungs - 1] + log_rivals) return n_rungs;
+    for (int64_t j = 0; width > 2 && j < width; j++) {
+        double x = scores[j] < top ? scores[j] - top + next + CB_MARGIN : CB_UNDERFLOW;
         rest += cb_exp(x > CB_UNDERFLOW ? x : CB_UNDERFLOW);
     }
-    return rest < 1;
+    if (rest >= 1 || n_rungs == 1) return passed + (rest < 1);
+    if (width > 2) odds = next - log(rest);
+    for (int64_t rung = passed = 0; rung < n_rungs; rung++) passed += odds > rungs[rung];
+    return passed;
 }
 
 CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int64_t end, double *restrict wide,
-                             int64_t width) {
+                             int traced, int64_t width) {
     const cb_walk_arguments w = *given;
+    const int64_t n_rungs = traced ? w.n_rungs : 1;
     const double log_rivals = width > 1 ? log((double)(width - 1)) : 0;
     for (int64_t i = first; i < end; i++) {
         double narrow[2 * CB_NARROW], *sums = width <= CB_NARROW ? narrow : wide, *scores = sums + width;
         const double *prior = w.prior + i * w.prior_stride;
-        int64_t start = w.indptr[i], size = w.indptr[i + 1] - start, step = 0, votes = 0;
-        int done = 0;
+        int64_t start = w.indptr[i], size = w.indptr[i + 1] - start, step = 0, votes = 0, passed = 0;
         size = size < w.most ? size : w.most;
         for (int64_t j = 0; j < width; j++) sums[j] = prior[j] > -INFINITY ? 0 : -INFINITY;
         for (;;) {
-            int checks = w.log_odds && step >= w.least;
+            int checks = w.ladder && passed < n_rungs && step >= w.least;
+            int64_t before = passed;
             if (checks || step == size) {
                 double power = w.power[votes < w.last_power ? votes : w.last_power];
                 for (int64_t j = 0; j < width; j++) scores[j] = prior[j] + power * sums[j];
-                done = checks && cb_passes(scores, w.log_odds, log_rivals, width);
-                if (done || step == size) break;
+                if (checks) passed = cb_climb(scores, w.ladder, passed, n_rungs, log_rivals, width);
             }
+            if (traced && step) {
+                w.rungs[start + step - 1] = (int32_t)passed;
+                if (passed > before || step == size)
+                    for (int64_t j = 0; j < width; j++) w.trail[(start + step - 1) * width + j] = scores[j];
+            }
+            if (step == size || (passed && !traced)) break;
             int64_t a = w.order ? w.order[start + step] : start + step, row = w.row[w.label[a]];
             step++;
             if (row < 0) continue;
@@ -71,13 +81,14 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
         }
         for (int64_t j = 0; j < width; j++) w.scores[i * width + j] = scores[j];
         w.used[i] = (int32_t)step;
-        w.stopped[i] = (int8_t)done;
+        w.passed[i] = (int32_t)passed;
     }
 }
 
 /* Leaves the log posteriors of tasks first..end in scores, not yet normalised. wide is scratch for two rows. */
 CB_CLONED void cb_walk(const cb_walk_arguments *w, int64_t first, int64_t end, double *wide, int64_t width) {
-    CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide)
+    if (w->rungs) CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 1)
+    else CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 0)
 }
 
 #endif

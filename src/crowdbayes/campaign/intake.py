@@ -1,13 +1,13 @@
 """Which answers of a batch a campaign has not seen before."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdbayes.data.answers import Answers, in_arrival_order
-from crowdbayes.data.books import encode, locate_label, texts
+from crowdbayes.data.answers import Answers, Data, coded, in_arrival_order
+from crowdbayes.data.books import encode, locate_label, texts, words
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.segments import owners
 
@@ -21,29 +21,24 @@ class Batch(NamedTuple):
     dropped: dict[str, int]
 
 
-def words(values: pd.Index) -> pd.Index:
-    index: pd.Index = pd.Index(texts(values).to_pandas())
-    return index
-
-
-def read_batch(data: pd.DataFrame | Answers, scheme: Scheme) -> Batch:
-    frame, dropped = in_arrival_order(data.to_frame() if isinstance(data, Answers) else data)
-    answers = Answers(frame[["task", "worker", "label"]], repeats="all")
+def read_batch(data: Data, scheme: Scheme) -> Batch:
+    frame, dropped = in_arrival_order(data.to_frame() if isinstance(data, Answers) else cast(pd.DataFrame, data))
+    answers = coded(frame[["task", "worker", "label"]], "all")
     scheme.label_codes(answers.labels)  # refuses a label that the model does not know
     known = pd.Index([*words(scheme.labels), *scheme.idle])
-    order, tasks = answers._order, words(answers.tasks)
+    order, tasks = answers.order, words(answers.tasks)
     columns: dict[str, Any] = {
-        "task": pd.Categorical.from_codes(owners(answers._indptr), tasks),
-        "arrival": answers._arrival[order].astype(np.int64),
-        "worker": pd.Categorical.from_codes(answers._worker[order], words(answers.workers)),
-        "label": pd.Categorical.from_codes(locate_label(answers.labels, known)[answers._label[order]], known),
+        "task": pd.Categorical.from_codes(owners(answers.indptr), tasks),
+        "arrival": answers.arrival[order].astype(np.int64),
+        "worker": pd.Categorical.from_codes(answers.worker[order], words(answers.workers)),
+        "label": pd.Categorical.from_codes(locate_label(answers.labels, known)[answers.label[order]], known),
         "answer_id": None,
     }
     if "answer_id" in frame:
         ids = frame["answer_id"][encode(frame["label"])[0] >= 0].iloc[columns["arrival"]]
         columns["answer_id"] = np.where(ids.notna(), texts(pd.Index(ids)).to_numpy(zero_copy_only=False), None)
     rows = pd.DataFrame(columns).astype({"answer_id": object})
-    return Batch(rows, tasks, answers.tasks.dtype.kind in "iu", dropped | answers._dropped)
+    return Batch(rows, tasks, answers.tasks.dtype.kind in "iu", dropped | answers.dropped)
 
 
 def unseen(rows: pd.DataFrame, stored: pd.DataFrame) -> NDArray[np.bool_]:

@@ -1,6 +1,6 @@
 # One iteration of variational Bayes or EM, in the steps of docs/methods.md. J is the number of classes.
 
-cdef extern from "rows.h" nogil:
+cdef extern from "core/rows.h" nogil:
     const int64_t CB_BLOCK
     void cb_gather(const int64_t *indptr, int64_t n, const int32_t *index, int64_t n_index, const double *table,
                    double *out, int64_t width)

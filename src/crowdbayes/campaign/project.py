@@ -1,23 +1,24 @@
 """A running project's state, in one file."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, warn, whole
-from crowdbayes.data.books import as_list, encode, locate, text
+from crowdbayes.campaign.intake import COLUMNS, read_batch, unseen
+from crowdbayes.campaign.ledger import TASK_COLUMNS, Ledger, blobs, store_model
+from crowdbayes.campaign.store import Store
+from crowdbayes.data.answers import Data
+from crowdbayes.data.books import as_list, encode, locate, text, words
 from crowdbayes.data.gold import align_gold, clean_truth
 from crowdbayes.data.priors import probabilities
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.models.base import Data, Estimator
-from crowdbayes.retirement.certificate import Certificate
-from crowdbayes.retirement.gain import expected_gain
-from crowdbayes.retirement.intake import COLUMNS, read_batch, unseen, words
-from crowdbayes.retirement.ledger import TASK_COLUMNS, Ledger, blobs, coded, store_model
-from crowdbayes.retirement.rule import OPEN, RETIRED, make_rule, policy, thresholds
-from crowdbayes.retirement.store import Store
+from crowdbayes.models.base import Estimator, crowd_model, refitted, scorer_of
+from crowdbayes.retirement.certificate import Certificate, as_json
+from crowdbayes.retirement.policy import OPEN, RETIRED, Policy, check_model
 
 
 class Campaign:
@@ -42,16 +43,15 @@ class Campaign:
         certificate: Certificate | None = None,
     ) -> Self:
         """Starts a campaign with a fitted model and the policy of `retire`. It refuses to replace a file."""
-        threshold, least, most = policy(model, threshold, min_answers, max_answers, certificate)
-        rule = make_rule(model, threshold, least, most)
+        rule = Policy.of(scorer_of(check_model(model)), threshold, min_answers, max_answers, certificate)
         if model.repeats == "last":
             raise InputError('a campaign cannot take an answer back, so it needs a model with repeats="first" or "all"')
-        levels = dict(zip(map(text, model.classes_), thresholds(model, threshold).tolist(), strict=True))
+        levels = dict(zip(map(text, model.classes_), rule.thresholds.tolist(), strict=True))
 
         def fill(store: Store) -> None:
-            store_model(store, model._crowd_model())
+            store_model(store, crowd_model(model))
             store.set(threshold=levels, min_answers=rule.least, max_answers=rule.most, arrivals=0, integer_ids=True)
-            store.set(certificate=None if certificate is None else certificate._json())
+            store.set(certificate=None if certificate is None else as_json(certificate))
 
         Store.create(path, fill)
         return cls(path)
@@ -76,7 +76,7 @@ class Campaign:
         """
         frame = pd.DataFrame([answers]) if isinstance(answers, Mapping) else answers
         with self._ledger.transaction(write=True) as ledger:
-            store, batch = ledger.store, read_batch(frame, ledger.model._fit.scheme)
+            store, batch = ledger.store, read_batch(frame, ledger.scorer.scheme)
             ledger.store_workers(workers)
             keys = batch.tasks.tolist()
             before = store.select("tasks", TASK_COLUMNS, keys)
@@ -97,11 +97,8 @@ class Campaign:
                 store.set(integer_ids=False)
             result = ledger.decisions(changed[changed["status"] == RETIRED])
         ends = changed[changed["status"] != OPEN]
-        unused = (
-            every["task"].value_counts().reindex(ends["task"], fill_value=0).to_numpy()
-            - ends["answers_used"].to_numpy()
-        )
-        late = int(rows["task"].isin(decided).sum()) + int(unused.sum())
+        given = every["task"].value_counts().reindex(ends["task"], fill_value=0)
+        late = int(rows["task"].isin(decided).sum()) + int(given.sum() - ends["answers_used"].sum())
         result.attrs.update(added=len(rows), known=len(batch.rows) - len(rows), late=late, dropped=batch.dropped)
         return result
 
@@ -130,7 +127,7 @@ class Campaign:
         """Retires tasks with an expert's class, whatever the crowd said. A refit uses them as gold."""
         series = clean_truth(verdicts, "the verdicts")
         with self._ledger.transaction(write=True) as ledger:
-            scheme, tasks = ledger.model._fit.scheme, words(series.index)
+            scheme, tasks = ledger.scorer.scheme, words(series.index)
             unknown = tasks.difference(pd.Index(ledger.store.select("tasks", ["task"], tasks)["task"]))
             if len(unknown):
                 raise InputError(
@@ -171,43 +168,38 @@ class Campaign:
             found = ledger.store.db.execute(query, (text(worker),)).fetchall()
             rows = pd.DataFrame(found, columns=["task", "answers_used", "probas"], dtype=object)
             ids = pd.Index([text(worker)])
-            tables, [source], _ = ledger.model._sources(ids, ledger.attributes(ledger.model, ids))
+            table, [source], _ = ledger.scorer.rows(ids, ledger.attributes(ids))
             used = rows["answers_used"].to_numpy(np.int64)
-            gain = expected_gain(ledger.probas(rows["probas"]), used, tables, source, ledger.model._fit.scheme)
+            gain = ledger.scorer.gain(ledger.probas(rows["probas"]), used, table[source])
             best = np.lexsort((used, -gain))[:n]
-            return pd.DataFrame(
-                {"gain": gain[best], "answers_used": used[best]}, ledger.ids(pd.Index(rows["task"])[best])
-            )
+            tasks = ledger.ids(pd.Index(rows["task"])[best])
+            return pd.DataFrame({"gain": gain[best], "answers_used": used[best]}, tasks)
 
     def refit(self, *, reopen: bool = False) -> pd.DataFrame:
-        """Fits the model to all answers and verdicts so far, and judges open tasks by it. It voids a certificate.
+        """Adds all answers and verdicts so far to what the first model knew, and judges again. It voids a certificate.
 
-        Returns the decided tasks on which the new model differs: label, status, new_label and new_status. They change
-        only with reopen=True, and an expert's verdict never does.
+        Returns label, status, new_label and new_status for the open tasks that it decides, and for the decided tasks
+        on which the new model differs. The latter change only with reopen=True, and an expert's verdict never does.
         """
         with self._ledger.transaction() as ledger:
-            old, rows = ledger.model, ledger.store.select("answers", COLUMNS)
+            first, answers = ledger.stored_model("ASC"), ledger.coded(ledger.store.select("answers", COLUMNS))
             verdicts = ledger.store.select("tasks", ["task", "verdict"]).dropna().set_index("task")["verdict"]
-            answers = coded(rows, old.repeats)
-            attributes = ledger.attributes(old, answers.workers)
-        gold = verdicts[locate(verdicts.index, answers.tasks) >= 0]
-        classes = list(old.classes_) if old.classes is None else old.classes
-        if attributes is None and (by := getattr(old, "by", None)):
-            warn(f"no answer came with its worker's attributes, so the refit does without {listed(as_list(by))}")
-            attributes = pd.DataFrame("", answers.workers, as_list(by))
-        model = old._clone(classes=classes).fit(answers, true_labels=gold if len(gold) else None, workers=attributes)
+            attributes, by = ledger.attributes(answers.workers), list(ledger.scorer.newcomers.by)
+        if attributes is None and by:
+            warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
+            attributes = pd.DataFrame("", answers.workers, by)
+        model = refitted(first, answers, verdicts, attributes)
         with self._ledger.transaction(write=True) as ledger:  # the fit took no lock, so more answers may have come
             voided = ledger.certificate is not None
             store_model(ledger.store, model)
             ledger.store.set(certificate=None)
             ledger.load()
             before, rows = (ledger.store.select("tasks", TASK_COLUMNS), ledger.store.select("answers", COLUMNS))
-            after = (
-                ledger.judge(pd.Index(before["task"]), rows, before).set_index("task").loc[before["task"]].reset_index()
-            )
+            after = ledger.judge(pd.Index(before["task"]), rows, before).set_index("task")
+            after = after.loc[before["task"]].reset_index()
             labels = [ledger.probas(table["probas"]).argmax(axis=1) for table in (before, after)]
             differs = (before["status"] != after["status"]) | (labels[0] != labels[1])
-            differs &= (before["status"] != OPEN) & before["verdict"].isna()
+            differs &= ((before["status"] != OPEN) | (after["status"] != OPEN)) & before["verdict"].isna()
             ledger.write(after[(before["status"] == OPEN) | (differs & reopen)])
             report = ledger.decisions(before[differs])[["label", "status"]]
             report = report.join(ledger.decisions(after[differs])[["label", "status"]].add_prefix("new_"))
@@ -223,6 +215,11 @@ class Campaign:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def one_change(campaign: Campaign) -> AbstractContextManager[Any]:
+    """Makes the calls in a block one transaction."""
+    return campaign._ledger.transaction(write=True)  # noqa: SLF001
 
 
 def _values(column: "pd.Series[Any]") -> list[Any]:

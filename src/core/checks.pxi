@@ -1,6 +1,6 @@
 # Argument checks and scratch space, shared by all kernels.
 
-cdef extern from "segments.h" nogil:
+cdef extern from "core/segments.h" nogil:
     const int64_t CB_RANKED
     bint cb_within(const int32_t *codes, int64_t n, int32_t low, int64_t end)
     bint cb_ascending(const int64_t *values, int64_t n)

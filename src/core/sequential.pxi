@@ -1,6 +1,6 @@
 # Prediction and retirement. The loop itself is in walk.h.
 
-cdef extern from "walk.h" nogil:
+cdef extern from "core/walk.h" nogil:
     const double CB_MARGIN
     ctypedef struct cb_walk_arguments:
         const int64_t *indptr
@@ -9,35 +9,39 @@ cdef extern from "walk.h" nogil:
         const int32_t *label
         const int32_t *source
         const int32_t *row
-        const uint8_t *names_class
+        const int32_t *names_class
         const double *table
         const double *prior
         const double *power
-        const double *log_odds
-        int64_t n_labels, prior_stride, last_power, least, most
+        const double *ladder
+        int64_t n_labels, prior_stride, last_power, n_rungs, least, most
         double *scores
+        double *trail
         int32_t *used
-        int8_t *stopped
+        int32_t *passed
+        int32_t *rungs
     void cb_walk(const cb_walk_arguments *w, int64_t first, int64_t end, double *wide, int64_t width)
 
 
 def walk(
     const int64_t[::1] indptr,       # (n + 1,)
-    const int32_t[::1] order,        # positions of each task's answers as they arrived, or None for the stored order
     const int32_t[::1] worker,       # by position
     const int32_t[::1] label,        # by position
     const int32_t[::1] source,       # by worker code: a matrix of table
     const int32_t[::1] row,          # by label code: a row of that matrix, or -1 for no evidence
-    const uint8_t[::1] names_class,  # (L,) 1 for a vote, 0 for an abstention
+    const int32_t[::1] names_class,  # (L,) 1 for a vote, 0 for an abstention
     const double[:, :, ::1] table,   # (sources, L, J) log-likelihoods; -inf rules a class out
     const double[:, ::1] prior,      # (n or 1, J) log prior
     const double[::1] power,         # calibration by number of votes; the last entry serves all larger numbers
-    const double[::1] log_odds,      # (J,) thresholds, or None to use every answer
+    const int32_t[::1] order,        # positions of each task's answers as they arrived, or None for the stored order
+    const double[:, ::1] ladder,     # (J, 1) thresholds in log-odds, or more that rise with rungs; or None
     int64_t least,
     int64_t most,
+    int32_t[::1] rungs,              # by step, out: how many rungs are passed. With it, no task stops; or None
+    double[:, ::1] trail,            # (steps, J) out: the scores wherever rungs rises, and at a task's end; or None
     double[:, ::1] probas,           # (n, J) out
     int32_t[::1] used,               # (n,) out
-    int8_t[::1] stopped,             # (n,) out
+    int32_t[::1] passed,             # (n,) out
 ):
     """Adds each task's answers one by one until a class passes its threshold."""
     cdef int64_t n = indptr.shape[0] - 1, width = table.shape[2], start = 0, size
@@ -53,8 +57,13 @@ def walk(
     check_codes(row, -1, table.shape[1])
     require(table.shape[0] > 0 and names_class.shape[0] == table.shape[1] > 0, "labels")
     require(prior.shape[1] == probas.shape[1] == width > 0 and most >= 0, "classes")
-    require(probas.shape[0] == used.shape[0] == stopped.shape[0] == n and prior.shape[0] in (1, n), "tasks")
-    require(log_odds is None or log_odds.shape[0] == width, "a threshold per class")
+    require(probas.shape[0] == used.shape[0] == passed.shape[0] == n and prior.shape[0] in (1, n), "tasks")
+    require(ladder is None or (ladder.shape[1] > 0 and ladder.shape[0] == width), "a threshold per class")
+    w.rungs, w.trail = NULL, NULL
+    if rungs is not None:
+        require(trail is not None and rungs.shape[0] == trail.shape[0] >= max(indptr[n], 1), "a trace per step")
+        require(trail.shape[1] == width, "a score per class")
+        w.rungs, w.trail = &rungs[0], &trail[0, 0]
     if not n:
         return
     w.indptr, w.worker, w.label = &indptr[0], first(worker), first(label)
@@ -62,8 +71,8 @@ def walk(
     w.source, w.row, w.names_class, w.table = first(source), first(row), &names_class[0], &table[0, 0, 0]
     w.prior, w.prior_stride, w.n_labels = &prior[0, 0], width * (prior.shape[0] > 1), table.shape[1]
     w.power, w.last_power, w.least, w.most = &power[0], power.shape[0] - 1, least, most
-    w.log_odds = NULL if log_odds is None else &log_odds[0]
-    w.scores, w.used, w.stopped = &probas[0, 0], &used[0], &stopped[0]
+    w.ladder, w.n_rungs = (NULL if ladder is None else &ladder[0, 0]), (0 if ladder is None else ladder.shape[1])
+    w.scores, w.used, w.passed = &probas[0, 0], &used[0], &passed[0]
     cdef double[::1] scratch = reals(CB_BLOCK * width), zeros = reals(width), totals = reals(width)
     zeros[:] = 0
     totals[:] = 0

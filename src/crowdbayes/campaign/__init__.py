@@ -1,0 +1,1 @@
+"""The running project: its file, and the decisions in it."""

@@ -1,0 +1,20 @@
+"""What the ending of a file's name says about its format."""
+
+from pathlib import Path
+
+from crowdbayes._errors import InputError
+from crowdbayes.io.atomic import PathLike
+
+# Every ending of a family is read, and its first is written.
+WORKBOOKS, COMPRESSIONS = (".xlsx", ".xlsm", ".xls", ".ods"), (".gz", ".bz2")
+
+
+def suffix(path: PathLike) -> str:
+    name = Path(Path(path).name.lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
+
+
+def check_written(path: Path) -> None:
+    for written, *others in (WORKBOOKS, COMPRESSIONS):
+        if path.suffix.lower() in others:
+            raise InputError(f"cannot write {path}: {path.suffix} files are only read; use {written}")

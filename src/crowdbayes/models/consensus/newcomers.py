@@ -1,0 +1,49 @@
+"""The crowd as a whole, from which a new worker's matrix follows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes.data.attributes import crossed
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
+from crowdbayes.models.consensus.design import terms
+from crowdbayes.models.scorer import Newcomers, Scorer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crowd(Newcomers):
+    by: list[Any]
+    design: list[dict[str, Any]]
+    effects: list[Reals]
+    level: float
+    pattern: Reals
+    skill_variance: float
+    abstention: Reals  # (labels, classes)
+
+    def traits(self, attributes: pd.DataFrame) -> Reals:
+        """What the attributes add to each worker's skill and biases."""
+        parts = (term.effects(own) for term, own in zip(terms(self.design, attributes), self.effects, strict=True))
+        return sum(parts, np.zeros((len(attributes), 1 + len(self.pattern))))
+
+    def place(self, attributes: pd.DataFrame, scorer: Scorer) -> tuple[Reals, Codes]:
+        group = crossed(attributes)[0]
+        distinct = attributes.iloc[np.unique(group, return_index=True)[1]]
+        traits = self.traits(distinct)
+        traits[:, 0] += self.level
+        known = np.any([term.low < term.size for term in terms(self.design, distinct)], axis=0)
+        table = np.concatenate([scorer.table, self.table(scorer.scheme.pointing, traits)])
+        return table, np.where(known[group], len(scorer.table) + group, -1).astype(np.int32)
+
+    def table(self, pointing: Reals, traits: Reals, more_variance: float = 0.0) -> Reals:
+        """Log-likelihoods for workers of whom only the mean traits are known."""
+        votes, spread = pointing.any(axis=1), np.sqrt(self.skill_variance + more_variance)
+        odds = np.exp(self.pattern + traits[:, 1:, None] + traits[:, :1, None] * pointing[votes])
+        nodes, weights = np.polynomial.hermite_e.hermegauss(5)  # the average over the skills that they might have
+        matrices = np.zeros_like(odds)
+        for node, weight in zip(nodes, weights / weights.sum(), strict=True):
+            matrices += weight * normalised(odds * np.exp(node * spread * pointing[votes]), axis=1)
+        table = np.repeat(self.abstention[None], len(traits), axis=0)
+        table[:, votes] = np.log(matrices)
+        return table

@@ -1,0 +1,113 @@
+"""What a fit learns, as prediction, retirement and routing use it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import counted, listed, warn
+from crowdbayes.data import priors
+from crowdbayes.data.answers import Coded, Data, coded
+from crowdbayes.data.attributes import align_attributes
+from crowdbayes.data.books import locate, texts
+from crowdbayes.data.scheme import Scheme
+from crowdbayes.io import archive
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
+from crowdbayes.kernels.sequential import Evidence, walk
+
+
+class Newcomers:
+    """How a worker whom the fit never saw gets a matrix. As it stands, all get the pooled one."""
+
+    by: Sequence[Any] = ()
+
+    def place(self, attributes: pd.DataFrame, scorer: "Scorer") -> tuple[Reals, Codes]:
+        """The scorer's table, extended if need be, and each worker's matrix in it, or -1 for the pooled one."""
+        return scorer.table, np.full(len(attributes), -1, np.int32)
+
+
+class Scored(NamedTuple):
+    answers: Coded
+    evidence: Evidence
+    unseen: dict[str, int]  # workers whom the fit never saw, those with no known group either, and dropped rows
+    n_jobs: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    scheme: Scheme
+    workers: pd.Index
+    table: Reals  # (sources, labels, classes) log-likelihoods. The last source is the pooled one
+    source: Codes  # of each of the workers
+    log_prior: Reals
+    power: Reals = field(default_factory=lambda: np.ones(1))  # calibration, by number of votes
+    newcomers: Newcomers = field(default_factory=Newcomers)
+    repeats: str = "first"  # these three are the estimator's settings
+    declared: Any = None
+    n_jobs: int | None = None
+
+    @classmethod
+    def by_worker(cls, scheme: Scheme, workers: pd.Index, table: Reals, pooled: Reals, *more: Any) -> Self:
+        return cls(scheme, workers, np.concatenate([table, pooled[None]]), np.arange(len(table), dtype=np.int32), *more)
+
+    def tables(self) -> dict[str, Any]:
+        """As they are stored and hashed."""
+        arrays = {name: getattr(self, name) for name in ("table", "source", "log_prior", "power")}
+        return arrays | {"newcomers": vars(self.newcomers)}
+
+    def fingerprint(self) -> str:
+        """The same for two scorers exactly when they make the same decisions, whatever the dtypes of their ids."""
+        names = [texts(book).to_pylist() for book in (self.scheme.classes, self.scheme.labels, self.workers)]
+        return archive.fingerprint([names, self.scheme.label_class, self.tables(), self.repeats])
+
+    def rows(self, ids: pd.Index, attributes: Any = None) -> tuple[Reals, Codes, dict[str, int]]:
+        """A table, and the matrix in it that judges each worker: their own, else their group's, else the pooled one."""
+        table, known, by = self.table, locate(ids, self.workers), self.newcomers.by
+        new = np.flatnonzero(known < 0)
+        source = np.where(known < 0, len(table) - 1, self.source[known]).astype(np.int32)
+        n_pooled = len(new) if by else 0
+        if n_pooled and attributes is None:
+            warn(f"{counted(len(new), 'new worker')} got the pooled table; pass their attributes to use {listed(by)}")
+        elif n_pooled:
+            table, found = self.newcomers.place(align_attributes(attributes, by, ids[new])[0], self)
+            source[new[found >= 0]] = found[found >= 0]
+            n_pooled = int((found < 0).sum())
+        return table, source, {"unseen_workers": len(new), "unseen_group_workers": n_pooled}
+
+    def score(self, data: Data, attributes: Any = None, task_prior: Any = None) -> Scored:
+        answers, own = coded(data, self.repeats, self.n_jobs), None
+        if task_prior is not None:
+            answers, own = priors.with_task_prior(answers, task_prior, self.scheme.classes)
+        table, source, unseen = self.rows(answers.workers, attributes)
+        evidence = replace(self, table=table, source=source).evidence(answers, own)
+        return Scored(answers, evidence, unseen | {"dropped_rows": sum(answers.dropped.values())}, self.n_jobs)
+
+    def evidence(self, answers: Coded, own: priors.TaskPrior | None) -> Evidence:
+        """For answers whose worker codes are positions in source."""
+        prior = self.log_prior[None]
+        if own is not None and len(answers.tasks):
+            prior = np.tile(prior, (len(answers.tasks), 1))
+            prior[own.tasks] = own.logs
+        row, votes = self.scheme.label_codes(answers.labels), (self.scheme.label_class >= 0).astype(np.int32)
+        codes = answers.indptr, answers.worker, answers.label
+        return Evidence(*codes, self.source, row, votes, self.table, prior, self.power)
+
+    def posterior(self, evidence: Evidence) -> Reals:
+        """From all of each task's answers."""
+        return walk(evidence, self.n_jobs).probas
+
+    def gain(self, probas: Reals, used: Any, matrix: Reals) -> Reals:
+        """By task: the mutual information, in bits, between its class and one more vote from a worker's matrix.
+
+        Where workers err together a vote is partly an echo, so it is scaled by what the calibration makes of it.
+        """
+        likelihood = normalised(np.exp(matrix[self.scheme.label_class >= 0]), axis=0)
+        information = _entropy(probas @ likelihood.T) - probas @ _entropy(likelihood.T)
+        before, after = (n * self.power[np.minimum(n, len(self.power) - 1)] for n in (used, used + 1))
+        return np.asarray(np.maximum(information, 0) * np.maximum(after - before, 1e-6))
+
+
+def _entropy(rows: Reals) -> Reals:
+    return np.asarray(-np.einsum("il,il->i", rows, np.log2(np.maximum(rows, 1e-300))))

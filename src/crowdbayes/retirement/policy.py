@@ -1,0 +1,135 @@
+"""When to stop."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, real, warn, whole
+from crowdbayes.data.answers import Data
+from crowdbayes.data.priors import by_class
+from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.kernels.sequential import UNLIMITED, decide, walk
+from crowdbayes.models.base import Estimator, scorer_of
+from crowdbayes.models.per_question import PerQuestion, each_question, of_question
+from crowdbayes.models.scorer import Scored, Scorer
+from crowdbayes.retirement.certificate import Certificate, check_task_prior
+
+OPEN, RETIRED, NEEDS_EXPERT = range(3)
+STATUSES = pd.Index(["open", "retired", "needs_expert"])
+
+
+class Stops(NamedTuple):
+    probas: Reals
+    used: Codes
+    status: Codes
+
+    def table(self, tasks: pd.Index, classes: pd.Index) -> pd.DataFrame:
+        best = decide(self.probas)[0]
+        columns = {
+            "label": classes.take(best),
+            "confidence": self.probas.ravel()[np.arange(0, self.probas.size, len(classes)) + best],
+            "answers_used": self.used.astype(np.int64),
+            "status": STATUSES.take(self.status),
+        }
+        return pd.DataFrame(columns, index=tasks, copy=False)
+
+
+@dataclass(frozen=True)
+class Policy:
+    thresholds: Reals  # by class
+    least: int = 1
+    most: int = UNLIMITED
+
+    @classmethod
+    def of(cls, scorer: Scorer, threshold: Any, least: Any, most: Any, certificate: Any = None) -> Self:
+        """From a user's arguments, each of which may be None."""
+        if certificate is not None:
+            threshold, least, most = _certified(scorer, certificate, threshold, least, most)
+        if threshold is None or isinstance(threshold, numbers.Real | str):
+            levels = [0.95 if threshold is None else threshold] * len(scorer.log_prior)
+        else:
+            levels = by_class(threshold, scorer.scheme.classes, "threshold", scorer.declared).tolist()
+        thresholds = np.array([real("threshold", level, 0.5, 1, "[)") for level in levels])
+        least = 1 if least is None else whole("min_answers", least, 0)
+        most = UNLIMITED if most is None else min(whole("max_answers", most, 1), UNLIMITED)
+        if least > most:
+            raise InputError(f"min_answers ({least}) cannot exceed max_answers ({most})")
+        return cls(thresholds, least, most)
+
+    def walk(self, scored: Scored) -> Stops:
+        """Takes each task's answers in order of arrival, until it retires or they end."""
+        ladder = np.log(self.thresholds / (1 - self.thresholds))[:, None]
+        probas, used, passed = walk(scored.evidence, scored.n_jobs, scored.answers.order, ladder, self.least, self.most)
+        return Stops(probas, used, np.where(passed, RETIRED, NEEDS_EXPERT * (used >= self.most)))
+
+
+def retire(
+    model: Estimator | PerQuestion,
+    data: Data,
+    threshold: float | Mapping[Any, float] | Any = None,
+    *,
+    min_answers: int | None = None,
+    max_answers: int | None = None,
+    task_prior: pd.DataFrame | None = None,
+    workers: pd.DataFrame | None = None,
+    certificate: Certificate | None = None,
+) -> pd.DataFrame:
+    """Takes each task's answers in order of arrival, and stops as soon as one class is above its threshold.
+
+    Args:
+        model: Any fitted model.
+        threshold: One number in [0.5, 1), or one for each class. The default is 0.95.
+        min_answers: No task retires on fewer; the default is 1. With 0, a task_prior alone can retire a task.
+        max_answers: A task that is undecided after this many needs an expert.
+        task_prior: Probabilities, task × class, that replace the class prior. Its tasks need not have answers.
+        workers: The attributes of workers whom the model has not seen.
+        certificate: From `certify`. It sets the threshold and the limits on answers.
+
+    Returns:
+        By task: label, confidence, answers_used, and status, which is "retired", "open" or "needs_expert".
+    """
+    if isinstance(model, PerQuestion):
+        if certificate is not None:
+            raise InputError("a certificate covers one question's model; pass one of model.models_")
+
+        def one(question: Any, fitted: Estimator, rows: pd.DataFrame) -> pd.DataFrame:
+            prior = of_question(task_prior, question, "task_prior")
+            limits: dict[str, Any] = {"min_answers": min_answers, "max_answers": max_answers}
+            return retire(fitted, rows, threshold, task_prior=prior, workers=workers, **limits)
+
+        return each_question(model, data, one)
+    scorer = scorer_of(check_model(model))
+    policy = Policy.of(scorer, threshold, min_answers, max_answers, certificate)
+    check_task_prior(certificate, task_prior is not None)
+    scored = scorer.score(data, workers, task_prior)
+    result = policy.walk(scored).table(scored.answers.tasks, model.classes_)
+    result.attrs.update(scored.unseen)
+    return result
+
+
+def check_model(model: Any) -> Estimator:
+    if isinstance(model, PerQuestion):
+        raise InputError("this needs the model of one question; fit one with --question, or take it from models_")
+    if not isinstance(model, Estimator):
+        raise InputError(f"the model must be a crowdbayes estimator, not {type(model).__name__}")
+    return model
+
+
+def _certified(scorer: Scorer, certificate: Any, *given: Any) -> list[Any]:
+    if not isinstance(certificate, Certificate):
+        raise InputError("certificate must be what certify or Certificate.load returns")
+    if certificate.threshold is None:
+        raise InputError(f"this certificate has no threshold: {certificate.reason}")
+    if scorer.fingerprint() != certificate.model:
+        raise InputError("the certificate is for another model, or an earlier fit of this one; run certify again")
+    certified = {name: getattr(certificate, name) for name in ("threshold", "min_answers", "max_answers")}
+    for (name, fixed), value in zip(certified.items(), given, strict=True):
+        if value is not None and not np.array_equal(value, fixed):
+            raise InputError(f"the certificate holds only for {name}={fixed}; leave {name} out")
+    if certificate.max_answers is None:
+        warn("this certificate has no max_answers, and fails if tasks run longer than in its audit; run certify again")
+    return list(certified.values())
