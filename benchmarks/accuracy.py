@@ -6,18 +6,21 @@ answers without them.
 
 import numpy as np
 import pandas as pd
-from cleanlab.multiannotator import get_label_quality_multiannotator
 from crowdkit import aggregation
 
 import crowdbayes as cb
 from benchmarks.tables import run, show
 from tests import shared
 
+GROUPS = {"standard": shared.STANDARD, "wider": shared.WIDER, "quiz": shared.QUIZZES, "other": shared.OTHERS}
+NAMES = [name for group in GROUPS.values() for name in group]
 MOST_WORKERS = 2000  # cleanlab takes a table of tasks × workers, and many minutes beyond this
 
 
 def cleanlab(votes):
     """CROWDLAB needs a classifier's probabilities. With no features, it gets the smoothed vote shares."""
+    from cleanlab.multiannotator import get_label_quality_multiannotator
+
     codes, classes = pd.factorize(votes["label"], sort=True)
     if votes["worker"].nunique() > MOST_WORKERS:
         return None
@@ -59,7 +62,7 @@ def scored(name):
 
 def without_gold():
     scores = {}
-    for name in shared.STANDARD + shared.OTHERS:
+    for name in NAMES:
         data, votes, truth = scored(name)
         results = {
             method: model(abstain=data.abstain).fit_predict_proba(data.answers) for method, model in OURS.items()
@@ -70,30 +73,34 @@ def without_gold():
                 wrong = 1 - cb.evaluate(probas.loc[sure], truth[sure]).accuracy if len(sure) >= 20 else np.nan
                 scores[name, method] = {**cb.evaluate(probas, truth).scores, "wrong above 0.99": wrong}
     table, methods = pd.DataFrame(scores).T, [*OURS, *PEERS]
-    show("Accuracy", table["accuracy"].unstack().loc[list(shared.STANDARD + shared.OTHERS), methods])
+    show("Accuracy", table["accuracy"].unstack().loc[NAMES, methods])
     columns = ["accuracy", "calibration_error", "log_loss", "wrong above 0.99"]
-    for title, names in (("the eleven standard sets", shared.STANDARD), ("the other sets", shared.OTHERS)):
+    for title, names in GROUPS.items():
         groups = table.loc[list(names), columns].groupby(level=1)
         show(
-            f"Means over {title}", groups.mean().loc[[name for name in methods if groups.size()[name] == len(names)]], 4
+            f"Means over the {title} sets",
+            groups.mean().loc[[name for name in methods if groups.size()[name] == len(names)]],
+            4,
         )
     show("Consensus", table.xs("Consensus", level=1)[columns])
 
 
 def with_gold():
     rows = {}
-    for name in shared.STANDARD:
+    for name in shared.STANDARD + shared.WIDER:
         data, _, truth = scored(name)
         answers, draws = cb.Answers(data.answers), []
-        plain = cb.Consensus().fit_predict_proba(answers)
+        model = cb.Consensus(abstain=data.abstain)
+        plain = model.fit_predict_proba(answers)
         for seed in range(10):
-            gold = truth.sample(min(100, len(truth) // 2), random_state=seed)
+            gold = truth.sample(50, random_state=seed)
             rest = truth.drop(gold.index)
-            before, after = cb.evaluate(plain, rest), cb.evaluate(cb.Consensus().fit_predict_proba(answers, gold), rest)
+            before, after = cb.evaluate(plain, rest), cb.evaluate(model.fit_predict_proba(answers, gold), rest)
             draws.append([before.calibration_error, after.calibration_error, after.accuracy - before.accuracy])
         rows[name] = np.mean(draws, axis=0)
     table = pd.DataFrame(rows, ["calibration error without", "with gold", "gain in accuracy"]).T
-    show("Consensus with up to 100 gold tasks", pd.concat([table, table.mean().to_frame("mean").T]), 4)
+    means = pd.DataFrame({title: table.loc[list(GROUPS[title])].mean() for title in ("standard", "wider")}).T
+    show("Consensus with 50 gold tasks", pd.concat([table, means]), 4)
 
 
 def boldness():

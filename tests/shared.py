@@ -13,8 +13,11 @@ ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("CROWDBAYES_SHARED", ROOT.parent / "shared"))
 
 STANDARD = ("cf", "ms", "sp", "zencrowd_all", "zencrowd_us", "product", "tweet_sentiment", "face", "bird", "rte", "web")
+WIDER = ("aircrowd6", "leaves16", "eastpolitics", "barzan", "med_cause", "nyt_relevance", "snow_temp", "toloka_adult")
+WIDER += ("politifact6", "mvh_stylized", "mvh_noise", "mvh_silhouette")
+QUIZZES = ("quiz_medicine", "quiz_english", "quiz_pokemon")
 OTHERS = ("art_prices", "fact", "fingerprints_ulery", "labelme", "music", "reef", "viqt", "vocab88", "vocab_oneoff")
-ABSTENTIONS = ("dont_know", "no_answer", "invalid", "unsure", "inconclusive", "no_value")
+ABSTENTIONS = ("dont_know", "no_answer", "invalid", "unsure", "inconclusive", "no_value", "na")
 
 
 class DataSet(NamedTuple):

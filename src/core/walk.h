@@ -12,7 +12,7 @@
 typedef struct {
     const int64_t *indptr;
     const int32_t *order, *worker, *label, *source, *row, *names_class;
-    const double *table, *prior, *power, *ladder;
+    const double *table, *prior, *power, *worth, *ladder;
     int64_t n_labels, prior_stride, last_power, n_rungs, least, most;
     double *scores, *trail;
     int32_t *used, *passed, *rungs;
@@ -44,6 +44,14 @@ CB_INLINE int64_t cb_climb(const double *scores, const double *ladder, int64_t p
     return passed;
 }
 
+/* Between whole numbers of votes, the reciprocal of the power is linear. */
+CB_INLINE double cb_power(const double *power, int64_t last, double votes) {
+    if (!(votes >= 0 && votes < last)) return power[last];
+    int64_t below = (int64_t)votes;
+    double low = power[below], high = power[below + 1];
+    return votes == below ? low : low * high / (high + (votes - below) * (low - high));
+}
+
 CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int64_t end, double *restrict wide,
                              int traced, int64_t width) {
     const cb_walk_arguments w = *given;
@@ -52,14 +60,15 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
     for (int64_t i = first; i < end; i++) {
         double narrow[2 * CB_NARROW], *sums = width <= CB_NARROW ? narrow : wide, *scores = sums + width;
         const double *prior = w.prior + i * w.prior_stride;
-        int64_t start = w.indptr[i], size = w.indptr[i + 1] - start, step = 0, votes = 0, passed = 0;
+        int64_t start = w.indptr[i], size = w.indptr[i + 1] - start, step = 0, passed = 0;
+        double votes = 0;
         size = size < w.most ? size : w.most;
         for (int64_t j = 0; j < width; j++) sums[j] = prior[j] > -INFINITY ? 0 : -INFINITY;
         for (;;) {
             int checks = w.ladder && passed < n_rungs && step >= w.least;
             int64_t before = passed;
             if (checks || step == size) {
-                double power = w.power[votes < w.last_power ? votes : w.last_power];
+                double power = cb_power(w.power, w.last_power, votes);
                 for (int64_t j = 0; j < width; j++) scores[j] = prior[j] + power * sums[j];
                 if (checks) passed = cb_climb(scores, w.ladder, passed, n_rungs, log_rivals, width);
             }
@@ -72,12 +81,13 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
             int64_t a = w.order ? w.order[start + step] : start + step, row = w.row[w.label[a]];
             step++;
             if (row < 0) continue;
-            const double *evidence = w.table + (w.source[w.worker[a]] * w.n_labels + row) * width;
+            int64_t source = w.source[w.worker[a]];
+            const double *evidence = w.table + (source * w.n_labels + row) * width;
             int possible = sums[0] + evidence[0] > -INFINITY;
             for (int64_t j = 1; j < width && !possible; j++) possible = sums[j] + evidence[j] > -INFINITY;
             if (!possible) continue; /* an answer that would leave no class possible changes nothing */
             for (int64_t j = 0; j < width; j++) sums[j] += evidence[j];
-            votes += w.names_class[row];
+            votes += w.names_class[row] * (w.worth ? w.worth[source] : 1);
         }
         for (int64_t j = 0; j < width; j++) w.scores[i * width + j] = scores[j];
         w.used[i] = (int32_t)step;

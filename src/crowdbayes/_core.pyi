@@ -33,6 +33,7 @@ def walk(
     table: Reals,
     prior: Reals,
     power: Reals,
+    worth: Reals | None,
     order: Codes | None,
     ladder: Reals | None,
     least: int,
@@ -58,3 +59,17 @@ def refit_workers(
     table: Reals,
 ) -> tuple[float, float]: ...
 def decide(probas: Reals, best: Codes, n_tied: Codes) -> None: ...
+def closest(
+    indptr: Offsets,
+    worker: Codes,
+    named: Codes,
+    task: Codes,
+    starts: Offsets,
+    positions: Codes,
+    habits: Reals,
+    least: int,
+    most: int,
+    reach: int,
+    partner: Codes,
+    kappa: Reals,
+) -> None: ...

@@ -30,7 +30,7 @@ def test_aggregate_gives_the_librarys_result_on_standard_output_and_the_rest_bes
     assert list(found) == ["task", "label", "confidence", "n_answers", "tie", "p_c0", "p_c1", "p_c2"]
     assert found["label"].tolist() == fitted.labels_.tolist() == cb.load("m").labels_.tolist()
     assert found.filter(like="p_").to_numpy() == pytest.approx(fitted.probas_.to_numpy())
-    assert_frame_equal(pd.read_csv("records.csv", index_col=0), fitted.workers_)
+    assert_frame_equal(pd.read_csv("records.csv", index_col=0, dtype={"copy_group": "Int64"}), fitted.workers_)
     for expected in (
         "2,400 rows, 2,400 used",
         "classes: 'c0'",

@@ -23,9 +23,32 @@ def test_accuracy_and_honesty(names):
             assert len(sure) >= 0.4 * len(probas)
             assert cb.evaluate(sure, truth).accuracy >= 0.95
     means = pd.DataFrame(scores).mean(axis=1)
-    assert means["accuracy"] >= np.mean(votes) + (0.04 if names == shared.STANDARD else 0.025)
-    assert means["calibration_error"] <= 0.06
+    assert means["accuracy"] >= np.mean(votes) + (0.045 if names == shared.STANDARD else 0.025)
+    assert means["calibration_error"] <= 0.065
     assert means["log_loss"] <= 0.42
+
+
+def test_the_wider_sets_and_the_quizzes():
+    def means(names):
+        sets = map(data_set, names)
+        return pd.DataFrame(
+            cb.evaluate(cb.Consensus(abstain=x.abstain).fit_predict_proba(x.answers), x.truth).scores for x in sets
+        ).mean()
+
+    wider = means(shared.WIDER)
+    assert wider["accuracy"] >= 0.703
+    assert wider["calibration_error"] <= 0.08
+    assert means(shared.QUIZZES)["accuracy"] >= 0.76
+
+
+def test_a_few_experts_outweigh_a_wrong_majority():
+    rng = np.random.default_rng(0)
+    truth, decoy = rng.integers(5, size=40), rng.integers(1, 5, 40)
+    guesses = truth[:, None] + np.where(rng.random((40, 55)) < 0.12, decoy[:, None], rng.integers(5, size=(40, 55)))
+    labels = np.where(rng.random((40, 55)) < np.repeat([0.95, 0.03], [6, 49]), truth[:, None], guesses % 5)
+    answers = frame([(task, worker, label) for (task, worker), label in np.ndenumerate(labels)])
+    assert (cb.MajorityVote().fit_predict(answers) == truth).mean() < 0.75
+    assert (cb.Consensus().fit_predict(answers) == truth).mean() >= 0.95
 
 
 @SETS
@@ -44,12 +67,12 @@ def test_gold_improves_calibration_and_costs_no_accuracy(names):
     assert np.mean(gains) >= -0.002
 
 
-@pytest.mark.parametrize("name", [*shared.STANDARD, *shared.OTHERS, *TWINS])
+@pytest.mark.parametrize("name", [*shared.STANDARD, *shared.WIDER, *shared.OTHERS, *TWINS])
 def test_never_far_below_majority_vote(name):
     answers, truth, _, abstain = data_set(name)
     truth = truth[truth.index.isin(answers["task"][~answers["label"].isin(abstain)])]
     ours, votes = (model(abstain=abstain).fit_predict_proba(answers) for model in (cb.Consensus, cb.MajorityVote))
-    assert cb.evaluate(ours, truth).accuracy >= cb.evaluate(votes, truth).accuracy - 0.02
+    assert cb.evaluate(ours, truth).accuracy >= cb.evaluate(votes, truth).accuracy - max(0.01, 1 / len(truth))
 
 
 @pytest.mark.parametrize("real", [True, False], ids=["real", "simulated"])

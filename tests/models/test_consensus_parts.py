@@ -1,13 +1,18 @@
-"""The estimates behind Consensus's confidence, against their literal references."""
+"""The estimates behind Consensus, against their literal references."""
 
-from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import crowdbayes as cb
-from crowdbayes.models.consensus import calibration
+from crowdbayes.kernels import segments
+from crowdbayes.kernels.arrays import normalised
+from crowdbayes.models.consensus import calibration, copies, drift, screening
 from crowdbayes.models.consensus.dependence import residual_correlation
+from crowdbayes.models.consensus.screening import given as given_votes
 from crowdbayes.models.problem import pose
 from tests.helpers import frame, random_answers
 from tests.reference import consensus as reference
@@ -16,12 +21,61 @@ from tests.reference import consensus as reference
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_the_residual_correlation(n_classes):
     rng, (rows, _) = np.random.default_rng(0), random_answers(1, 30, 7, n_classes, n_classes + 1)
-    matrices, q = rng.dirichlet(np.ones(n_classes), (7, n_classes)).mT, rng.dirichlet(np.full(n_classes, 0.3), 30)
-    table = np.pad(np.log(matrices), ((0, 0), (0, 1), (0, 0)))
-    problem = pose(cb.Consensus(abstain=n_classes), frame(rows), None, None)
-    found, _ = residual_correlation(problem, SimpleNamespace(table=table, votes=np.arange(n_classes)), q)
+    recall, q = rng.random((7, n_classes)), rng.dirichlet(np.full(n_classes, 0.3), 30)
+    problem, weights = pose(cb.Consensus(abstain=n_classes), frame(rows), None, None), rng.random(7)
+    found = residual_correlation(problem, recall, q, weights)[0]
     tasks = [[(worker, label) for task, worker, label in rows if task == at and label < n_classes] for at in range(30)]
-    assert found == pytest.approx(reference.residual_correlation(tasks, q, matrices))
+    assert found == pytest.approx(reference.residual_correlation(tasks, q, recall, weights))
+
+
+@given(seed=st.integers(0, 10**6), n_classes=st.integers(2, 4))
+def test_the_closest_workers(seed, n_classes):
+    rows, _ = random_answers(seed, 150, 5, n_classes, n_classes + 1)
+    rows += [(task, 5 + worker, label if task % 17 else 0) for task, worker, label in rows if worker < 2]
+    problem = pose(cb.Consensus(abstain=n_classes), frame(rows), None, None)
+    habits = normalised(given_votes(problem) @ problem.scheme.pointing)
+    with mock.patch.object(copies, "LEVELS", (-9.0,)):
+        partner, kappa = copies.closest(problem, habits, *segments.group(problem.answers.worker, 7))
+    votes = [{task: label for task, worker, label in rows if worker == k and label < n_classes} for k in range(7)]
+    for k in range(7):
+        expected = {other: reference.kappa_bound(votes[k], votes[other]) for other in range(7) if other != k}
+        assert dict(zip(partner[k], kappa[k], strict=True)) == pytest.approx(expected)
+
+
+@given(seed=st.integers(0, 10**6))
+def test_the_changes_in_a_record(seed):
+    rng = np.random.default_rng(seed)
+    chances = [np.repeat(rng.choice([0.3, 0.98], 2), rng.integers(0, 25, 2)) for _ in range(6)]
+    records = [np.where(rng.random(len(chance)) < chance, 1, -1) for chance in chances]
+    indptr = np.cumsum([0, *map(len, records)])
+    expected = [
+        start + cut for start, record in zip(indptr, records, strict=False) for cut in reference.changes(record)
+    ]
+    assert drift.changes(np.cumsum([0, *np.concatenate(records)]), indptr).tolist() == expected
+
+
+def test_the_covariance_with_the_other_workers():
+    rows, _ = random_answers(0, 40, 6, 3, 4)
+    problem, table = (
+        pose(cb.Consensus(abstain=3), frame(rows), None, None),
+        np.random.default_rng(0).normal(size=(6, 4, 3)),
+    )
+    table[:, 3] = 0
+    lean, sweep = segments.sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, 3), 1), problem.sweep()
+    found = screening._covariances(
+        sweep.count(lean), sweep.count(lean**2), table, given_votes(problem), problem.scheme.pointing
+    )
+    assert found[0] == pytest.approx([reference.covariance(rows, worker, table) for worker in range(6)])
+
+
+def test_votes_count_by_their_worth_in_the_discount(crowd, fitted):
+    scorer, votes = fitted._fit.scorer, crowd.answers.query("task < 20 and label != 'dont_know'")
+    assert 0 < np.median(scorer.worth) < 1
+    for task, rows in votes.groupby("task"):
+        sums = sum(scorer.table[row.worker, int(row.label[1])] for row in rows.itertuples())
+        more = max(scorer.worth[rows["worker"]].sum() - 1, 0)
+        odds = np.exp(scorer.log_prior + scorer.power[0] / (1 + fitted.dependence_ * more) * sums)
+        assert fitted.predict_proba(rows).loc[task].to_numpy() == pytest.approx(odds / odds.sum())
 
 
 def test_the_calibration_on_gold_is_the_most_probable_one():
@@ -43,8 +97,7 @@ def test_the_gain_of_a_vote(crowd, fitted, here):
     with cb.Campaign.create("c.db", fitted, 0.999999) as campaign:
         campaign.add(votes)
         found = campaign.next(0, 30)
-    matrix = fitted.errors_.loc[0].drop("dont_know")
-    likelihood, power = (matrix / matrix.sum()).to_numpy(), fitted._fit.scorer.power
+    likelihood, power = normalised(np.exp(fitted._fit.scorer.table[0, :3]), axis=0), fitted._fit.scorer.power
     for task, posterior in fitted.predict_proba(votes).iterrows():
         n = found["answers_used"][task]
         expected = reference.information(posterior, likelihood) * ((n + 1) * power[n + 1] - n * power[n])

@@ -11,7 +11,7 @@ from crowdbayes._errors import InputError, listed, warn, whole
 from crowdbayes.campaign.intake import COLUMNS, read_batch, unseen
 from crowdbayes.campaign.ledger import TASK_COLUMNS, Ledger, blobs, store_model
 from crowdbayes.campaign.store import Store
-from crowdbayes.data.answers import Data
+from crowdbayes.data.answers import Data, coded
 from crowdbayes.data.books import as_list, encode, locate, text, words
 from crowdbayes.data.gold import align_gold, clean_truth
 from crowdbayes.data.priors import probabilities
@@ -182,7 +182,8 @@ class Campaign:
         on which the new model differs. The latter change only with reopen=True, and an expert's verdict never does.
         """
         with self._ledger.transaction() as ledger:
-            first, answers = ledger.stored_model("ASC"), ledger.coded(ledger.store.select("answers", COLUMNS))
+            first, rows = ledger.stored_model("ASC"), ledger.store.select("answers", COLUMNS)
+            answers = coded(rows.drop(columns="answer_id").assign(time=rows["arrival"].astype(np.int64)), first.repeats)
             verdicts = ledger.store.select("tasks", ["task", "verdict"]).dropna().set_index("task")["verdict"]
             attributes, by = ledger.attributes(answers.workers), list(ledger.scorer.newcomers.by)
         if attributes is None and by:

@@ -98,6 +98,8 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
             say(f"  classes: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
             if len(abstentions := fit.scorer.scheme.labels[fit.scorer.scheme.label_class < 0]):
                 say(f"  abstentions: {listed(abstentions)}")
+            for diagnosis in getattr(model, "diagnoses_", ()):
+                say(f"  note: {diagnosis}")
     if len(models) > 12:
         say(f"and {counted(len(models) - 12, 'more question')}")
     for reason, n in dropped.items():

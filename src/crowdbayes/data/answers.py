@@ -33,6 +33,7 @@ class Coded:
     label: Codes
     arrival: Codes  # increases with the time of arrival
     dropped: dict[str, int]
+    timed: bool  # whether arrival comes from times, and not only from the order of the rows
 
     def __post_init__(self) -> None:
         for array in (self.indptr, self.worker, self.label, self.arrival):
@@ -159,7 +160,7 @@ def coded(data: Data, repeats: str = "first", n_jobs: int | None = None) -> Code
     indptr, arrival = group(task, len(tasks))
     n_repeats = sort_within(indptr, worker, arrival, task, n_jobs)  # the task codes have served: reuse their room
     worker, books = task, (tasks.rename("task"), workers.rename("worker"), labels.rename("label"))
-    answers = Coded(*books, indptr, worker, recode(arrival, label, n_jobs=n_jobs), arrival, dropped)
+    answers = Coded(*books, indptr, worker, recode(arrival, label, n_jobs=n_jobs), arrival, dropped, "time" in data)
     if not n_repeats or repeats == "all":
         return answers
     again = (np.diff(worker) == 0) & (np.diff(owners(indptr)) == 0)

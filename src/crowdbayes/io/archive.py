@@ -18,7 +18,7 @@ from crowdbayes._errors import InputError
 from crowdbayes.io.atomic import PathLike, replacing
 
 FORMAT = "crowdbayes"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 
 

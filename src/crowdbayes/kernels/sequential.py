@@ -23,6 +23,7 @@ class Evidence(NamedTuple):
     table: Reals
     prior: Reals
     power: Reals
+    worth: Reals | None
 
 
 class Walk(NamedTuple):

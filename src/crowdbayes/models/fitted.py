@@ -43,6 +43,7 @@ class Fit(NamedTuple):
             scorer.table.shape[1:] != (len(scorer.scheme.labels), n_classes)
             or np.shape(scorer.log_prior) != (n_classes,)
             or scorer.source.shape != (len(scorer.workers),)
+            or (scorer.worth is not None and len(scorer.worth) > len(scorer.table))
             or fit.probas.shape != (len(fit.tasks), n_classes)
         ):
             raise ValueError("its arrays do not fit together")

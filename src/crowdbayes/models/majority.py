@@ -56,10 +56,14 @@ class MajorityVote(Estimator):
         return problem.fit(Shares(scheme, workers, weight * scheme.pointing[None], source, np.log(problem.fixed_prior)))
 
 
-def vote_weight(votes: Reals) -> float:
-    """The log-likelihood ratio of an average worker's vote, from how often two votes on a task agree."""
+def vote_weight(votes: Reals, own: float | None = None) -> float:
+    """The log-likelihood ratio of an average worker's vote, from how often two votes on a task agree.
+
+    Where votes have weights, own is the sum of their squares.
+    """
     n, totals = votes.shape[1], np.einsum("ij->i", votes)
-    agreement = (np.einsum("ij,ij", votes, votes) - totals.sum() + 1.5) / (np.einsum("i,i", totals, totals - 1) + 2)
+    own = totals.sum() if own is None else own
+    agreement = (np.einsum("ij,ij", votes, votes) - own + 1.5) / (np.einsum("i,i", totals, totals) - own + 2)
     # Two workers of accuracy p, who err evenly, agree with chance p² + (1 - p)² / (n - 1). Solve for p.
     accuracy = (1 + np.sqrt((n - 1) * max(n * agreement - 1, 0.01))) / n
     return float(np.log(accuracy * (n - 1) / (1 - accuracy))) if n > 1 else 0.0

@@ -55,6 +55,12 @@ class Problem:
         return recode(self.answers.label, self.scheme.label_codes(self.answers.labels))
 
     @cached_property
+    def named(self) -> Codes:
+        """The class that each answer names, or -1."""
+        plain = np.array_equal(self.scheme.label_class, np.arange(len(self.scheme.labels)))
+        return self.label if plain else recode(self.label, self.scheme.label_class)
+
+    @cached_property
     def rows(self) -> Codes:
         rows: Codes = self.answers.worker * np.int32(len(self.scheme.labels))
         rows += self.label
@@ -65,8 +71,11 @@ class Problem:
         """The user's proportions, or else equal ones."""
         return normalised(np.ones(len(self.scheme.classes))) if self.class_prior is None else self.class_prior
 
-    def votes(self) -> Reals:
-        """(tasks, classes): how many answers point to each class."""
+    def votes(self, weight: Reals | None = None) -> Reals:
+        """(tasks, classes): how many answers point to each class, each with its worker's weight."""
+        if weight is not None:
+            table = np.multiply.outer(weight, self.scheme.pointing).reshape(-1, len(self.scheme.classes))
+            return sum_rows(self.answers.indptr, self.rows, table, self.n_jobs)
         return sum_rows(self.answers.indptr, self.label, self.scheme.pointing, self.n_jobs)
 
     def vote_shares(self) -> Reals:

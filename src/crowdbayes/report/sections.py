@@ -57,6 +57,7 @@ def overview(question: Question) -> dict[str, Any]:
         "n_tasks": len(labels),
         "n_workers": len(question.answers.workers),
         "dropped": model.dropped_,
+        "diagnoses": getattr(model, "diagnoses_", ()),
         "sure": float((confidence > 0.95).mean()),
         "n_classes": len(classes),
         "classes": classes.head(2 * MOST_ROWS).to_dict("records"),
@@ -103,7 +104,10 @@ def _uncertain(question: Question, probas: pd.DataFrame, confidence: Any) -> lis
 
 def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
     model, table = question.model, records.reset_index().assign(code=np.arange(len(records)))
+    table["copy_group"] = table["copy_group"].fillna(0) if "copy_group" in table else 0
     lists = {"Most active": table.nlargest(MOST_ROWS, "n_answers")}
+    if table["copy_group"].any():
+        lists["Accounts that count as one"] = table.query("copy_group > 0").nsmallest(MOST_ROWS, "copy_group")
     rest = table.drop(lists["Most active"].index)
     if len(rest):
         title = "Least accurate among the others, judged by the top of their interval"

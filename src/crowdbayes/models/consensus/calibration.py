@@ -6,14 +6,17 @@ import numpy as np
 
 from crowdbayes.data.books import locate
 from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.models.consensus.fallback import Evidence
 from crowdbayes.models.problem import Problem
 
 LEAST_GOLD = 8  # fewer tasks say nothing about calibration
 LONGEST = 1000  # further votes count as independent
-DOUBT = 0.5  # log-odds: this much of the estimated class proportions may be an error that the crowd shares
-# Where workers err together, agreeing with the crowd overstates being right, so even a first vote counts for less:
-# by this share, once ρ reaches this level. The limit of the evidence from many votes, 1 / ρ, stays as it is.
-FLATTERY, FULL_FLATTERY = 0.25, 0.2
+# Where workers err together at all, which is certain from FULL on, agreeing with them overstates being right: a first
+# vote loses the share FLATTERY, and ρ is BASE + SLOPE × the measured dependence.
+FULL, FLATTERY, BASE, SLOPE = 0.1, 0.2, 0.1, 0.5
+PULL = 1.2  # × the dependence: how far the mean confidence then moves to the share of the votes that agree
+SHARED = 0.03  # less this much, for the errors that they share
+SPREADS = 1.0, 0.4, 0.3, 0.4  # of the prior on ln ρ, ln scale, the abstentions' weight and a log prior
 ORDERS, PREFIXES = 4, (1, 2, 3, 5, 8, 13, 21, 34)  # where a gold task's answers are cut short
 BUDGET = 1 << 21  # cuts × classes
 
@@ -41,15 +44,31 @@ class Cuts(NamedTuple):
     weight: Reals  # sums to 1 for each task
 
 
-def without_gold(problem: Problem, proportions: Reals, dependence: float) -> Calibration:
-    log_prior = np.log(proportions)
-    if problem.class_prior is None:
-        sizes = problem.answers.sizes
-        n_votes = problem.votes().sum() / np.count_nonzero(sizes)
-        discount = 1 - 1 / (1 + dependence * max(n_votes - 1, 0))
-        log_prior = log_prior - discount * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
-    scale = 1 - FLATTERY * min(1.0, dependence / FULL_FLATTERY)
-    return Calibration(scale * dependence, scale, 0.0, log_prior - np.logaddexp.reduce(log_prior))
+def without_gold(evidence: Evidence, dependence: float, fixed_prior: bool) -> Calibration:
+    """The discount changes no label of a task with the usual number of votes, since the prior takes it too."""
+    together, n_votes = min(1.0, dependence / FULL) ** 2, evidence.worths.sum(axis=1)
+    scale, rho = 1 - FLATTERY * together, BASE * together + SLOPE * dependence
+    more = np.maximum(n_votes - 1, 0)
+    usual = float(more.mean()) if len(more) else 0.0
+
+    def calibration(rho: float) -> Calibration:
+        log_prior = evidence.log_prior * (1 if fixed_prior else scale / (1 + rho * usual))
+        return Calibration(rho, scale, 0.0, log_prior - np.logaddexp.reduce(log_prior))
+
+    def confidence(rho: float) -> float:
+        scores = calibration(rho).log_prior + evidence.sums[::step] * (scale / (1 + rho * more[::step, None]))
+        return float(np.mean(1 / np.exp(scores - scores.max(axis=1, keepdims=True)).sum(axis=1)))
+
+    step = 1 + evidence.sums.size // 8000
+    # Few votes, or votes that stop once they agree, agree too often to say anything.
+    pull = min(PULL * dependence, 1.0) * float(np.clip((evidence.votes.sum() / max(len(more), 1) - 3) / 2, 0, 1))
+    if pull > 0:
+        label = (evidence.sums + evidence.log_prior).argmax(axis=1)
+        agreeing = np.mean(evidence.worths[np.arange(len(label)), label] / n_votes)
+        grid = np.linspace(rho / 2, min(3 * rho, 1.0), 7)
+        target = (1 - pull) * confidence(rho) + pull * (agreeing - SHARED)
+        rho = float(np.interp(-target, np.maximum.accumulate([-confidence(value) for value in grid]), grid))
+    return calibration(rho)
 
 
 def with_earlier(own: Calibration, problem: Problem) -> tuple[Calibration, float]:
@@ -61,16 +80,15 @@ def with_earlier(own: Calibration, problem: Problem) -> tuple[Calibration, float
     return Calibration(*(new + share * (value - new) for new, value in zip(own, old, strict=True))), share
 
 
-def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: Codes, n_folds: int) -> Cuts:
+def cut(problem: Problem, tasks: Codes, evidence: Evidence, abstention: Reals, truth: Codes, n_folds: int) -> Cuts:
     """Half of a task's weight is on all its answers, and half on the first few in random orders."""
-    answers, rng = problem.answers, np.random.default_rng(0)
+    answers, table, rng = problem.answers, evidence.table, np.random.default_rng(0)
     most = max(BUDGET // (n_folds * ORDERS * len(PREFIXES) * table.shape[2]), 25)
     tasks = tasks[:: 1 + len(tasks) // most]
     sizes, (position, owner, starts) = answers.sizes[tasks], answers.of(tasks)
-    label = problem.label[position]
-    values = np.hstack(
-        [table[answers.worker[position], label], abstention[label], problem.scheme.label_class[label, None] >= 0]
-    )
+    worker, label = answers.worker[position], problem.label[position]
+    worth = evidence.worth[worker] * (problem.scheme.label_class[label] >= 0)
+    values = np.hstack([table[worker, label], abstention[label], worth[:, None]])
     short, length = np.nonzero(np.array(PREFIXES) < sizes[:, None])
     n_short = np.bincount(short, minlength=len(tasks))
     sums, weights, cut_tasks = [np.add.reduceat(values, starts)], [np.where(n_short, 0.5, 1.0)], [tasks]
@@ -81,7 +99,7 @@ def cut(problem: Problem, tasks: Codes, table: Reals, abstention: Reals, truth: 
         weights.append(0.5 / ORDERS / n_short[short])
         cut_tasks.append(tasks[short])
     votes, abstentions = np.hsplit(np.vstack(sums)[:, :-1], 2)
-    n_votes = np.rint(np.vstack(sums)[:, -1])
+    n_votes = np.vstack(sums)[:, -1]
     return Cuts(votes, abstentions, n_votes, truth[np.concatenate(cut_tasks)], np.concatenate(weights))
 
 
@@ -97,7 +115,7 @@ def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: b
     weight = cuts.weight * np.minimum(plausible / np.maximum(seen, 1e-9), 3)[cuts.truth]
     more, floor = np.maximum(cuts.n_votes - 1, 0), 0.03
     centre = np.concatenate([[np.log(start.dependence + floor), np.log(start.scale), 0.3], start.log_prior])
-    spread = np.concatenate([[1.0, 0.3, 0.3], np.full(n_classes, 1e-3 if fixed_prior else 0.25)])
+    spread = np.concatenate([SPREADS[:3], np.full(n_classes, 1e-3 if fixed_prior else SPREADS[3])])
 
     def loss(standard: Reals) -> tuple[float, Reals]:
         x = centre + spread * standard

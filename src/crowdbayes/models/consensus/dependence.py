@@ -2,58 +2,72 @@
 
 import numpy as np
 
-from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.models.consensus.hierarchy import Hierarchy
+from crowdbayes.models.consensus.roster import Roster
 from crowdbayes.models.problem import Problem
 
-# A task that misleads most workers is fitted as an easy task of the wrong class, so residuals show only a small part
-# of the dependence. On the development sets the ρ that is best for log loss is about this multiple of what they show.
-HIDDEN = 8.0
-FEW = 5  # with fewer votes a task than this, the fit hides still more
-INDEPENDENT, USUAL = 0.1, 0.3  # the prior: this chance of ρ = 0, and otherwise exponential with this mean
-BUDGET = 1 << 19  # answers × labels; more would not change the estimate
+# A task that misleads most workers is fitted as an easy task of the wrong class, so residuals show only a part of the
+# dependence: none where pairs of votes come from tasks of BLIND votes, and 1 / HIDDEN of it from CLEAR votes on.
+HIDDEN, BLIND, CLEAR = 6.0, 2.5, 5.5
+ABSORBED, UNSURE = 0.2, 0.1  # the correlation that one fitted number a vote takes away, and the doubt about that
+SELECTED = 0.15  # the correlation that votes of doubtful trust add, having been picked for agreeing
+INDEPENDENT, USUAL = 0.1, 0.4  # the prior: this chance of none, and otherwise exponential with this mean
+BUDGET = 1 << 16  # answers; more would not change the estimate
 
 
-def dependence(problem: Problem, hierarchy: Hierarchy, q: Reals) -> float:
-    """The posterior mean of ρ, where n votes are worth n / (1 + ρ (n - 1)) independent ones."""
-    correlation, error = residual_correlation(problem, hierarchy, q)
-    n_votes = len(problem.answers) / np.count_nonzero(problem.answers.sizes)
-    hidden = HIDDEN * max(1.0, (FEW - 1) / max(n_votes - 1, 1))
-    grid = np.linspace(0, 1, 201)
+def dependence(roster: Roster, hierarchy: Hierarchy) -> float:
+    """The posterior mean, from 0 to 1, of how much of a vote the other votes on its task repeat.
+
+    It goes by the lengths of the tasks that supply the pairs, and not by the mean length, which early stopping cuts.
+    """
+    (problem, sweep, _), weight = roster.passes, roster.trust * (roster.group < 0)
+    recall = np.einsum("klj,lj->kj", np.exp(hierarchy.table), problem.scheme.pointing)
+    habits = normalised(roster.tally @ problem.scheme.pointing + 0.5)
+    recall += (1 - roster.trust[:, None]) * (habits - recall)
+    correlation, error, length = residual_correlation(problem, recall, sweep.q, weight)
+    votes = roster.trust * roster.tally.sum(axis=1)
+    fitted, doubted = hierarchy.n_fitted / (votes.sum() + 1), votes @ (1 - roster.trust) / (votes.sum() + 1)
+    correlation += ABSORBED * fitted - SELECTED * doubted
+    grid, shown = np.linspace(0, 1, 201), np.clip((length - BLIND) / (CLEAR - BLIND), 0, 1) / HIDDEN
     prior = np.exp(-grid / USUAL)
     prior *= (1 - INDEPENDENT) / prior.sum()
     prior[0] += INDEPENDENT
-    log_posterior = np.log(prior) - 0.5 * ((correlation - grid / hidden) / (error + 0.002)) ** 2
+    gap = (correlation - shown * grid) / (error + 0.002 + UNSURE * fitted)
+    log_posterior = np.log(prior) - gap**2 / 2
     weights = np.exp(log_posterior - log_posterior.max())
-    return float(weights @ grid / weights.sum())
+    own, earlier = float(weights @ grid / weights.sum()), problem.earlier
+    if not earlier:
+        return own
+    return float(own + earlier.share * (earlier.fit.details.get("measured", earlier.fit.details["dependence"]) - own))
 
 
-def residual_correlation(problem: Problem, hierarchy: Hierarchy, q: Reals) -> tuple[float, float]:
-    """The correlation between two votes on a task, given its class, with its standard error. 0 if the model holds."""
-    answers, n_votes = problem.answers, len(hierarchy.votes)
-    sizes = answers.sizes
-    tasks = np.flatnonzero(sizes > 1)
-    tasks = tasks[:: 1 + int(sizes[tasks].sum()) * n_votes // BUDGET]
+def residual_correlation(problem: Problem, recall: Reals, q: Reals, weight: Reals) -> tuple[float, float, float]:
+    """The correlation between two votes on a task being right, which is 0 if the model holds; its standard error; and
+    the number of votes on the task of a random pair. recall is (workers, classes), and weight is by worker."""
+    answers = problem.answers
+    tasks = np.flatnonzero(answers.sizes > 1)
+    tasks = tasks[:: 1 + int(answers.sizes[tasks].sum()) // BUDGET]
     owner, classes = np.nonzero(q[tasks] > 0.003)  # each plausible class of each task
-    task = tasks[owner]
-    if len(tasks) < 2 or not len(task):
-        return 0.0, np.inf
-    position, pair, starts = answers.of(task, 1000)
-    expected = np.exp(hierarchy.table[answers.worker[position], :, classes[pair]][:, hierarchy.votes])
-    given = problem.label[position, None] == hierarchy.votes
-    voted = given.any(axis=1)
-    residual = (given - expected) * voted[:, None]
-    variance = np.maximum(1 - np.einsum("av,av->a", expected, expected), 0) * voted
+    if len(tasks) < 2 or not len(owner):
+        return 0.0, np.inf, 0.0
+    position, pair, starts = answers.of(tasks[owner], 1000)
+    worker, named, actual = answers.worker[position], problem.named[position], classes[pair]
+    expected = recall[worker, actual]
+    voted, chance = (named >= 0) * weight[worker], q[tasks[owner], classes]
+
+    def by_task(values: Reals) -> Reals:
+        return np.bincount(owner, values * chance, len(tasks)).astype(float)
 
     def over_pairs(values: Reals) -> Reals:
-        """By task: the sum over pairs of different votes of the product of their values, averaged over classes."""
-        sums = np.add.reduceat(values, starts)
-        pairs = np.einsum("pv,pv->p", sums, sums) - np.add.reduceat(np.einsum("av,av->a", values, values), starts)
-        return np.bincount(owner, pairs * q[task, classes], len(tasks)).astype(float)
+        """The sum over pairs of different votes of the product of their values, averaged over the task's classes."""
+        return by_task(np.add.reduceat(values, starts) ** 2 - np.add.reduceat(values * values, starts))
 
-    products, scales = over_pairs(residual), over_pairs(np.sqrt(variance)[:, None])
+    products = over_pairs(((named == actual) - expected) * voted)
+    scales = over_pairs(np.sqrt(np.maximum(expected * (1 - expected), 0)) * voted)
     if scales.sum() < 1e-6:
-        return 0.0, np.inf
-    correlation = products.sum() / scales.sum()
-    noise = np.sum((products - correlation * scales) ** 2) / scales.sum() ** 2
-    return float(correlation), float(np.sqrt(noise + 1 / (n_votes * scales.sum() ** 2)))
+        return 0.0, np.inf, 0.0
+    correlation, lengths = products.sum() / scales.sum(), by_task(np.add.reduceat(voted, starts))
+    error = np.sqrt(np.sum((products - correlation * scales) ** 2) + 0.25) / scales.sum()
+    length = np.average(lengths, weights=lengths * np.maximum(lengths - 1, 0) + 1e-12)
+    return float(correlation), float(error), float(length)

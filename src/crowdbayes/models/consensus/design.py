@@ -62,10 +62,14 @@ def terms(design: list[dict[str, Any]], attributes: pd.DataFrame) -> list[Term]:
     return [_smooth(term, attributes) if "knots" in term else _grouped(term, attributes) for term in design]
 
 
+def categories(codes: Any, size: int) -> Term:
+    return Term(codes.astype(np.int32), codes.astype(np.int32), np.zeros(len(codes)), size)
+
+
 def _grouped(term: dict[str, Any], attributes: pd.DataFrame) -> Term:
     size, codes = len(term["groups"]), group_codes(attributes[term["by"]], term["groups"])
     codes[codes < 0] = size
-    return Term(codes, codes, np.zeros(len(codes)), size)
+    return categories(codes, size)
 
 
 def _smooth(term: dict[str, Any], attributes: pd.DataFrame) -> Term:

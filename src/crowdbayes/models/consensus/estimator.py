@@ -16,12 +16,15 @@ from crowdbayes.models.consensus.abstentions import abstention_evidence
 from crowdbayes.models.consensus.calibration import LEAST_GOLD
 from crowdbayes.models.consensus.dependence import dependence
 from crowdbayes.models.consensus.design import Term, learn_design, terms
+from crowdbayes.models.consensus.diagnosis import diagnoses
+from crowdbayes.models.consensus.fallback import evidence
 from crowdbayes.models.consensus.fitting import State, steps
 from crowdbayes.models.consensus.newcomers import Crowd
-from crowdbayes.models.consensus.records import skill_errors, worker_records
+from crowdbayes.models.consensus.records import by_worker, matrices, skill_errors, stored_matrices, worker_records
+from crowdbayes.models.consensus.roster import Roster, roster
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.iteration import iterate
-from crowdbayes.models.problem import Passes, Problem
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.scorer import Scorer
 
 FOLDS = 4
@@ -54,36 +57,47 @@ class Consensus(IterativeEstimator):
 
     @property
     def workers_(self) -> pd.DataFrame:
-        """By worker: answers given, accuracy with a 95% interval, abstention rate, informedness and a spammer flag.
+        """By worker: answers given, accuracy with a 95% interval, abstention rate, informedness and three flags.
 
         Informedness is 1 for a perfect worker and 0 for one whose answers ignore the task, however they guess.
-        A likely spammer's is, with 90% probability, under half of that of the median answer's author.
+        A likely spammer's is, with 90% probability, under half of that of the median answer's author. copy_group
+        numbers the accounts that count as one. Where a worker's skill has changed, the figures are the latest.
         """
         return worker_records(self._fit)
 
-    def _estimate(self, problem: Problem) -> Fit:
-        problem.check_size(copies=5)
-        design, passes, scheme = learn_design(problem.attributes), problem.passes(), problem.scheme
-        regression, old = terms(design, problem.attributes), None
+    @property
+    def diagnoses_(self) -> list[str]:
+        """What is amiss with the answers, if anything, each in plain words and with what to do about it."""
+        return list(self._fit.details.get("diagnoses", []))
+
+    def _estimate(self, whole: Problem) -> Fit:
+        whole.check_size(copies=7)
+        who, design = roster(whole), learn_design(whole.attributes)
+        problem, scheme, old = who.passes.problem, whole.scheme, None
+        regression = terms(design, problem.attributes) + who.terms
         known = np.zeros((len(problem.attributes), 1 + np.count_nonzero(scheme.label_class >= 0)))
         if problem.earlier and problem.earlier.share:  # the attributes' new effects come on top of the old ones
             old = cast(Crowd, problem.earlier.fit.scorer.newcomers)
             known = old.traits(problem.attributes)
-        cuts = self._held_out(passes, known, regression)
-        state, history, converged = self._run(passes, known, regression)
+        cuts = self._held_out(who, known, regression)
+        state, history, converged = self._run(who, known, regression)
         hierarchy, abstention = state.hierarchy, abstention_evidence(problem, problem.gold)
-        fitted = calibration.without_gold(problem, state.proportions, dependence(problem, hierarchy, passes.sweep.q))
-        fitted, share = calibration.with_earlier(fitted, problem)
+        measured = dependence(who, hierarchy)
+        found, fixed = evidence(who, state, measured), problem.class_prior is not None
+        fitted, share = calibration.with_earlier(calibration.without_gold(found, measured, fixed), problem)
         if cuts is not None:
-            fitted = calibration.with_gold(fitted, cuts, state.proportions, problem.class_prior is not None)
+            fitted = calibration.with_gold(fitted, cuts, state.proportions, fixed)
         abstention *= (1 - share) * fitted.abstention
+        errors, shared_error = skill_errors(who, hierarchy, fitted.dependence)
+        described = matrices(who, state)
+        hierarchy.temper(found.learned, found.strength, float(np.mean(who.trust)))
         if old and problem.earlier:
             abstention[problem.earlier.labels] += share * old.abstention
             hierarchy.keep(problem.earlier.share, old.level, old.skill_variance)
         crowd = Crowd(
             by=list(problem.attributes),
             design=design + (old.design if old else []),
-            effects=hierarchy.effects + (old.effects if old else []),
+            effects=hierarchy.effects[: len(design)] + (old.effects if old else []),
             level=hierarchy.level,
             pattern=hierarchy.pattern,
             skill_variance=float(hierarchy.variances[0]),
@@ -91,28 +105,33 @@ class Consensus(IterativeEstimator):
         )
         means = hierarchy.means
         [pooled] = crowd.table(scheme.pointing, means.mean(axis=0, keepdims=True), means[:, 0].var())
-        hierarchy.table += abstention
-        learned = hierarchy.table, pooled, fitted.log_prior, fitted.power, crowd
-        details = {"dependence": fitted.dependence, "proportions": state.proportions}
-        details |= skill_errors(problem, passes.sweep, hierarchy, fitted.dependence)
-        scorer = Scorer.by_worker(scheme, problem.answers.workers, *learned)
-        return problem.fit(scorer, state.counts, history, converged, **details)
+        table = found.table + who.weight[:, None, None] * abstention
+        learned = table, pooled, fitted.log_prior, fitted.power, crowd, found.worth
+        fit = problem.fit(Scorer.by_worker(scheme, problem.answers.workers, *learned), state.counts, history, converged)
+        described *= np.exp(abstention)
+        own = {"matrices": described.astype(np.float32), "skill_error": errors, "trust": who.trust}
+        details = {"dependence": fitted.dependence, "measured": measured, "shared_error": shared_error}
+        fit = by_worker(fit, who, whole.answers.workers, own, details | {"proportions": state.proportions})
+        fit.details["diagnoses"] = diagnoses(who, found, fit.probas, whole.answers.workers, fit.details["changed"])
+        return fit
 
-    def _run(self, passes: Passes, known: Reals, regression: list[Term]) -> tuple[State, list[float], bool]:
+    def _run(self, who: Roster, known: Reals, regression: list[Term]) -> tuple[State, list[float], bool]:
         # Variances that the data hardly constrains creep on, and the objective with them, long after the tasks settle.
-        course, size = steps(passes, known, regression), len(passes.problem.answers)
+        course, size = steps(who, known, regression), int(who.weight @ who.tally.sum(axis=1)) + 1
         return iterate("Consensus", course, self.n_iter, self.tol, size, lambda state: state.moved < 10 * self.tol)
 
-    def _held_out(self, passes: Passes, known: Reals, regression: list[Term]) -> calibration.Cuts | None:
+    def _held_out(self, who: Roster, known: Reals, regression: list[Term]) -> calibration.Cuts | None:
         """Judges each gold task by a fit from which its class was withheld."""
-        problem, _, gold = passes
+        problem, _, gold = who.passes
         if gold is None or ((usable := np.where(problem.answers.sizes > 0, gold, -1)) >= 0).sum() < LEAST_GOLD:
             return None
         parts = []
         for hidden, rest in held_out(usable, FOLDS):
+            fold = who._replace(passes=who.passes._replace(gold=rest))
             with warnings.catch_warnings(action="ignore", category=CrowdWarning):
-                table = self._run(passes._replace(gold=rest), known, regression)[0].hierarchy.table
-            parts.append(calibration.cut(problem, hidden, table, abstention_evidence(problem, rest), gold, FOLDS))
+                state = self._run(fold, known, regression)[0]
+            found = evidence(fold, state, dependence(fold, state.hierarchy))
+            parts.append(calibration.cut(problem, hidden, found, abstention_evidence(problem, rest), gold, FOLDS))
         return calibration.Cuts(*(np.concatenate(values) for values in zip(*parts, strict=True)))
 
     def _confusion(self) -> Reals:
@@ -120,4 +139,4 @@ class Consensus(IterativeEstimator):
         votes = scorer.scheme.label_class >= 0
         rates = normalised(given + 2 * normalised(given.sum(axis=0)))  # of each label, drawn a little to the crowd's
         rates[:, votes] = rates[:, votes].sum(axis=1, keepdims=True)
-        return normalised(np.exp(scorer.table[:-1]) * rates[:, :, None], axis=1)
+        return normalised(stored_matrices(self._fit) * rates[:, :, None], axis=1)

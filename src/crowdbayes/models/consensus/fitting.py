@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbayes.kernels.arrays import Codes, Reals, normalised
+from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.models.consensus.dependence import dependence
 from crowdbayes.models.consensus.design import Term
 from crowdbayes.models.consensus.hierarchy import Hierarchy
+from crowdbayes.models.consensus.roster import Roster
 from crowdbayes.models.majority import vote_weight
-from crowdbayes.models.problem import Passes
 
-FULL_ANCHOR = 0.2  # the dependence at which the class proportions are those of majority vote alone
+FULL_ANCHOR = 0.3  # the dependence at which the class proportions are those of the vote alone
 CHECKS = (6, 12, 24)  # the iterations after which the dependence is measured
 
 
@@ -23,46 +23,52 @@ class State(NamedTuple):
     moved: float  # the mean change in a task's probabilities, once the dependence has had its say
 
 
-def steps(passes: Passes, known: Reals, terms: list[Term]) -> Iterator[tuple[float, State]]:
-    """Yields the log-likelihood of the votes. The posterior is left in sweep.q."""
-    problem, sweep, gold = passes
-    votes, earlier = problem.votes(), problem.earlier
-    skill = vote_weight(votes)
-    majority = normalised(_majority_totals(votes, gold) + (earlier.stats.totals if earlier else 0))
+def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[float, State]]:
+    """Yields the log-likelihood of the votes, each to the power of its weight. The posterior is left in sweep.q."""
+    passes, weight = roster.passes, roster.weight
+    (problem, sweep, gold), votes = passes, passes.problem.votes(weight)
+    skill, wins, earlier = vote_weight(votes, weight**2 @ roster.tally.sum(axis=1)), winners(votes), problem.earlier
+    if gold is not None:
+        wins[gold >= 0] = np.eye(votes.shape[1])[gold[gold >= 0]]
+    majority = normalised(1 + wins.sum(axis=0) + (earlier.stats.totals if earlier else 0))
     if earlier:
         skill += earlier.share * (vars(earlier.fit.scorer.newcomers)["level"] - skill)
     sample = slice(None, None, 1 + len(votes) // 50_000)
     votes = votes[sample].copy()
+    checked = np.flatnonzero(
+        np.einsum("ij->i", votes) > 1.1
+    )  # a lone vote tells nothing new, however long it is pondered
+    del wins
     hierarchy = Hierarchy(problem.scheme, known, terms, skill, problem.n_jobs)
     proportions = majority if problem.class_prior is None else problem.class_prior
     hierarchy.table[:] = skill * problem.scheme.pointing
-    stats = passes.expect(hierarchy.table, np.log(proportions))
+    stats = passes.expect(hierarchy.table * weight[:, None, None], np.log(proportions))
     anchor, iteration = 1.0, 0
     while True:
         before = sweep.q[sample].copy()
         observed = _observed_share(votes, before)
         for _ in range(1 if iteration else 3):
-            hierarchy.update(stats.counts, observed)
+            hierarchy.update(stats.counts * roster.trust[:, None, None], observed)
         del stats
-        stats = passes.expect(hierarchy.table, np.log(proportions))
-        moved = float(np.abs(sweep.q[sample] - before).sum() / len(before)) if iteration >= CHECKS[0] else np.inf
+        stats = passes.expect(hierarchy.table * weight[:, None, None], np.log(proportions))
+        moved = (
+            float(np.abs(sweep.q[sample] - before).take(checked, 0).sum() / len(before))
+            if iteration >= CHECKS[0]
+            else np.inf
+        )
         yield stats.log_evidence, State(hierarchy, proportions, stats.counts, moved)
         iteration += 1
         if problem.class_prior is None:
             # Workers who err together drag free proportions along with them. Independent ones reveal the true ones.
             if iteration in CHECKS:
-                anchor = min(1.0, dependence(problem, hierarchy, sweep.q) / FULL_ANCHOR) ** 2
+                anchor = min(1.0, dependence(roster, hierarchy) / FULL_ANCHOR) ** 2
             proportions = anchor * majority + (1 - anchor) * normalised(stats.totals + 1)
 
 
-def _majority_totals(votes: Reals, gold: Codes | None) -> Reals:
-    top = votes.max(axis=1, keepdims=True)
-    wins = (votes == top) & (top > 0)
-    totals = np.ones(votes.shape[1])
-    if gold is not None:
-        wins[gold >= 0] = False
-        totals += np.bincount(gold[gold >= 0], minlength=len(totals))
-    return np.asarray(totals + np.einsum("ij,i->j", wins, 1 / np.maximum(np.einsum("ij->i", wins, dtype=float), 1)))
+def winners(votes: Reals) -> Reals:
+    """Each task's share of a win for each class, or nothing where it has no vote to speak of."""
+    wins = (votes > votes.max(axis=1, keepdims=True) - 0.1) & (votes > 0.1)
+    return np.asarray(wins / np.maximum(np.einsum("ij->i", wins, dtype=float), 1)[:, None])
 
 
 def _observed_share(votes: Reals, q: Reals) -> float:

@@ -11,6 +11,7 @@ from crowdbayes.models.consensus.design import Term
 # All in log-odds. A variance starts at its guess, which keeps the weight of one observation.
 SKILL_GUESS, BIAS_GUESS, QUIRK_GUESS, EFFECT_GUESS = 0.5, 0.1, 0.02, 0.01
 PATTERN_VARIANCE = 0.25  # how far the crowd's errors stray from even, before the data says more
+ONE_WAY_VARIANCE = 0.03  # and from being mutual. Left free, a class drifts to where the tasks cluster
 USUAL_ACCURACY, LEVEL_VARIANCE = 0.75, 2.0  # the prior on the crowd's skill
 
 
@@ -60,9 +61,33 @@ class Hierarchy:
 
         parts = run(step, spans(len(counts), max(CHUNK // 4 // self.pattern.size, 32)), self.n_jobs)
         (slope, curve), squares, effective = (np.sum(values, axis=0) for values in zip(*parts, strict=True))
-        self.pattern += _step(slope - self.pattern / PATTERN_VARIANCE, 2 * curve + 1 / PATTERN_VARIANCE)
+        self._update_pattern(slope, curve)
+        self._n_quirks = float(effective)
         self.variances[2] = (squares + QUIRK_GUESS) / (observed * effective + 1)
         self._update_priors(observed)
+
+    @property
+    def n_fitted(self) -> float:
+        """The effective number of the workers' parameters."""
+        signal = self._by_trait(self.variances) * self.information
+        skill, *biases = np.einsum("kt->t", signal / (1 + signal))
+        return float(skill + (sum(biases) + self._n_quirks) * (1 - 1 / len(biases)))
+
+    def _update_pattern(self, slope: Reals, curve: Reals) -> None:
+        if not np.array_equal(self.named, np.arange(slope.shape[1])):  # labels and classes do not pair off
+            self.pattern += _step(slope - self.pattern / PATTERN_VARIANCE, 2 * curve + 1 / PATTERN_VARIANCE)
+            return
+        for sign, variance in ((1, PATTERN_VARIANCE), (-1, ONE_WAY_VARIANCE)):
+            pull = slope - self.pattern / variance
+            self.pattern += _step((pull + sign * pull.T) / 2, 2 * np.maximum(curve, curve.T) + 1 / variance)
+
+    def temper(self, learned: float, strength: float, trust: float) -> None:
+        """For newcomers: a plain vote of this strength so far as nothing was learned, from one who may only guess."""
+        level = (learned * self.level + (1 - learned) * strength) * (1 + trust) / 2
+        self.means[:, 0] -= self.level
+        self.level, self.pattern, self.means = level, learned * self.pattern, learned * self.means
+        self.effects = [learned * effects for effects in self.effects]
+        self.means[:, 0] += level
 
     def keep(self, share: float, level: float, variance: float) -> None:
         """Draws the crowd's skill back toward that of an earlier fit, which knew its own workers' attributes."""

@@ -1,34 +1,67 @@
 """What Consensus tells a project lead about each worker."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crowdbayes.kernels.arrays import Reals
-from crowdbayes.kernels.sweep import Sweep
+from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.models.consensus.fitting import State
 from crowdbayes.models.consensus.hierarchy import Hierarchy
+from crowdbayes.models.consensus.roster import Roster
 from crowdbayes.models.fitted import Fit
-from crowdbayes.models.problem import Problem
 from crowdbayes.models.workers import worker_summary
 
 NINETY_PER_CENT = 1.28  # standard deviations
+NOTABLE = 0.15  # a change in accuracy
 
 
-def skill_errors(problem: Problem, sweep: Sweep, hierarchy: Hierarchy, dependence: float) -> dict[str, Any]:
+def skill_errors(roster: Roster, hierarchy: Hierarchy, dependence: float) -> tuple[Reals, float]:
     """Standard errors in log-odds: each worker's own, and one that all share. Uses up sweep.q."""
+    problem, sweep, gold = roster.passes
     sweep.q *= 1 - sweep.q
-    doubt = np.einsum("klj,lj->k", sweep.count(sweep.q), problem.scheme.pointing)
+    doubt = roster.trust * np.einsum("klj,lj->k", sweep.count(sweep.q), problem.scheme.pointing)
     information = np.maximum(hierarchy.information[:, 0] - doubt, hierarchy.information[:, 0] / 10)  # Louis' formula
+    information += (1 - roster.trust) * roster.tally.sum(axis=1) / 5  # about that of a guess
     # Without gold, skill is agreement with the crowd. On the development sets the two differ by about this much.
-    unchecked = 1.0 if problem.gold is None else float(np.mean(problem.gold < 0))
-    shared = unchecked * (0.15 + 1.2 * dependence)
-    return {"skill_error": 1 / np.sqrt(information + 1 / hierarchy.variances[0]), "shared_error": shared}
+    unchecked = 1.0 if gold is None else float(np.mean(gold < 0))
+    return 1 / np.sqrt(information + 1 / hierarchy.variances[0]), unchecked * (0.15 + 1.2 * dependence)
+
+
+def matrices(roster: Roster, state: State) -> Reals:
+    """(workers, labels, classes): P(label | class) among votes, for a worker who may look or may guess."""
+    voting = roster.passes.problem.scheme.label_class >= 0
+    habits, trust = normalised((state.counts.sum(axis=2) + 0.5) * voting)[:, :, None], roster.trust[:, None, None]
+    return np.where(voting[:, None], trust * np.exp(state.hierarchy.table) + (1 - trust) * habits, 1.0)
+
+
+def by_worker(fit: Fit, roster: Roster, workers: pd.Index, own: dict[str, Any], details: dict[str, Any]) -> Fit:
+    """From a fit to the roster's stretches, with details for each in own, to one in which a worker is their latest."""
+    latest, scorer, counts = roster.latest, fit.scorer, fit.counts[: len(workers)]
+    recall = np.einsum("klj,lj,j->k", own["matrices"], scorer.scheme.pointing, details["proportions"])
+    changed = np.zeros(len(workers), bool)
+    if len(roster.owner) > len(workers):
+        later = np.arange(len(workers), len(recall))
+        np.add.at(counts, roster.owner[later], fit.counts[later])
+        changed[roster.owner[later][np.abs(recall[later] - recall[roster.owner[later]]) > NOTABLE]] = True
+        worth = None if scorer.worth is None else scorer.worth[latest]
+        scorer = replace(
+            scorer, table=scorer.table[np.append(latest, -1)], source=scorer.source[: len(workers)], worth=worth
+        )
+    own |= {"copy_group": roster.group, "share": roster.share}
+    details |= {name: values[latest] for name, values in own.items()} | {"changed": changed}
+    return fit._replace(scorer=replace(scorer, workers=workers), counts=counts, details=fit.details | details)
+
+
+def stored_matrices(fit: Fit) -> Reals:
+    """With an abstention's rate in each class, relative to its overall rate. Format 1 has them only as its table."""
+    return np.asarray(fit.details["matrices"] if "matrices" in fit.details else np.exp(fit.scorer.table[:-1]), float)
 
 
 def worker_records(fit: Fit) -> pd.DataFrame:
-    proportions, own_error, scorer = fit.details["proportions"], fit.details["skill_error"], fit.scorer
-    recall = np.clip(np.einsum("klj,lj->kj", np.exp(scorer.table[:-1]), scorer.scheme.pointing), 1e-6, 1 - 1e-6)
+    proportions, own_error = fit.details["proportions"], fit.details["skill_error"]
+    recall = np.clip(np.einsum("klj,lj->kj", stored_matrices(fit), fit.scorer.scheme.pointing), 1e-6, 1 - 1e-6)
     accuracy, slope = recall @ proportions, (recall * (1 - recall)) @ proportions
     variance = slope**2 * (own_error**2 + fit.details["shared_error"] ** 2)
     strength = np.maximum(accuracy * (1 - accuracy) / variance, 1)
@@ -39,6 +72,10 @@ def worker_records(fit: Fit) -> pd.DataFrame:
         return np.asarray(((odds / (1 + odds)).sum(axis=1) - 1) / max(len(proportions) - 1, 1))
 
     records["informedness"] = informedness(0)
-    usual = np.quantile(records["informedness"], 0.5, weights=records["n_answers"] + 1e-9, method="inverted_cdf")
-    records["spammer"] = (informedness(NINETY_PER_CENT) < usual / 2) & (len(proportions) > 1)
+    trust, group = fit.details.get("trust", 1.0), fit.details.get("copy_group", np.full(len(records), -1))
+    weights = records["n_answers"] * trust + 1e-9
+    usual = np.quantile(records["informedness"], 0.5, weights=weights, method="inverted_cdf")
+    records["spammer"] = ((informedness(NINETY_PER_CENT) < usual / 2) | (trust < 0.1)) & (len(proportions) > 1)
+    records["copy_group"] = pd.arrays.IntegerArray(group.astype(np.int64) + 1, group < 0)
+    records["changed"] = fit.details.get("changed", False)
     return records

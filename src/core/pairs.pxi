@@ -1,0 +1,60 @@
+# Workers who agree with each other far beyond chance: the candidates for copied accounts.
+
+from libc.math cimport sqrt
+
+
+def closest(
+    const int64_t[::1] indptr,     # (tasks + 1,)
+    const int32_t[::1] worker,     # by position
+    const int32_t[::1] named,      # by position: the class that the answer names, or -1
+    const int32_t[::1] task,       # by position
+    const int64_t[::1] starts,     # (n + 1,) a segment of positions for each of the workers in question
+    const int32_t[::1] positions,
+    const double[:, ::1] habits,   # (K, J) the share of each worker's votes that name a class
+    int64_t least,                 # workers with fewer answers are passed over
+    int64_t most,                  # of a worker's answers that are looked at
+    int64_t reach,                 # in a task, so many answers to each side
+    int32_t[:, ::1] partner,       # (n, slots) out,
+    double[:, ::1] kappa,          # and in and out: what a partner must beat
+):
+    """For each worker, the others with the highest lower bound on Cohen's kappa, 1 - (sqrt(d) + 1.5)² / E.
+
+    d is the number of shared tasks on which the two differ, and E the number that their habits would give.
+    """
+    cdef int64_t n = starts.shape[0] - 1, n_workers = habits.shape[0], k, i, j, a, b, size, stride, n_met, worst, own
+    cdef double chance, bound
+    check_index(indptr, worker, n_workers)
+    require(worker.shape[0] == named.shape[0] == task.shape[0] == indptr[indptr.shape[0] - 1], "a class per answer")
+    require(indptr[0] == 0 and least > 0 and most > 0, "limits")
+    require(partner.shape[0] == kappa.shape[0] == n and partner.shape[1] == kappa.shape[1] > 0, "slots per worker")
+    check_codes(task, 0, indptr.shape[0] - 1)
+    check_index(starts, positions, worker.shape[0])
+    cdef int64_t[::1] tally = integers(n_workers), met = integers(n_workers + 1)  # shared tasks << 32, and differences
+    with nogil:
+        tally[:] = 0
+        for k in range(n):
+            size, n_met = starts[k + 1] - starts[k], 0
+            if size < least:
+                continue
+            stride, own = 1 + (size - 1) // most, worker[positions[starts[k]]]
+            for i in range((size + stride - 1) // stride):
+                a = positions[starts[k] + i * stride]
+                if named[a] < 0:
+                    continue
+                for b in range(max(indptr[task[a]], a - reach), min(indptr[task[a] + 1], a + reach + 1)):
+                    if named[b] >= 0:
+                        met[n_met] = worker[b]
+                        n_met += tally[worker[b]] == 0
+                        tally[worker[b]] += (<int64_t>1 << 32) + (named[a] != named[b])
+            for i in range(n_met):
+                b = met[i]
+                if tally[b] >> 32 >= least and b != own:
+                    chance, worst = 0, 0
+                    for j in range(habits.shape[1]):
+                        chance += habits[own, j] * habits[b, j]
+                    bound = 1 - (sqrt(<int32_t>tally[b]) + 1.5) ** 2 / ((tally[b] >> 32) * (1 - chance) + 1e-9)
+                    for j in range(kappa.shape[1]):
+                        worst = j if kappa[k, j] < kappa[k, worst] else worst
+                    if bound > kappa[k, worst]:
+                        partner[k, worst], kappa[k, worst] = <int32_t>b, bound
+                tally[b] = 0

@@ -1,0 +1,97 @@
+"""From the fitted matrices to the evidence that decides: nearer to a plain vote, the less the data bears them out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdbayes.kernels.arrays import Offsets, Reals
+from crowdbayes.kernels.segments import sum_rows
+from crowdbayes.models.consensus.fitting import State, winners
+from crowdbayes.models.consensus.hierarchy import USUAL_ACCURACY
+from crowdbayes.models.consensus.roster import Roster
+
+NOISY = 0.7  # the overfit at which the evidence is half a plain vote
+AMBIGUOUS = 0.25, 0.8  # as the dependence crosses this range, confusions are put down to unclear tasks and skill stays
+RARE, STRAY = 2.0, 30  # how fast a class counts as rare below an even share; a surplus of tasks that is half believed
+TELLING_GOLD = 100  # so many gold tasks halve what the dependence takes away
+SAMPLE = 10_000
+
+
+class Evidence(NamedTuple):
+    table: Reals  # (workers, labels, classes)
+    worth: Reals  # by worker: what their vote counts for in the discount, from 0 to 1
+    log_prior: Reals  # on the scale of the summed evidence, before any discount
+    strength: float  # of a plain vote
+    learned: float  # the share of the evidence that is not a plain vote
+    stride: int
+    tasks: Offsets  # every so many of those without gold. For each of them:
+    sums: Reals  # the summed evidence,
+    worths: Reals  # the worth of the votes for each class,
+    votes: Reals  # and their number
+
+
+def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
+    (problem, _, gold), weight, tally = roster.passes, roster.weight, roster.tally
+    pointing, hierarchy, answers = problem.scheme.pointing, state.hierarchy, problem.answers
+    n_classes, voting = pointing.shape[1], problem.scheme.label_class >= 0
+    plain, given = pointing - pointing.mean(axis=1, keepdims=True), np.einsum("klj->kl", state.counts) * voting
+    chances = np.exp(hierarchy.table) * state.proportions
+    information = np.einsum(
+        "klj,klj->k", chances, hierarchy.table - np.log(chances.sum(axis=2, keepdims=True) + 1e-300)
+    )
+    del chances
+    information, sizes = np.maximum(information, 1e-9), given.sum(axis=1)
+    total = (weight * information) @ sizes + 1e-12
+    overfit = hierarchy.n_fitted / total  # fitted numbers for each nat of information in the votes
+    worth = weight * np.minimum(information * total / ((weight * information**2) @ sizes + 1e-24), 1)
+
+    # A vote says something of its author only beside another, or on gold.
+    votes = problem.votes(weight)
+    n_votes, free = np.einsum("ij->i", votes), True if gold is None else gold < 0
+    position = answers.of(np.flatnonzero((n_votes < 1.1) & free))[0]
+    unchecked = np.bincount(answers.worker[position], problem.named[position] >= 0, len(tally))
+    checked = (sizes - unchecked + 1e-9) / (sizes - unchecked + np.minimum(unchecked, 3) + 1e-9)
+    centre = hierarchy.table.mean(axis=2, keepdims=True)
+    table, tested = hierarchy.table - centre, weight * checked
+    usual = np.log(USUAL_ACCURACY / (1 - USUAL_ACCURACY) * max(n_classes - 1, 1))
+    skill = np.einsum("klj,lj,kl->k", table, pointing, given) * n_classes / max(n_classes - 1, 1)
+    strength = float((tested @ skill + 10 * usual) / (tested @ sizes + 10))
+    suspicion = 1 / (1 + (0 if gold is None else np.count_nonzero(gold >= 0)) / TELLING_GOLD)
+    unclear = suspicion * np.interp(dependence, AMBIGUOUS, [0, 1])
+    own = np.einsum("klj,lj->k", table, pointing) / max((plain * pointing).sum(), 1e-9)
+    table += unclear * (own[:, None, None] * plain - table)
+    believed = 1 - 0.9 * overfit**2 / (overfit**2 + NOISY**2)
+    table *= (believed * checked * weight)[:, None, None]
+    table += ((1 - believed * checked) * weight * strength)[:, None, None] * plain
+    table += centre
+    worth += (1 - believed * checked) * (weight - worth)
+
+    sample = np.flatnonzero((n_votes > 0.1) & free)
+    sample = sample[:: (stride := 1 + len(sample) // SAMPLE)]
+    position, _, starts = answers.of(sample)
+    indptr, rows = np.append(starts, len(position)), problem.rows[position]
+    sums = sum_rows(indptr, rows, table.reshape(-1, n_classes), problem.n_jobs)
+    worths = sum_rows(indptr, rows, (worth[:, None, None] * pointing).reshape(-1, n_classes), problem.n_jobs)
+    learned, log_prior = float(tested @ sizes / (weight @ sizes + 1e-12)), np.log(state.proportions)
+    if problem.class_prior is None:  # where nothing checks the votes, the prior cannot overturn one
+        log_prior *= believed * max(min(2 * learned, 1), min(0.9 * strength / (np.ptp(log_prior) + 1e-9), 1))
+        pull = suspicion * min(1.0, dependence / 0.2) ** 2
+        log_prior -= _surplus(sums + log_prior, winners(votes[sample]), pull, stride)
+    return Evidence(table, worth, log_prior, strength, believed * learned, stride, sample, sums, worths, votes[sample])
+
+
+def _surplus(scores: Reals, wins: Reals, pull: float, stride: int) -> Reals:
+    """What to take from the log prior of each rare class that the model finds more often than the vote does.
+
+    Noise swells a rare class in the vote. To find still more of it, the model must be following those who favour it.
+    """
+    taken, n_classes = np.zeros(scores.shape[1]), scores.shape[1]
+    if n_classes < 2 or not len(scores):
+        return taken
+    label, lead = scores.argmax(axis=1), np.diff(np.sort(scores, axis=1)[:, -2:], axis=1).ravel()
+    shares = wins.mean(axis=0)
+    extra = np.maximum(np.bincount(label, minlength=n_classes) - wins.sum(axis=0), 0)
+    extra *= pull * np.clip(RARE * (1 - n_classes * shares), 0, 1) * extra**2 / (extra**2 + (STRAY / stride) ** 2)
+    for j in np.flatnonzero(extra >= 1):
+        taken[j] = np.sort(lead[label == j])[int(extra[j]) - 1 : int(extra[j]) + 1].mean()
+    return taken
