@@ -1,7 +1,7 @@
 """What Consensus may be expected to do on a set that had no say in its constants.
 
-Each of many random choices of the constants is run on every set. Each set is then scored under the choice that does best
-on the others. The form of the model was chosen with all sets in view, so this is still a little kind.
+Many random choices of the constants are run on every set. Each set is then scored under the choice that does best on
+the others. The form of the model was chosen with all sets in view, so this is still a little kind.
 """
 
 from contextlib import ExitStack

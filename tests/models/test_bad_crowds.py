@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
@@ -15,8 +17,8 @@ from tests.helpers import frame
 BASES = pytest.mark.parametrize("name", ["plain", "hard", "rare", "five", "rte"])
 
 
-def outcome(answers, truth, **settings):
-    model = cb.Consensus(**settings).fit(answers)
+def outcome(answers, truth, **more):
+    model = cb.Consensus(**more).fit(answers)
     return model, cb.evaluate(model.probas_, truth), model.probas_.max(axis=1).mean()
 
 
@@ -207,7 +209,7 @@ def test_a_campaign_follows_an_account_that_turns_to_spam(here):
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"),
+    ("crowd", "words"),
     [
         ({}, None),
         ({"answers_per_task": 1}, "too few answers to tell workers apart"),
@@ -215,8 +217,8 @@ def test_a_campaign_follows_an_account_that_turns_to_spam(here):
         ({"class_prior": [19, 1], "answers_per_task": 3}, "The model gives the class 'c1'"),
     ],
 )
-def test_each_diagnosis_reaches_the_summary_and_the_model_file(cli, here, settings, words):
-    cb.simulate(1000, 30, **settings).answers.to_csv("answers.csv", index=False)
+def test_each_diagnosis_reaches_the_summary_and_the_model_file(cli, here, crowd, words):
+    cb.simulate(1000, 30, **crowd).answers.to_csv("answers.csv", index=False)
     summary = cli("aggregate answers.csv --save-model m").stderr
     if words is None:
         assert "note:" not in summary
@@ -233,3 +235,24 @@ def test_the_report_names_copies_and_keeps_their_ids_as_text(here):
     page = (here / "r.html").read_text()
     assert "4 accounts in copy group 1 (&#39;&lt;b&gt; 0&#39;" in page
     assert '&lt;b&gt; 3 <span class="flag">copy group 1</span>' in page
+
+
+@settings(max_examples=60)
+@given(seed=st.integers(0, 10**6))
+@pytest.mark.filterwarnings("ignore::crowdbayes.CrowdWarning")
+def test_any_mix_of_odd_answers_gives_probabilities_and_records(seed):
+    rng = np.random.default_rng(seed)
+    n_tasks, n_workers, n_labels, n = (int(rng.choice(x)) for x in ([1, 5, 300], [1, 3, 40], [1, 2, 6], [4, 60, 3000]))
+    task, worker = rng.integers(n_tasks, size=n), rng.integers(n_workers, size=n)
+    habits = np.array([task, worker, task // 7, rng.integers(n_labels, size=n)]) % n_labels
+    answers = pd.DataFrame(
+        {"task": task, "worker": worker, "label": habits[rng.integers(4, size=n_workers)[worker], range(n)]}
+    )
+    answers = pd.concat([answers, frame([(0, "plain", 0), (0, "shy", "?")])]).assign(time=rng.integers(50, size=n + 2))
+    gold = pd.Series(0, answers["task"].unique()[: rng.choice([1, 20, 300])]) if rng.random() < 0.4 else None
+    merged = {1: 0} if rng.random() < 0.3 else None
+    model = cb.Consensus(abstain="?", label_classes=merged, repeats=rng.choice(["first", "all"])).fit(answers, gold)
+    assert np.allclose(model.probas_.sum(axis=1), 1)
+    assert np.isfinite(model.workers_.drop(columns="copy_group").to_numpy(float)).all()
+    assert np.isfinite(model.predict_proba(frame([(0, "new", 0)])).to_numpy()).all()
+    assert 0 <= model.dependence_ <= 1

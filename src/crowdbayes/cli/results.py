@@ -1,6 +1,6 @@
 """The tables and summaries that the commands give."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -98,12 +98,18 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
             say(f"  classes: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
             if len(abstentions := fit.scorer.scheme.labels[fit.scorer.scheme.label_class < 0]):
                 say(f"  abstentions: {listed(abstentions)}")
-            for diagnosis in getattr(model, "diagnoses_", ()):
-                say(f"  note: {diagnosis}")
     if len(models) > 12:
         say(f"and {counted(len(models) - 12, 'more question')}")
     for reason, n in dropped.items():
         say(f"  set aside {'up to ' * (len(models) > 1)}{n:,}{' in a question' * (len(models) > 1)}: {reason}")
+    notes = defaultdict(list)
+    for question, model in models.items():
+        for diagnosis in getattr(model, "diagnoses_", ()):
+            notes[diagnosis].append(question)
+    for diagnosis, questions in list(notes.items())[:12]:
+        say(f"  note{f' on {listed(questions, 3)}' * (len(models) > 1)}: {diagnosis}")
+    if len(notes) > 12:
+        say(f"  and {counted(len(notes) - 12, 'more note')}, which the report shows")
     if len(models) == 1:
         say(f"  {(fit.probas.max(axis=1) > 0.95).mean():.0%} of the labels have a confidence above 0.95")
 

@@ -85,14 +85,8 @@ def _verdicts(
     The first look, 0, takes fewer tasks and no margin of error, and so clears only those who are far from guilty.
     """
     answers, n_groups, n_classes = problem.answers, int(candidates.max()) + 1, habits.shape[1]
-    tasks = np.flatnonzero(
-        sum_rows(
-            answers.indptr,
-            answers.worker,
-            np.bincount(suspects, None, len(habits))[:, None].astype(float),
-            problem.n_jobs,
-        )
-    )
+    suspected = np.bincount(suspects, None, len(habits))[:, None].astype(float)
+    tasks = np.flatnonzero(sum_rows(answers.indptr, answers.worker, suspected, problem.n_jobs))
     stride = 1 + int(answers.sizes[tasks].sum()) // BUDGET[look]
     tasks = tasks[:: min(stride, 1 + len(tasks) // (4 * LEAST_TASKS))]
     position, task, _ = answers.of(tasks)

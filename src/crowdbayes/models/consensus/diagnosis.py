@@ -55,10 +55,10 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
 
 
 def _agreement(votes: Reals, roster: Roster) -> float:
-    """Kappa between two votes on a task, each weighed by the trust in its author; 1 where too few tasks have two."""
+    """Kappa between two votes on a task, each weighed by the trust in its author; 1 where that cannot be told."""
     totals, sizes = votes.sum(axis=1), roster.tally.sum(axis=1)
     own = totals.sum() * (roster.weight**2 @ sizes) / (roster.weight @ sizes + 1e-12)
     chance = np.sum(((totals @ votes) / (totals @ totals + 1e-12)) ** 2)
-    if np.count_nonzero(totals > 1.1) < LEAST_TASKS or chance > 0.999:
+    if np.count_nonzero(totals > 1.1) < LEAST_TASKS or chance > 0.9:
         return 1.0
     return float(((np.sum(votes**2) - own) / (totals @ totals - own) - chance) / (1 - chance))

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from crowdbayes.models.consensus.design import Term, learn_design, terms
 from crowdbayes.models.consensus.diagnosis import diagnoses
 from crowdbayes.models.consensus.fallback import evidence
 from crowdbayes.models.consensus.fitting import State, steps
-from crowdbayes.models.consensus.newcomers import Crowd
-from crowdbayes.models.consensus.records import by_worker, matrices, skill_errors, stored_matrices, worker_records
+from crowdbayes.models.consensus.newcomers import Crowd, crowd_of, earlier_crowd
+from crowdbayes.models.consensus.records import by_worker, stored_matrices, worker_records
 from crowdbayes.models.consensus.roster import Roster, roster
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.iteration import iterate
@@ -73,45 +73,26 @@ class Consensus(IterativeEstimator):
     def _estimate(self, whole: Problem) -> Fit:
         whole.check_size(copies=7)
         who, design = roster(whole), learn_design(whole.attributes)
-        problem, scheme, old = who.passes.problem, whole.scheme, None
-        regression = terms(design, problem.attributes) + who.terms
-        known = np.zeros((len(problem.attributes), 1 + np.count_nonzero(scheme.label_class >= 0)))
-        if problem.earlier and problem.earlier.share:  # the attributes' new effects come on top of the old ones
-            old = cast(Crowd, problem.earlier.fit.scorer.newcomers)
-            known = old.traits(problem.attributes)
+        problem, old, fixed = who.passes.problem, earlier_crowd(whole), whole.class_prior is not None
+        regression, n_traits = terms(design, problem.attributes) + who.terms, 1 + int(whole.scheme.pointing.sum())
+        known = old.traits(problem.attributes) if old else np.zeros((len(who.owner), n_traits))
         cuts = self._held_out(who, known, regression)
         state, history, converged = self._run(who, known, regression)
-        hierarchy, abstention = state.hierarchy, abstention_evidence(problem, problem.gold)
-        measured = dependence(who, hierarchy)
-        found, fixed = evidence(who, state, measured), problem.class_prior is not None
+        measured = dependence(who, state.hierarchy)
+        found = evidence(who, state, measured)
         fitted, share = calibration.with_earlier(calibration.without_gold(found, measured, fixed), problem)
         if cuts is not None:
             fitted = calibration.with_gold(fitted, cuts, state.proportions, fixed)
-        abstention *= (1 - share) * fitted.abstention
-        errors, shared_error = skill_errors(who, hierarchy, fitted.dependence)
-        described = matrices(who, state)
-        hierarchy.temper(found.learned, found.strength, float(np.mean(who.trust)))
+        abstention = (1 - share) * fitted.abstention * abstention_evidence(problem, problem.gold)
         if old and problem.earlier:
             abstention[problem.earlier.labels] += share * old.abstention
-            hierarchy.keep(problem.earlier.share, old.level, old.skill_variance)
-        crowd = Crowd(
-            by=list(problem.attributes),
-            design=design + (old.design if old else []),
-            effects=hierarchy.effects[: len(design)] + (old.effects if old else []),
-            level=hierarchy.level,
-            pattern=hierarchy.pattern,
-            skill_variance=float(hierarchy.variances[0]),
-            abstention=abstention,
-        )
-        means = hierarchy.means
-        [pooled] = crowd.table(scheme.pointing, means.mean(axis=0, keepdims=True), means[:, 0].var())
-        table = found.table + who.weight[:, None, None] * abstention
-        learned = table, pooled, fitted.log_prior, fitted.power, crowd, found.worth
-        fit = problem.fit(Scorer.by_worker(scheme, problem.answers.workers, *learned), state.counts, history, converged)
-        described *= np.exp(abstention)
-        own = {"matrices": described.astype(np.float32), "skill_error": errors, "trust": who.trust}
-        details = {"dependence": fitted.dependence, "measured": measured, "shared_error": shared_error}
-        fit = by_worker(fit, who, whole.answers.workers, own, details | {"proportions": state.proportions})
+        crowd, pooled = crowd_of(who, state.hierarchy, found, design, abstention)
+        found.table[:] += who.weight[:, None, None] * abstention
+        learned = found.table, pooled, fitted.log_prior, fitted.power, crowd, found.worth
+        scorer = Scorer.by_worker(whole.scheme, problem.answers.workers, *learned)
+        details = {"dependence": fitted.dependence, "measured": measured, "proportions": state.proportions}
+        fit = problem.fit(scorer, state.counts, history, converged, **details)
+        fit = by_worker(fit, who, state, abstention, whole.answers.workers)
         fit.details["diagnoses"] = diagnoses(who, found, fit.probas, whole.answers.workers, fit.details["changed"])
         return fit
 

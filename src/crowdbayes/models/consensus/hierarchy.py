@@ -81,20 +81,6 @@ class Hierarchy:
             pull = slope - self.pattern / variance
             self.pattern += _step((pull + sign * pull.T) / 2, 2 * np.maximum(curve, curve.T) + 1 / variance)
 
-    def temper(self, learned: float, strength: float, trust: float) -> None:
-        """For newcomers: a plain vote of this strength so far as nothing was learned, from one who may only guess."""
-        level = (learned * self.level + (1 - learned) * strength) * (1 + trust) / 2
-        self.means[:, 0] -= self.level
-        self.level, self.pattern, self.means = level, learned * self.pattern, learned * self.means
-        self.effects = [learned * effects for effects in self.effects]
-        self.means[:, 0] += level
-
-    def keep(self, share: float, level: float, variance: float) -> None:
-        """Draws the crowd's skill back toward that of an earlier fit, which knew its own workers' attributes."""
-        self.level += share * (level - self.level)
-        self.variances[0] += share * (variance - self.variances[0])
-        self.effects = [(1 - share) * effects for effects in self.effects]
-
     def _update_priors(self, observed: float) -> None:
         """Regresses the traits on the attributes, with each worker's own deviation integrated out (Fay-Herriot)."""
         variance, real = self._by_trait(self.variances), self._by_trait(np.array([observed, 1.0]))

@@ -1,7 +1,7 @@
 """The crowd as a whole, from which a new worker's matrix follows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,10 @@ import pandas as pd
 from crowdbayes.data.attributes import crossed
 from crowdbayes.kernels.arrays import Codes, Reals, normalised
 from crowdbayes.models.consensus.design import terms
+from crowdbayes.models.consensus.fallback import Evidence
+from crowdbayes.models.consensus.hierarchy import Hierarchy
+from crowdbayes.models.consensus.roster import Roster
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.scorer import Newcomers, Scorer
 
 
@@ -47,3 +51,33 @@ class Crowd(Newcomers):
         table = np.repeat(self.abstention[None], len(traits), axis=0)
         table[:, votes] = np.log(matrices)
         return table
+
+
+def earlier_crowd(problem: Problem) -> Crowd | None:
+    """That of the fit which this one continues, unless all of its answers are fitted again."""
+    return cast(Crowd, problem.earlier.fit.scorer.newcomers) if problem.earlier and problem.earlier.share else None
+
+
+def crowd_of(
+    roster: Roster, hierarchy: Hierarchy, evidence: Evidence, design: list[dict[str, Any]], abstention: Reals
+) -> tuple[Crowd, Reals]:
+    """With the pooled table. A newcomer's is a plain vote so far as nothing was learned, and they may only guess."""
+    problem, learned = roster.passes.problem, evidence.learned
+    level = (learned * hierarchy.level + (1 - learned) * evidence.strength) * (1 + float(roster.trust.mean())) / 2
+    means = learned * hierarchy.means
+    means[:, 0] += level - learned * hierarchy.level
+    variance, effects = float(hierarchy.variances[0]), [learned * own for own in hierarchy.effects[: len(design)]]
+    if problem.earlier and (old := earlier_crowd(problem)):  # only it knew its own workers' attributes
+        share = problem.earlier.share
+        level, variance = level + share * (old.level - level), variance + share * (old.skill_variance - variance)
+        design, effects = design + old.design, [(1 - share) * own for own in effects] + old.effects
+    crowd = Crowd(
+        by=list(problem.attributes),
+        design=design,
+        effects=effects,
+        level=level,
+        pattern=learned * hierarchy.pattern,
+        skill_variance=variance,
+        abstention=abstention,
+    )
+    return crowd, crowd.table(problem.scheme.pointing, means.mean(axis=0, keepdims=True), means[:, 0].var())[0]

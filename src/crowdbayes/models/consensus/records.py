@@ -17,7 +17,7 @@ NINETY_PER_CENT = 1.28  # standard deviations
 NOTABLE = 0.15  # a change in accuracy
 
 
-def skill_errors(roster: Roster, hierarchy: Hierarchy, dependence: float) -> tuple[Reals, float]:
+def _skill_errors(roster: Roster, hierarchy: Hierarchy, dependence: float) -> tuple[Reals, float]:
     """Standard errors in log-odds: each worker's own, and one that all share. Uses up sweep.q."""
     problem, sweep, gold = roster.passes
     sweep.q *= 1 - sweep.q
@@ -29,17 +29,23 @@ def skill_errors(roster: Roster, hierarchy: Hierarchy, dependence: float) -> tup
     return 1 / np.sqrt(information + 1 / hierarchy.variances[0]), unchecked * (0.15 + 1.2 * dependence)
 
 
-def matrices(roster: Roster, state: State) -> Reals:
+def _matrices(roster: Roster, state: State, abstention: Reals) -> Any:
     """(workers, labels, classes): P(label | class) among votes, for a worker who may look or may guess."""
     voting = roster.passes.problem.scheme.label_class >= 0
-    habits, trust = normalised((state.counts.sum(axis=2) + 0.5) * voting)[:, :, None], roster.trust[:, None, None]
-    return np.where(voting[:, None], trust * np.exp(state.hierarchy.table) + (1 - trust) * habits, 1.0)
+    habits = normalised((np.einsum("klj->kl", state.counts) + 0.5) * voting)
+    matrices = np.exp(state.hierarchy.table, dtype=np.float32)
+    matrices *= roster.trust[:, None, None]
+    matrices += ((1 - roster.trust[:, None]) * habits)[:, :, None]
+    matrices[:, ~voting] = np.exp(abstention[~voting])
+    return matrices
 
 
-def by_worker(fit: Fit, roster: Roster, workers: pd.Index, own: dict[str, Any], details: dict[str, Any]) -> Fit:
-    """From a fit to the roster's stretches, with details for each in own, to one in which a worker is their latest."""
+def by_worker(fit: Fit, roster: Roster, state: State, abstention: Reals, workers: pd.Index) -> Fit:
+    """From a fit to the roster's stretches, to one that describes each worker by their latest."""
     latest, scorer, counts = roster.latest, fit.scorer, fit.counts[: len(workers)]
-    recall = np.einsum("klj,lj,j->k", own["matrices"], scorer.scheme.pointing, details["proportions"])
+    errors, shared_error = _skill_errors(roster, state.hierarchy, fit.details["dependence"])
+    own = {"matrices": _matrices(roster, state, abstention), "skill_error": errors, "trust": roster.trust}
+    recall = np.einsum("klj,lj,j->k", own["matrices"], scorer.scheme.pointing, state.proportions)
     changed = np.zeros(len(workers), bool)
     if len(roster.owner) > len(workers):
         later = np.arange(len(workers), len(recall))
@@ -49,8 +55,8 @@ def by_worker(fit: Fit, roster: Roster, workers: pd.Index, own: dict[str, Any], 
         scorer = replace(
             scorer, table=scorer.table[np.append(latest, -1)], source=scorer.source[: len(workers)], worth=worth
         )
-    own |= {"copy_group": roster.group, "share": roster.share}
-    details |= {name: values[latest] for name, values in own.items()} | {"changed": changed}
+    details: dict[str, Any] = {name: values[latest] for name, values in own.items()} | {"shared_error": shared_error}
+    details |= {"copy_group": roster.group[latest], "share": roster.share[latest], "changed": changed}
     return fit._replace(scorer=replace(scorer, workers=workers), counts=counts, details=fit.details | details)
 
 

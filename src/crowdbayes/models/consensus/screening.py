@@ -10,6 +10,7 @@ from crowdbayes.models.problem import Passes, Problem
 
 ROUNDS, SETTLED = 12, 0.01
 GUESSING = (0.02, 0.5, 0.98)  # the shares from which the search may start
+SLIPS = 0.01  # of the others' labels may be wrong, without telling against a worker who never follows them
 GOLD = 3.0  # a gold class speaks as loudly as this many workers
 
 
@@ -121,7 +122,7 @@ def _second_look(passes: Passes, tally: Reals, weight: Reals, trust: Reals, vari
     sizes, hits = np.maximum(tally.sum(axis=1), 1), np.einsum("klj,lj->k", sweep.count(labels), pointing)
     agreement, chance = hits / sizes, normalised(tally @ pointing) @ usual
     # Against a worker who gives the others' label half of the time, and that one label otherwise.
-    odds = np.exp(sizes * np.log((1 + agreement) / 2)) * 2 * len(usual)
+    odds = np.exp(sizes * np.log(np.minimum((1 + agreement + SLIPS) / 2, 1))) * 2 * len(usual)
     typical = (weight @ hits + 1) / (weight @ sizes + 1)
     cleared = agreement - chance > np.maximum((typical - chance) / 2, 2 / np.sqrt(sizes))
     return np.asarray(np.where(varied, np.maximum(trust, cleared), np.minimum(odds, 1)))
