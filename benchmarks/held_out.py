@@ -22,6 +22,7 @@ CHOICES = {
     "fitting.FULL_ANCHOR": [0.1, 0.3],
     "fallback.NOISY": [0.4, 0.7, 1.2],
     "fallback.AMBIGUOUS": [(0.1, 0.6), (0.25, 0.8), (0.5, 1.5)],
+    "fallback.DOUBT": [0, 0.5, 1],
     "fallback.RARE": [0, 2, 4],
     "fallback.STRAY": [15, 30, 60],
     "calibration.FLATTERY": [0.1, 0.2, 0.3],

@@ -38,8 +38,8 @@ def audits_of_a_pilot(answers, truth, n_pilot, n_audit, error, per_class, seed):
     coded, rows = cb.Answers(rest), rest.groupby("task").indices
     truth, tasks = truth[coded.tasks], coded.tasks.to_numpy()
 
-    def true_error(threshold):
-        result = cb.retire(model, coded, threshold)
+    def true_error(certificate):
+        result = cb.retire(model, coded, certificate=certificate)
         retired = result["status"] == "retired"
         wrong = retired & (result["label"] != truth)
         return wrong.groupby(truth).mean().max() if per_class else wrong.sum() / max(retired.sum(), 1)
@@ -51,9 +51,10 @@ def audits_of_a_pilot(answers, truth, n_pilot, n_audit, error, per_class, seed):
         sample = rest.iloc[np.concatenate([rows[task] for task in drawn])]
         sample = sample.assign(task=np.repeat(names, [len(rows[task]) for task in drawn]))
         found = cb.certify(model, sample, truth[drawn].set_axis(names), error=error, per_class=per_class)
-        if found.threshold is not None and str(found.threshold) not in known:
-            known[str(found.threshold)] = true_error(found.threshold)
-        outcomes.append([found.threshold is not None, known.get(str(found.threshold), 0) > error])
+        policy = str(found.threshold), found.max_answers
+        if found.threshold is not None and policy not in known:
+            known[policy] = true_error(found)
+        outcomes.append([found.threshold is not None, known.get(policy, 0) > error])
     return outcomes
 
 

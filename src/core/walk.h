@@ -12,7 +12,7 @@
 typedef struct {
     const int64_t *indptr;
     const int32_t *order, *worker, *label, *source, *row, *names_class;
-    const double *table, *prior, *power, *worth, *ladder;
+    const double *table, *prior, *power, *worth, *lead, *ladder;
     int64_t n_labels, prior_stride, last_power, n_rungs, least, most;
     double *scores, *trail;
     int32_t *used, *passed, *rungs;
@@ -70,6 +70,7 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
             if (checks || step == size) {
                 double power = cb_power(w.power, w.last_power, votes);
                 for (int64_t j = 0; j < width; j++) scores[j] = prior[j] + power * sums[j];
+                for (int64_t j = 0; w.lead && votes && j < width; j++) scores[j] += (power - 1) * w.lead[j];
                 if (checks) passed = cb_climb(scores, w.ladder, passed, n_rungs, log_rivals, width);
             }
             if (traced && step) {

@@ -34,6 +34,7 @@ def walk(
     prior: Reals,
     power: Reals,
     worth: Reals | None,
+    lead: Reals | None,
     order: Codes | None,
     ladder: Reals | None,
     least: int,

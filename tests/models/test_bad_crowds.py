@@ -164,6 +164,19 @@ def test_a_rare_class_that_some_workers_favour(seed):
     assert ours >= plain
 
 
+def test_one_vote_for_a_very_rare_class_does_not_retire_its_task():
+    rng, answers = np.random.default_rng(0), cb.simulate(5000, 300, answers_per_task=10).answers
+    truth, doubtful = rng.random(5000) < 0.01, rng.random(5000) < 0.05
+    answers["label"] = rng.random(50_000) < np.where(truth, 0.7, np.where(doubtful, 0.15, 0.002))[answers["task"]]
+    model = cb.Consensus().fit(answers)
+    first = cb.retire(model, answers, max_answers=1)
+    said_yes = answers.drop_duplicates("task").set_index("task")["label"].sort_index()
+    assert model.dependence_ > 0.1
+    assert truth[said_yes].mean() < 0.6
+    assert (first["status"][said_yes] != "retired").all()
+    assert not model.workers_["spammer"].any()
+
+
 @pytest.mark.parametrize(
     "skill",
     [

@@ -74,7 +74,7 @@ def test_votes_count_by_their_worth_in_the_discount(crowd, fitted):
     for task, rows in votes.groupby("task"):
         sums = sum(scorer.table[row.worker, int(row.label[1])] for row in rows.itertuples())
         more = max(scorer.worth[rows["worker"]].sum() - 1, 0)
-        odds = np.exp(scorer.log_prior + scorer.power[0] / (1 + fitted.dependence_ * more) * sums)
+        odds = np.exp(scorer.power[0] / (1 + fitted.dependence_ * more) * (scorer.log_prior + sums))
         assert fitted.predict_proba(rows).loc[task].to_numpy() == pytest.approx(odds / odds.sum())
 
 
@@ -83,10 +83,10 @@ def test_the_calibration_on_gold_is_the_most_probable_one():
     n_votes = rng.integers(1, 12, 300).astype(float)
     votes = (np.eye(3)[truth] + rng.normal(0, 0.8, (300, 3))) * n_votes[:, None]
     cuts = calibration.Cuts(votes, np.eye(3)[truth] + rng.normal(0, 1, (300, 3)), n_votes, truth, np.full(300, 0.5))
-    start = calibration.Calibration(0.1, 0.9, 0.0, np.log([0.3, 0.3, 0.4]))
+    start = calibration.Calibration(0.1, 0.9, 0.0, np.log([0.3, 0.3, 0.4]), np.zeros(3))
     found = calibration.with_gold(start, cuts, np.full(3, 1 / 3), False)
     least = reference.calibration_loss(found, start, cuts)
-    for name, value in found._asdict().items():
+    for name, value in list(found._asdict().items())[:4]:
         for step in (-0.01, 0.01):
             moved = found._replace(**{name: value + step * (np.eye(3)[0] if name == "log_prior" else 1)})
             assert reference.calibration_loss(moved, start, cuts) > least

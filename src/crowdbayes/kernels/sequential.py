@@ -24,6 +24,7 @@ class Evidence(NamedTuple):
     prior: Reals
     power: Reals
     worth: Reals | None
+    lead: Reals | None
 
 
 class Walk(NamedTuple):

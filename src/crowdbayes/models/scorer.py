@@ -45,6 +45,7 @@ class Scorer:
     power: Reals = field(default_factory=lambda: np.ones(1))  # calibration, by number of votes
     newcomers: Newcomers = field(default_factory=Newcomers)
     worth: Reals | None = None  # of each of the first sources' votes in that number; any other counts as 1
+    lead: Reals | None = None  # the part of the log prior that takes the same discount, once there is a vote
     repeats: str = "first"  # these three are the estimator's settings
     declared: Any = None
     n_jobs: int | None = None
@@ -56,7 +57,8 @@ class Scorer:
     def tables(self) -> dict[str, Any]:
         """As they are stored and hashed."""
         arrays = {name: getattr(self, name) for name in ("table", "source", "log_prior", "power")}
-        return arrays | {"newcomers": vars(self.newcomers)} | ({} if self.worth is None else {"worth": self.worth})
+        more = {name: getattr(self, name) for name in ("worth", "lead") if getattr(self, name) is not None}
+        return arrays | {"newcomers": vars(self.newcomers)} | more
 
     def fingerprint(self) -> str:
         """The same for two scorers exactly when they make the same decisions, whatever the dtypes of their ids."""
@@ -94,7 +96,7 @@ class Scorer:
         row, votes = self.scheme.label_codes(answers.labels), (self.scheme.label_class >= 0).astype(np.int32)
         codes = answers.indptr, answers.worker, answers.label
         worth = None if self.worth is None else np.append(self.worth, np.ones(len(self.table) - len(self.worth)))
-        return Evidence(*codes, self.source, row, votes, self.table, prior, self.power, worth)
+        return Evidence(*codes, self.source, row, votes, self.table, prior, self.power, worth, self.lead)
 
     def posterior(self, evidence: Evidence) -> Reals:
         """From all of each task's answers."""

@@ -15,19 +15,25 @@ LONGEST = 1000  # further votes count as independent
 # vote loses the share FLATTERY, and ρ is BASE + SLOPE × the measured dependence.
 FULL, FLATTERY, BASE, SLOPE = 0.1, 0.2, 0.1, 0.5
 PULL = 1.2  # × the dependence: how far the mean confidence then moves to the share of the votes that agree
-SHARED = 0.03  # less this much, for the errors that they share
+SHARED = 1.2  # with the odds of an error raised by this factor, for the errors that they share
 SPREADS = 1.0, 0.4, 0.3, 0.4  # of the prior on ln ρ, ln scale, the abstentions' weight and a log prior
 ORDERS, PREFIXES = 4, (1, 2, 3, 5, 8, 13, 21, 34)  # where a gold task's answers are cut short
 BUDGET = 1 << 21  # cuts × classes
 
 
 class Calibration(NamedTuple):
-    """The log posterior after n votes is log prior + scale / (1 + dependence (n - 1)) × the summed evidence."""
+    """The log posterior after n votes is log_prior + scale / (1 + dependence (n - 1)) × (lead + summed evidence)."""
 
     dependence: float
     scale: float
     abstention: float  # the weight of abstentions' evidence
     log_prior: Reals
+    lead: Reals
+
+    @property
+    def prior(self) -> Reals:
+        """The log prior of a task with no votes."""
+        return np.asarray(self.log_prior + self.lead - np.logaddexp.reduce(self.log_prior + self.lead))
 
     @property
     def power(self) -> Reals:
@@ -44,19 +50,15 @@ class Cuts(NamedTuple):
     weight: Reals  # sums to 1 for each task
 
 
-def without_gold(evidence: Evidence, dependence: float, fixed_prior: bool) -> Calibration:
-    """The discount changes no label of a task with the usual number of votes, since the prior takes it too."""
+def without_gold(evidence: Evidence, dependence: float) -> Calibration:
+    """The discount changes no label, since the prior takes it too, unless that is the user's own."""
     together, n_votes = min(1.0, dependence / FULL) ** 2, evidence.worths.sum(axis=1)
     scale, rho = 1 - FLATTERY * together, BASE * together + SLOPE * dependence
     more = np.maximum(n_votes - 1, 0)
-    usual = float(more.mean()) if len(more) else 0.0
-
-    def calibration(rho: float) -> Calibration:
-        log_prior = evidence.log_prior * (1 if fixed_prior else scale / (1 + rho * usual))
-        return Calibration(rho, scale, 0.0, log_prior - np.logaddexp.reduce(log_prior))
+    log_prior = evidence.log_prior - evidence.lead
 
     def confidence(rho: float) -> float:
-        scores = calibration(rho).log_prior + evidence.sums[::step] * (scale / (1 + rho * more[::step, None]))
+        scores = log_prior + (evidence.lead + evidence.sums[::step]) * (scale / (1 + rho * more[::step, None]))
         return float(np.mean(1 / np.exp(scores - scores.max(axis=1, keepdims=True)).sum(axis=1)))
 
     step = 1 + evidence.sums.size // 8000
@@ -66,9 +68,9 @@ def without_gold(evidence: Evidence, dependence: float, fixed_prior: bool) -> Ca
         label = (evidence.sums + evidence.log_prior).argmax(axis=1)
         agreeing = np.mean(evidence.worths[np.arange(len(label)), label] / n_votes)
         grid = np.linspace(rho / 2, min(3 * rho, 1.0), 7)
-        target = (1 - pull) * confidence(rho) + pull * (agreeing - SHARED)
+        target = (1 - pull) * confidence(rho) + pull * agreeing / (agreeing + SHARED * (1 - agreeing))
         rho = float(np.interp(-target, np.maximum.accumulate([-confidence(value) for value in grid]), grid))
-    return calibration(rho)
+    return Calibration(rho, scale, 0.0, log_prior, evidence.lead)
 
 
 def with_earlier(own: Calibration, problem: Problem) -> tuple[Calibration, float]:
@@ -76,7 +78,9 @@ def with_earlier(own: Calibration, problem: Problem) -> tuple[Calibration, float
     if not (earlier := problem.earlier) or not earlier.share:
         return own, 0.0
     share = 1.0 if (locate(earlier.gold, problem.answers.tasks) < 0).sum() >= LEAST_GOLD else earlier.share
-    old: Any = earlier.fit.details["dependence"], earlier.fit.scorer.power[0], 0.0, earlier.fit.scorer.log_prior
+    scorer = earlier.fit.scorer
+    lead = 0.0 if scorer.lead is None else scorer.lead
+    old: Any = earlier.fit.details["dependence"], scorer.power[0], 0.0, scorer.log_prior - lead, lead
     return Calibration(*(new + share * (value - new) for new, value in zip(own, old, strict=True))), share
 
 
@@ -100,7 +104,7 @@ def cut(problem: Problem, tasks: Codes, evidence: Evidence, abstention: Reals, t
         cut_tasks.append(tasks[short])
     votes, abstentions = np.hsplit(np.vstack(sums)[:, :-1], 2)
     n_votes = np.vstack(sums)[:, -1]
-    return Cuts(votes, abstentions, n_votes, truth[np.concatenate(cut_tasks)], np.concatenate(weights))
+    return Cuts(votes + evidence.lead, abstentions, n_votes, truth[np.concatenate(cut_tasks)], np.concatenate(weights))
 
 
 def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: bool) -> Calibration:
@@ -139,4 +143,4 @@ def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: b
     bounds = (np.array(limits) - centre[:, None]) / spread[:, None]
     x = centre + spread * minimize(loss, np.zeros(len(centre)), jac=True, method="L-BFGS-B", bounds=bounds).x
     dependence = max(float(np.exp(x[0])) - floor, 0.0)
-    return Calibration(dependence, float(np.exp(x[1])), float(x[2]), x[3:] - np.logaddexp.reduce(x[3:]))
+    return Calibration(dependence, float(np.exp(x[1])), float(x[2]), x[3:], start.lead)

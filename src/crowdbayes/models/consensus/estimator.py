@@ -80,7 +80,7 @@ class Consensus(IterativeEstimator):
         state, history, converged = self._run(who, known, regression)
         measured = dependence(who, state.hierarchy)
         found = evidence(who, state, measured)
-        fitted, share = calibration.with_earlier(calibration.without_gold(found, measured, fixed), problem)
+        fitted, share = calibration.with_earlier(calibration.without_gold(found, measured), problem)
         if cuts is not None:
             fitted = calibration.with_gold(fitted, cuts, state.proportions, fixed)
         abstention = (1 - share) * fitted.abstention * abstention_evidence(problem, problem.gold)
@@ -88,7 +88,7 @@ class Consensus(IterativeEstimator):
             abstention[problem.earlier.labels] += share * old.abstention
         crowd, pooled = crowd_of(who, state.hierarchy, found, design, abstention)
         found.table[:] += who.weight[:, None, None] * abstention
-        learned = found.table, pooled, fitted.log_prior, fitted.power, crowd, found.worth
+        learned = found.table, pooled, fitted.prior, fitted.power, crowd, found.worth, fitted.lead
         scorer = Scorer.by_worker(whole.scheme, problem.answers.workers, *learned)
         details = {"dependence": fitted.dependence, "measured": measured, "proportions": state.proportions}
         fit = problem.fit(scorer, state.counts, history, converged, **details)

@@ -12,6 +12,7 @@ from crowdbayes.models.consensus.roster import Roster
 
 NOISY = 0.7  # the overfit at which the evidence is half a plain vote
 AMBIGUOUS = 0.25, 0.8  # as the dependence crosses this range, confusions are put down to unclear tasks and skill stays
+DOUBT = 0.5  # log-odds: so much of the class proportions may then be an error that the crowd shares
 RARE, STRAY = 2.0, 30  # how fast a class counts as rare below an even share; a surplus of tasks that is half believed
 TELLING_GOLD = 100  # so many gold tasks halve what the dependence takes away
 SAMPLE = 10_000
@@ -20,7 +21,8 @@ SAMPLE = 10_000
 class Evidence(NamedTuple):
     table: Reals  # (workers, labels, classes)
     worth: Reals  # by worker: what their vote counts for in the discount, from 0 to 1
-    log_prior: Reals  # on the scale of the summed evidence, before any discount
+    log_prior: Reals
+    lead: Reals  # the part of it that takes the discount: all of it, or none of the user's own
     strength: float  # of a plain vote
     learned: float  # the share of the evidence that is not a plain vote
     stride: int
@@ -75,9 +77,13 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     learned, log_prior = float(tested @ sizes / (weight @ sizes + 1e-12)), np.log(state.proportions)
     if problem.class_prior is None:  # where nothing checks the votes, the prior cannot overturn one
         log_prior *= believed * max(min(2 * learned, 1), min(0.9 * strength / (np.ptp(log_prior) + 1e-9), 1))
+        log_prior -= unclear * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
         pull = suspicion * min(1.0, dependence / 0.2) ** 2
         log_prior -= _surplus(sums + log_prior, winners(votes[sample]), pull, stride)
-    return Evidence(table, worth, log_prior, strength, believed * learned, stride, sample, sums, worths, votes[sample])
+    lead = log_prior * (problem.class_prior is None)
+    return Evidence(
+        table, worth, log_prior, lead, strength, believed * learned, stride, sample, sums, worths, votes[sample]
+    )
 
 
 def _surplus(scores: Reals, wins: Reals, pull: float, stride: int) -> Reals:
