@@ -53,7 +53,7 @@ CB_INLINE double cb_power(const double *power, int64_t last, double votes) {
 }
 
 CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int64_t end, double *restrict wide,
-                             int traced, int64_t width) {
+                             int traced, int weighed, int64_t width) {
     const cb_walk_arguments w = *given;
     const int64_t n_rungs = traced ? w.n_rungs : 1;
     const double log_rivals = width > 1 ? log((double)(width - 1)) : 0;
@@ -61,24 +61,28 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
         double narrow[2 * CB_NARROW], *sums = width <= CB_NARROW ? narrow : wide, *scores = sums + width;
         const double *prior = w.prior + i * w.prior_stride;
         int64_t start = w.indptr[i], size = w.indptr[i + 1] - start, step = 0, passed = 0;
+        int64_t count = 0; /* of the votes, where each is worth 1 */
         double votes = 0;
         size = size < w.most ? size : w.most;
         for (int64_t j = 0; j < width; j++) sums[j] = prior[j] > -INFINITY ? 0 : -INFINITY;
         for (;;) {
-            int checks = w.ladder && passed < n_rungs && step >= w.least;
+            int checks = w.ladder && step >= w.least && (!traced || passed < n_rungs);
             int64_t before = passed;
             if (checks || step == size) {
-                double power = cb_power(w.power, w.last_power, votes);
+                double power = weighed ? cb_power(w.power, w.last_power, votes)
+                                       : w.power[count < w.last_power ? count : w.last_power];
                 for (int64_t j = 0; j < width; j++) scores[j] = prior[j] + power * sums[j];
-                for (int64_t j = 0; w.lead && votes && j < width; j++) scores[j] += (power - 1) * w.lead[j];
-                if (checks) passed = cb_climb(scores, w.ladder, passed, n_rungs, log_rivals, width);
+                if (weighed && w.lead && votes)
+                    for (int64_t j = 0; j < width; j++) scores[j] += (power - 1) * w.lead[j];
+                if (checks) passed = cb_climb(scores, w.ladder, traced ? passed : 0, n_rungs, log_rivals, width);
+                if (!traced && (passed || step == size)) break;
             }
             if (traced && step) {
                 w.rungs[start + step - 1] = (int32_t)passed;
                 if (passed > before || step == size)
                     for (int64_t j = 0; j < width; j++) w.trail[(start + step - 1) * width + j] = scores[j];
             }
-            if (step == size || (passed && !traced)) break;
+            if (traced && step == size) break;
             int64_t a = w.order ? w.order[start + step] : start + step, row = w.row[w.label[a]];
             step++;
             if (row < 0) continue;
@@ -88,6 +92,7 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
             for (int64_t j = 1; j < width && !possible; j++) possible = sums[j] + evidence[j] > -INFINITY;
             if (!possible) continue; /* an answer that would leave no class possible changes nothing */
             for (int64_t j = 0; j < width; j++) sums[j] += evidence[j];
+            count += w.names_class[row];
             votes += w.names_class[row] * (w.worth ? w.worth[source] : 1);
         }
         for (int64_t j = 0; j < width; j++) w.scores[i * width + j] = scores[j];
@@ -98,8 +103,9 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
 
 /* Leaves the log posteriors of tasks first..end in scores, not yet normalised. wide is scratch for two rows. */
 CB_CLONED void cb_walk(const cb_walk_arguments *w, int64_t first, int64_t end, double *wide, int64_t width) {
-    if (w->rungs) CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 1)
-    else CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 0)
+    if (w->rungs) CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 1, 1)
+    else if (w->worth || w->lead) CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 0, 1)
+    else CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 0, 0)
 }
 
 #endif

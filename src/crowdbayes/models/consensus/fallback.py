@@ -9,11 +9,13 @@ from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.consensus.fitting import State, winners
 from crowdbayes.models.consensus.hierarchy import USUAL_ACCURACY
 from crowdbayes.models.consensus.roster import Roster
+from crowdbayes.models.problem import Problem
 
 NOISY = 0.7  # the overfit at which the evidence is half a plain vote
 AMBIGUOUS = 0.25, 0.8  # as the dependence crosses this range, confusions are put down to unclear tasks and skill stays
 DOUBT = 0.5  # log-odds: so much of the class proportions may then be an error that the crowd shares
 RARE, STRAY = 2.0, 30  # how fast a class counts as rare below an even share; a surplus of tasks that is half believed
+TOGETHER = 0.2  # the dependence from which such a surplus is not believed at all
 TELLING_GOLD = 100  # so many gold tasks halve what the dependence takes away
 SAMPLE = 10_000
 
@@ -33,26 +35,18 @@ class Evidence(NamedTuple):
 
 
 def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
-    (problem, _, gold), weight, tally = roster.passes, roster.weight, roster.tally
+    (problem, _, gold), weight = roster.passes, roster.weight
     pointing, hierarchy, answers = problem.scheme.pointing, state.hierarchy, problem.answers
     n_classes, voting = pointing.shape[1], problem.scheme.label_class >= 0
     plain, given = pointing - pointing.mean(axis=1, keepdims=True), np.einsum("klj->kl", state.counts) * voting
-    chances = np.exp(hierarchy.table) * state.proportions
-    information = np.einsum(
-        "klj,klj->k", chances, hierarchy.table - np.log(chances.sum(axis=2, keepdims=True) + 1e-300)
-    )
-    del chances
-    information, sizes = np.maximum(information, 1e-9), given.sum(axis=1)
+    sizes, votes = given.sum(axis=1), problem.votes(weight)
+    n_votes, free = np.einsum("ij->i", votes), True if gold is None else gold < 0
+    information = _information(hierarchy.table, state.proportions)
     total = (weight * information) @ sizes + 1e-12
     overfit = hierarchy.n_fitted / total  # fitted numbers for each nat of information in the votes
     worth = weight * np.minimum(information * total / ((weight * information**2) @ sizes + 1e-24), 1)
+    checked = _checked(problem, np.flatnonzero((n_votes < 1.1) & free), sizes)
 
-    # A vote says something of its author only beside another, or on gold.
-    votes = problem.votes(weight)
-    n_votes, free = np.einsum("ij->i", votes), True if gold is None else gold < 0
-    position = answers.of(np.flatnonzero((n_votes < 1.1) & free))[0]
-    unchecked = np.bincount(answers.worker[position], problem.named[position] >= 0, len(tally))
-    checked = (sizes - unchecked + 1e-9) / (sizes - unchecked + np.minimum(unchecked, 3) + 1e-9)
     centre = hierarchy.table.mean(axis=2, keepdims=True)
     table, tested = hierarchy.table - centre, weight * checked
     usual = np.log(USUAL_ACCURACY / (1 - USUAL_ACCURACY) * max(n_classes - 1, 1))
@@ -78,12 +72,26 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     if problem.class_prior is None:  # where nothing checks the votes, the prior cannot overturn one
         log_prior *= believed * max(min(2 * learned, 1), min(0.9 * strength / (np.ptp(log_prior) + 1e-9), 1))
         log_prior -= unclear * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
-        pull = suspicion * min(1.0, dependence / 0.2) ** 2
+        pull = min(1.0, dependence / TOGETHER) ** 2
         log_prior -= _surplus(sums + log_prior, winners(votes[sample]), pull, stride)
     lead = log_prior * (problem.class_prior is None)
     return Evidence(
         table, worth, log_prior, lead, strength, believed * learned, stride, sample, sums, worths, votes[sample]
     )
+
+
+def _information(table: Reals, proportions: Reals) -> Reals:
+    """By worker: the mutual information between a vote and the class, in nats."""
+    chances = np.exp(table) * proportions
+    logs = np.log(np.einsum("klj->kl", chances) + 1e-300)
+    return np.asarray(np.maximum(np.einsum("klj,klj->k", chances, table) - np.einsum("klj,kl->k", chances, logs), 1e-9))
+
+
+def _checked(problem: Problem, alone: Offsets, sizes: Reals) -> Reals:
+    """By worker: how far their record is borne out. A vote that is alone on a task without gold says nothing of it."""
+    position = problem.answers.of(alone)[0]
+    unchecked = np.bincount(problem.answers.worker[position], problem.named[position] >= 0, len(sizes))
+    return np.asarray((sizes - unchecked + 1e-9) / (sizes - unchecked + np.minimum(unchecked, 3) + 1e-9))
 
 
 def _surplus(scores: Reals, wins: Reals, pull: float, stride: int) -> Reals:
