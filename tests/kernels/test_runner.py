@@ -32,7 +32,7 @@ def test_an_error_stops_the_remaining_work():
 
     with pytest.raises(KeyError):
         runner.run(work, range(1000), 2)
-    assert len(started) <= 16  # those that were handed out already
+    assert len(started) <= 2
 
 
 def accuracy_of_a_threaded_fit(_):

@@ -7,7 +7,7 @@ Chunks are cut from the data alone and results come back in order, so the number
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import pairwise
@@ -66,9 +66,20 @@ def results(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: i
     if n_threads <= 1:
         yield from map(function, items)
         return
+    failed: list[int] = []
+
+    def attempt(place: int) -> Result:
+        if failed and place > min(failed):  # the caller gets the earlier error, and never asks for this result
+            raise CancelledError
+        try:
+            return function(items[place])
+        except BaseException:
+            failed.append(place)
+            raise
+
     shared = _helpers.get()
     with nullcontext(shared) if shared else ThreadPoolExecutor(n_threads) as pool:
-        yield from stream(function, items, pool, 8 * n_threads)
+        yield from stream(attempt, range(len(items)), pool, 8 * n_threads)
 
 
 def run(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
