@@ -26,7 +26,7 @@ def load(path: PathLike, *, network: Any = None) -> Any:
         return _crowd_model(content)
 
 
-def load_crowd_model(path: PathLike) -> Any:
+def load_crowd_model(path: PathLike) -> Estimator | PerQuestion:
     """As load, but of a BCCNet only the part that judges answers, which needs no PyTorch."""
     with archive.opened(path, path) as content:
         return _crowd_model(content["crowd"] if content["model"] == "BCCNet" else content)

@@ -23,8 +23,9 @@ def test_accuracy_and_honesty(names):
             assert len(sure) >= 0.4 * len(probas)
             assert cb.evaluate(sure, truth).accuracy >= 0.95
     means = pd.DataFrame(scores).mean(axis=1)
+    assert means["accuracy"] >= 0.860
     assert means["accuracy"] >= np.mean(votes) + (0.045 if names == shared.STANDARD else 0.025)
-    assert means["calibration_error"] <= 0.065
+    assert means["calibration_error"] <= 0.06
     assert means["log_loss"] <= 0.42
 
 

@@ -1,21 +1,43 @@
 """The command. Each file is one subcommand, and imports the library only when it runs, so that --help is quick."""
 
 import gc
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from crowdbayes import __version__
-from crowdbayes.cli import campaign
+from crowdbayes.cli import (
+    aggregate,
+    campaign,
+    certify,
+    convert,
+    demo,
+    heatmap,
+    predict,
+    replay,
+    report,
+    retire,
+    study,
+    train,
+)
 from crowdbayes.cli.console import Command
-
-COMMANDS = "demo aggregate report convert replay study certify retire train predict heatmap".split()  # noqa: SIM905
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for name in COMMANDS:
-    app.command(cls=Command)(getattr(import_module(f"{__name__}.{name}"), name))
+for function in (
+    demo.demo,
+    aggregate.aggregate,
+    report.report,
+    convert.convert,
+    replay.replay,
+    study.study,
+    certify.certify,
+    retire.retire,
+    train.train,
+    predict.predict,
+    heatmap.heatmap,
+):
+    app.command(cls=Command)(function)
 app.add_typer(campaign.app, name="campaign")
 
 

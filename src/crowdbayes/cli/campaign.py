@@ -20,8 +20,9 @@ File = Annotated[Path, typer.Argument(help="The campaign's file.", show_default=
 def init(campaign: File, model: options.ModelFile, policy: options.Stops) -> None:
     """Start a campaign with a fitted model and a stopping policy."""
     from crowdbayes._load import load_crowd_model
+    from crowdbayes.retirement.policy import check_model
 
-    cb.Campaign.create(campaign, load_crowd_model(model), **policy.keywords()).close()
+    cb.Campaign.create(campaign, check_model(load_crowd_model(model)), **policy.keywords()).close()
     say(f"started {campaign}")
 
 

@@ -79,9 +79,12 @@ class Study:
         real("the target accuracy", target, 0, 1, "(]")
         table = self._held_out
         enough = table[table["accuracy_low"] >= target]
-        place = enough["answers_used"].argmin() if len(enough) else table["accuracy_low"].argmax()
-        row = (enough if len(enough) else table).iloc[place]
-        by, threshold = (row["by"], float(row["threshold"])) if len(enough) else (None, None)
+        if len(enough):
+            row = enough.iloc[enough["answers_used"].argmin()]
+            by, threshold = row["by"], float(row["threshold"])
+        else:
+            row = table.iloc[table["accuracy_low"].argmax()]
+            by, threshold = None, None
         return Recommendation(target, by, threshold, *row[["accuracy", "accuracy_low", "answers_used"]].astype(float))
 
     @cached_property
@@ -139,8 +142,12 @@ def study(
     known = align_gold(truth, answers.tasks, "the truth", quiet=True).codes >= 0
     if not known.any():
         raise InputError("the study needs truth for some of the answered tasks")
-    meaning: dict[str, Any] = {"classes": classes, "abstain": abstain}
-    meaning |= {"label_classes": label_classes, "class_prior": class_prior}
+    meaning: dict[str, Any] = {
+        "classes": classes,
+        "abstain": abstain,
+        "label_classes": label_classes,
+        "class_prior": class_prior,
+    }
     attributes = list(dict.fromkeys(name for names in choices.values() for name in names))
     problem = pose(DemographicBayes(attributes, **meaning, n_jobs=n_jobs), answers.of_tasks(known), truth, workers)
     problem.check_gold(needed=True)

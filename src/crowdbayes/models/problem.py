@@ -93,10 +93,13 @@ class Problem:
         """(workers, labels, classes): the answers to gold tasks."""
         return self.sweep().count(self.with_gold(np.zeros((len(self.answers.tasks), len(self.scheme.classes)))))
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.answers.workers), len(self.scheme.labels), len(self.scheme.classes)
+
     def sweep(self) -> Sweep:
         """A sweep with a matrix for each worker."""
-        shape = len(self.answers.workers), len(self.scheme.labels), len(self.scheme.classes)
-        return Sweep(self.answers.indptr, self.rows, shape, self.n_jobs)
+        return Sweep(self.answers.indptr, self.rows, self.shape, self.n_jobs)
 
     def passes(self) -> "Passes":
         return Passes(self, self.sweep(), self.gold)

@@ -30,8 +30,8 @@ def continued(settings: Any, fit: Fit, answers: Coded, gold: "pd.Series[Any]", a
     codes, workers = extended(answers.workers, words(fit.scorer.workers))
     answers = replace(answers, workers=workers, worker=codes[answers.worker])
     problem = replace(problem, answers=answers, attributes=problem.attributes.reindex(workers, fill_value=MISSING))
-    places, rows, sweep = locate(fit.scorer.workers, workers), locate(before.labels, labels), problem.sweep()
-    counts = np.zeros(sweep.shape)
+    places, rows = locate(fit.scorer.workers, workers), locate(before.labels, labels)
+    counts = np.zeros(problem.shape)
     counts[np.ix_(places, rows)] = fit.counts
 
     # The fit has counted an answer already if it had that task, and that label from that worker: the first so many.

@@ -118,8 +118,13 @@ class BCCNet(IterativeEstimator):
         counts = problem.sweep().count(best["q"])
         prior = normalised(best["q"][judged].sum(axis=0) + 1) if problem.class_prior is None else problem.class_prior
         scorer = dirichlet_scorer(problem, expected_logs(counts, alpha0)[0], counts, alpha0, np.log(prior))
-        details = {"alpha0": alpha0, "recipe": source.recipe, "factor": factor, "history": history}
-        details["best_epoch"] = best["epoch"]
+        details = {
+            "alpha0": alpha0,
+            "recipe": source.recipe,
+            "factor": factor,
+            "history": history,
+            "best_epoch": best["epoch"],
+        }
         scores = history["score"][history["learning_rate"] == best["learning_rate"]].tolist()
         if not best["stalled"]:
             warn(f"BCCNet did not converge in {counted(self.n_iter, 'epoch')}; raise n_iter")

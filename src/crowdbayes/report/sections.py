@@ -73,8 +73,12 @@ def details(question: Question) -> dict[str, Any]:
     saving["warnings"] = [str(warning.message) for warning in caught if "rare class" in str(warning.message)]
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):
         calibration = _calibration(question)
-    people = {"workers": _workers(question, records), "attributes": _attributes(question, records)}
-    return people | {"calibration": calibration, "saving": saving}
+    return {
+        "workers": _workers(question, records),
+        "attributes": _attributes(question, records),
+        "calibration": calibration,
+        "saving": saving,
+    }
 
 
 def embedded(picture: Figure) -> str:

@@ -94,7 +94,8 @@ def certify(
 
     @cache
     def rung(level: float) -> Rung:
-        probas, used, status = at(level).walk(scored)
+        rule = at(level)
+        probas, used, status = rule.walk(scored)
         probas, used, status = probas[audited], used[audited], status[audited]
         retired, unknown = status == RETIRED, status == OPEN  # more answers could have retired these, and wrongly
         wrong, n = unknown | (retired & (decide(probas)[0] != actual)), int((retired | unknown).sum())
@@ -102,7 +103,7 @@ def certify(
         if not per_class:
             errors, trials = errors.sum(keepdims=True), np.array([n])
         doubt = float(((1 - probas[retired].max(axis=1)).sum() + unknown.sum()) / max(n, 1))
-        return Rung(at(level).thresholds, int(retired.sum()), errors, trials, doubt, float(used.mean()))
+        return Rung(rule.thresholds, int(retired.sum()), errors, trials, doubt, float(used.mean()))
 
     def bound(level: float) -> float:
         return float(upper_bound(rung(level).errors, rung(level).trials, confidence).max())

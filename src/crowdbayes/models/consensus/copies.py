@@ -127,6 +127,6 @@ def _verdicts(
     explained = (np.abs(across) + doubt) ** 2 / np.maximum(among - noise, 1e-9)
     most = SHARED_ERROR + TWO_CLASSES / max(n_classes - 1, 1)
     enough = np.minimum(most * variance, LEAST_ERROR * variance + PER_DIFFERENCE * (variance - within))
-    return (within - explained > enough) & (among > 3 * noise) & (within > among) & (
-        np.bincount(owner, m > 1, n_groups) >= look * LEAST_TASKS
-    ), mean(m, np.ones(len(m)))[0]
+    measurable = (among > 3 * noise) & (np.bincount(owner, m > 1, n_groups) >= look * LEAST_TASKS)
+    guilty = measurable & (within > among) & (within - explained > enough)
+    return guilty, mean(m, np.ones(len(m)))[0]

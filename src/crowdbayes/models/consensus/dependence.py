@@ -26,7 +26,7 @@ def dependence(roster: Roster, hierarchy: Hierarchy) -> float:
     habits = normalised(roster.tally @ problem.scheme.pointing + 0.5)
     recall += (1 - roster.trust[:, None]) * (habits - recall)
     correlation, error, length = residual_correlation(problem, recall, sweep.q, weight)
-    votes = roster.trust * roster.tally.sum(axis=1)
+    votes = roster.trust * roster.n_votes
     fitted, doubted = hierarchy.n_fitted / (votes.sum() + 1), votes @ (1 - roster.trust) / (votes.sum() + 1)
     correlation += ABSORBED * fitted - SELECTED * doubted
     grid, shown = np.linspace(0, 1, 201), np.clip((length - BLIND) / (CLEAR - BLIND), 0, 1) / HIDDEN

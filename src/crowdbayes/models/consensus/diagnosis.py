@@ -8,13 +8,14 @@ from crowdbayes.kernels.arrays import Flags, Reals
 from crowdbayes.models.consensus.fallback import Evidence
 from crowdbayes.models.consensus.fitting import winners
 from crowdbayes.models.consensus.roster import Roster
+from crowdbayes.models.consensus.screening import ONE_VOTE, UNTRUSTED
 
 NEAR_CHANCE = 0.05  # kappa between two votes: each is then under a quarter of the way from guessing to perfect
 LEAST_TASKS, MOST_NAMED = 20, 5
 
 
 def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Index, changed: Flags) -> list[str]:
-    problem, sizes, found = roster.passes.problem, roster.tally.sum(axis=1), []
+    problem, sizes, found = roster.passes.problem, roster.n_votes, []
     if _agreement(evidence.votes, roster) < NEAR_CHANCE:
         found.append(
             "The crowd agrees little more than chance would have it, so many labels will be wrong. "
@@ -32,7 +33,7 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
                 f"{counted(len(members), 'account')} in copy group {number + 1} ({listed(members, 5)}) make the same "
                 "mistakes, and count as one worker. Check whether one person or program is behind them."
             )
-    if (wasted := sizes[roster.trust < 0.1].sum() / max(sizes.sum(), 1)) > 0.05:
+    if (wasted := sizes[roster.trust < UNTRUSTED].sum() / max(sizes.sum(), 1)) > 0.05:
         found.append(
             f"{wasted:.0%} of the votes are from workers whose answers do not depend on the task, and are left out. "
             "The table of workers marks them as spammers; look at their work before you collect more of it."
@@ -56,9 +57,9 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
 
 def _agreement(votes: Reals, roster: Roster) -> float:
     """Kappa between two votes on a task, each weighed by the trust in its author; 1 where that cannot be told."""
-    totals, sizes = votes.sum(axis=1), roster.tally.sum(axis=1)
+    totals, sizes = votes.sum(axis=1), roster.n_votes
     own = totals.sum() * (roster.weight**2 @ sizes) / (roster.weight @ sizes + 1e-12)
     chance = np.sum(((totals @ votes) / (totals @ totals + 1e-12)) ** 2)
-    if np.count_nonzero(totals > 1.1) < LEAST_TASKS or chance > 0.9:
+    if np.count_nonzero(totals > ONE_VOTE) < LEAST_TASKS or chance > 0.9:
         return 1.0
     return float(((np.sum(votes**2) - own) / (totals @ totals - own) - chance) / (1 - chance))

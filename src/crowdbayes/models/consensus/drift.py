@@ -38,10 +38,8 @@ def stretches(problem: Problem, screen: Screen, indptr: Offsets, order: Codes) -
     run(step, segment_spans(answers.indptr), problem.n_jobs)
     sides = sides.take(order)
     blanks = np.flatnonzero(sides == 0)
-    running, seen = (
-        np.cumsum(np.append(np.int8(0), sides[sides != 0]), dtype=np.int32),
-        indptr - blanks.searchsorted(indptr),
-    )
+    running = np.cumsum(np.append(np.int8(0), sides[sides != 0]), dtype=np.int32)
+    seen = indptr - blanks.searchsorted(indptr)
     cuts, learned = changes(running, seen), _apprenticeship(running, seen)
     cuts += (blanks - np.arange(len(blanks))).searchsorted(cuts, "right")
     abrupt = np.diff(cuts.searchsorted(indptr)) > 0

@@ -98,7 +98,7 @@ class Consensus(IterativeEstimator):
 
     def _run(self, who: Roster, known: Reals, regression: list[Term]) -> tuple[State, list[float], bool]:
         # Variances that the data hardly constrains creep on, and the objective with them, long after the tasks settle.
-        course, size = steps(who, known, regression), int(who.weight @ who.tally.sum(axis=1)) + 1
+        course, size = steps(who, known, regression), int(who.weight @ who.n_votes) + 1
         return iterate("Consensus", course, self.n_iter, self.tol, size, lambda state: state.moved < 10 * self.tol)
 
     def _held_out(self, who: Roster, known: Reals, regression: list[Term]) -> calibration.Cuts | None:

@@ -7,8 +7,9 @@ import numpy as np
 from crowdbayes.kernels.arrays import Offsets, Reals
 from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.consensus.fitting import State, winners
-from crowdbayes.models.consensus.hierarchy import USUAL_ACCURACY
+from crowdbayes.models.consensus.hierarchy import usual_skill
 from crowdbayes.models.consensus.roster import Roster
+from crowdbayes.models.consensus.screening import NO_VOTE, ONE_VOTE
 from crowdbayes.models.problem import Problem
 
 NOISY = 0.7  # the overfit at which the evidence is half a plain vote
@@ -45,13 +46,12 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     total = (weight * information) @ sizes + 1e-12
     overfit = hierarchy.n_fitted / total  # fitted numbers for each nat of information in the votes
     worth = weight * np.minimum(information * total / ((weight * information**2) @ sizes + 1e-24), 1)
-    checked = _checked(problem, np.flatnonzero((n_votes < 1.1) & free), sizes)
+    checked = _checked(problem, np.flatnonzero((n_votes < ONE_VOTE) & free), sizes)
 
     centre = hierarchy.table.mean(axis=2, keepdims=True)
     table, tested = hierarchy.table - centre, weight * checked
-    usual = np.log(USUAL_ACCURACY / (1 - USUAL_ACCURACY) * max(n_classes - 1, 1))
     skill = np.einsum("klj,lj,kl->k", table, pointing, given) * n_classes / max(n_classes - 1, 1)
-    strength = float((tested @ skill + 10 * usual) / (tested @ sizes + 10))
+    strength = float((tested @ skill + 10 * usual_skill(n_classes)) / (tested @ sizes + 10))
     suspicion = 1 / (1 + (0 if gold is None else np.count_nonzero(gold >= 0)) / TELLING_GOLD)
     unclear = suspicion * np.interp(dependence, AMBIGUOUS, [0, 1])
     own = np.einsum("klj,lj->k", table, pointing) / max((plain * pointing).sum(), 1e-9)
@@ -62,7 +62,7 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     table += centre
     worth += (1 - believed * checked) * (weight - worth)
 
-    sample = np.flatnonzero((n_votes > 0.1) & free)
+    sample = np.flatnonzero((n_votes > NO_VOTE) & free)
     sample = sample[:: (stride := 1 + len(sample) // SAMPLE)]
     position, _, starts = answers.of(sample)
     indptr, rows = np.append(starts, len(position)), problem.rows[position]

@@ -10,6 +10,7 @@ from crowdbayes.models.consensus.dependence import dependence
 from crowdbayes.models.consensus.design import Term
 from crowdbayes.models.consensus.hierarchy import Hierarchy
 from crowdbayes.models.consensus.roster import Roster
+from crowdbayes.models.consensus.screening import NO_VOTE, ONE_VOTE
 from crowdbayes.models.majority import vote_weight
 
 FULL_ANCHOR = 0.3  # the dependence at which the class proportions are those of the vote alone
@@ -27,7 +28,7 @@ def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[flo
     """Yields the log-likelihood of the votes, each to the power of its weight. The posterior is left in sweep.q."""
     passes, weight = roster.passes, roster.weight
     (problem, sweep, gold), votes = passes, passes.problem.votes(weight)
-    skill, wins, earlier = vote_weight(votes, weight**2 @ roster.tally.sum(axis=1)), winners(votes), problem.earlier
+    skill, wins, earlier = vote_weight(votes, float(weight**2 @ roster.n_votes)), winners(votes), problem.earlier
     if gold is not None:
         wins[gold >= 0] = np.eye(votes.shape[1])[gold[gold >= 0]]
     majority = normalised(1 + wins.sum(axis=0) + (earlier.stats.totals if earlier else 0))
@@ -35,9 +36,7 @@ def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[flo
         skill += earlier.share * (vars(earlier.fit.scorer.newcomers)["level"] - skill)
     sample = slice(None, None, 1 + len(votes) // 50_000)
     votes = votes[sample].copy()
-    checked = np.flatnonzero(
-        np.einsum("ij->i", votes) > 1.1
-    )  # a lone vote tells nothing new, however long it is pondered
+    checked = np.flatnonzero(np.einsum("ij->i", votes) > ONE_VOTE)  # a lone vote tells nothing new
     del wins
     hierarchy = Hierarchy(problem.scheme, known, terms, skill, problem.n_jobs)
     proportions = majority if problem.class_prior is None else problem.class_prior
@@ -51,11 +50,9 @@ def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[flo
             hierarchy.update(stats.counts * roster.trust[:, None, None], observed)
         del stats
         stats = passes.expect(hierarchy.table * weight[:, None, None], np.log(proportions))
-        moved = (
-            float(np.abs(sweep.q[sample] - before).take(checked, 0).sum() / len(before))
-            if iteration >= CHECKS[0]
-            else np.inf
-        )
+        moved = np.inf
+        if iteration >= CHECKS[0]:
+            moved = float(np.abs(sweep.q[sample] - before).take(checked, 0).sum() / len(before))
         yield stats.log_evidence, State(hierarchy, proportions, stats.counts, moved)
         iteration += 1
         if problem.class_prior is None:
@@ -67,7 +64,7 @@ def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[flo
 
 def winners(votes: Reals) -> Reals:
     """Each task's share of a win for each class, or nothing where it has no vote to speak of."""
-    wins = (votes > votes.max(axis=1, keepdims=True) - 0.1) & (votes > 0.1)
+    wins = (votes > votes.max(axis=1, keepdims=True) - 0.1) & (votes > NO_VOTE)
     return np.asarray(wins / np.maximum(np.einsum("ij->i", wins, dtype=float), 1)[:, None])
 
 

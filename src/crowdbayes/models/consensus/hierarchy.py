@@ -15,6 +15,11 @@ ONE_WAY_VARIANCE = 0.03  # and from being mutual. Left free, a class drifts to w
 USUAL_ACCURACY, LEVEL_VARIANCE = 0.75, 2.0  # the prior on the crowd's skill
 
 
+def usual_skill(n_classes: int) -> float:
+    """The log-odds of the right label against any one wrong label, at the usual accuracy."""
+    return float(np.log(USUAL_ACCURACY / (1 - USUAL_ACCURACY) * max(n_classes - 1, 1)))
+
+
 class Hierarchy:
     """The parameters of src/core/workers.pxi, and of their priors. A worker's traits are their skill and biases."""
 
@@ -86,8 +91,7 @@ class Hierarchy:
         variance, real = self._by_trait(self.variances), self._by_trait(np.array([observed, 1.0]))
         kept = 1 / (1 + variance * self.information)
         weight, pull = self.information * kept, (self._working - self.information * self.means) * kept
-        usual = np.log(USUAL_ACCURACY / (1 - USUAL_ACCURACY) * max(self.pattern.shape[1] - 1, 1))
-        slope = pull[:, 0].sum() + (usual - self.level) / LEVEL_VARIANCE
+        slope = pull[:, 0].sum() + (usual_skill(self.pattern.shape[1]) - self.level) / LEVEL_VARIANCE
         shift = float(_step(slope, weight[:, 0].sum() + 1 / LEVEL_VARIANCE))
         self.level += shift
         self.means[:, 0] += shift

@@ -10,6 +10,7 @@ from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.models.consensus.fitting import State
 from crowdbayes.models.consensus.hierarchy import Hierarchy
 from crowdbayes.models.consensus.roster import Roster
+from crowdbayes.models.consensus.screening import UNTRUSTED
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.workers import worker_summary
 
@@ -23,7 +24,7 @@ def _skill_errors(roster: Roster, hierarchy: Hierarchy, dependence: float) -> tu
     sweep.q *= 1 - sweep.q
     doubt = roster.trust * np.einsum("klj,lj->k", sweep.count(sweep.q), problem.scheme.pointing)
     information = np.maximum(hierarchy.information[:, 0] - doubt, hierarchy.information[:, 0] / 10)  # Louis' formula
-    information += (1 - roster.trust) * roster.tally.sum(axis=1) / 5  # about that of a guess
+    information += (1 - roster.trust) * roster.n_votes / 5  # about that of a guess
     # Without gold, skill is agreement with the crowd. On the development sets the two differ by about this much.
     unchecked = 1.0 if gold is None else float(np.mean(gold < 0))
     return 1 / np.sqrt(information + 1 / hierarchy.variances[0]), unchecked * (0.15 + 1.2 * dependence)
@@ -81,7 +82,7 @@ def worker_records(fit: Fit) -> pd.DataFrame:
     trust, group = fit.details.get("trust", 1.0), fit.details.get("copy_group", np.full(len(records), -1))
     weights = records["n_answers"] * trust + 1e-9
     usual = np.quantile(records["informedness"], 0.5, weights=weights, method="inverted_cdf")
-    records["spammer"] = ((informedness(NINETY_PER_CENT) < usual / 2) | (trust < 0.1)) & (len(proportions) > 1)
+    records["spammer"] = ((informedness(NINETY_PER_CENT) < usual / 2) | (trust < UNTRUSTED)) & (len(proportions) > 1)
     records["copy_group"] = pd.arrays.IntegerArray(group.astype(np.int64) + 1, group < 0)
     records["changed"] = fit.details.get("changed", False)
     return records

@@ -22,6 +22,7 @@ class Roster(NamedTuple):
     owner: Codes  # the real worker
     terms: list[Term]  # what stretches have in common: their owner, and being an apprenticeship
     tally: Reals  # (workers, labels): votes
+    n_votes: Reals
     trust: Reals  # the probability that they look at the task
     group: Codes  # of copies, or -1
     share: Reals  # of one vote, which a group's members divide among them
@@ -56,11 +57,12 @@ def roster(problem: Problem) -> Roster:
         passes, tally = problem.passes(), given(problem)
         trust = np.where(parts.abrupt[owner], screen(passes, tally, share[owner]).trust, trust[owner])
     trust = np.maximum(trust, 1e-4)  # so that among workers who all guess, the votes still decide
-    if earlier and problem.earlier:
-        old = problem.earlier.stats.counts[earlier.workers].sum(axis=(1, 2))
-        old /= np.maximum(old + tally[earlier.workers].sum(axis=1), 1)
+    n_votes = tally.sum(axis=1)
+    if earlier:
+        old = earlier.stats.counts[earlier.workers].sum(axis=(1, 2))
+        old /= np.maximum(old + n_votes[earlier.workers], 1)
         trust[earlier.workers] += old * ((before["trust"] if before else 1) - trust[earlier.workers])
-    return Roster(passes, owner, terms, tally, trust, group[owner], share[owner])
+    return Roster(passes, owner, terms, tally, n_votes, trust, group[owner], share[owner])
 
 
 def _split(problem: Problem, worker: Codes, owner: Codes) -> Problem:

@@ -12,6 +12,8 @@ ROUNDS, SETTLED = 12, 0.01
 GUESSING = (0.02, 0.5, 0.98)  # the shares from which the search may start
 SLIPS = 0.01  # of the others' labels may be wrong, without telling against a worker who never follows them
 GOLD = 3.0  # a gold class speaks as loudly as this many workers
+UNTRUSTED = 0.1  # the trust under which a worker is reported as guessing
+NO_VOTE, ONE_VOTE = 0.1, 1.1  # up to these sums, weighted votes count as none and as a lone one
 
 
 class Screen(NamedTuple):
@@ -22,7 +24,7 @@ class Screen(NamedTuple):
 
 def given(problem: Problem) -> Reals:
     """(workers, labels): the number of votes."""
-    shape = len(problem.answers.workers), len(problem.scheme.labels)
+    shape = problem.shape[:2]
     counts = np.bincount(problem.rows, minlength=shape[0] * shape[1]).reshape(shape)
     return np.asarray(counts * (problem.scheme.label_class >= 0), float)
 
@@ -116,7 +118,7 @@ def _second_look(passes: Passes, tally: Reals, weight: Reals, trust: Reals, vari
     """Covariance says nothing of a worker with one label, or one whose tasks have one class. Agreement does."""
     (problem, sweep, _), pointing = passes, passes.problem.scheme.pointing
     votes = problem.votes(weight)
-    top = (votes == votes.max(axis=1, keepdims=True)) * (votes > 0.1)
+    top = (votes == votes.max(axis=1, keepdims=True)) * (votes > NO_VOTE)
     usual = normalised(normalised(top[top.any(axis=1)] * 1.0).sum(axis=0) + 1)
     labels = problem.with_gold(np.where(top.any(axis=1, keepdims=True), normalised(top * 1.0), usual))
     sizes, hits = np.maximum(tally.sum(axis=1), 1), np.einsum("klj,lj->k", sweep.count(labels), pointing)
