@@ -7,6 +7,7 @@ from .campaign.project import Campaign as Campaign
 from .data.answers import Answers as Answers
 from .data.simulation import simulate as simulate
 from .evaluation.metrics import evaluate as evaluate
+from .evaluation.rehearsal import rehearse as rehearse
 from .evaluation.replay import replay as replay
 from .evaluation.study import study as study
 from .io.readers import read_answers as read_answers
@@ -22,6 +23,7 @@ from .models.per_question import PerQuestion as PerQuestion
 from .report.page import write_report as write_report
 from .report.plots import plot as plot
 from .retirement.audit import certify as certify
+from .retirement.batches import suggest as suggest
 from .retirement.certificate import Certificate as Certificate
 from .retirement.policy import retire as retire
 

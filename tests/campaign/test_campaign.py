@@ -126,6 +126,7 @@ def test_a_bad_row_or_a_full_disk_changes_nothing(campaign, live):
 
 
 def test_foreign_newer_and_existing_files_are_left_alone(campaign, fitted, here):
+    campaign.close()  # or its log, and the index of that, would be beside it
     (here / "notes.txt").write_text("not a database, " * 20)
     with closing(sqlite3.connect("other.db")) as other, closing(sqlite3.connect("c.db")) as own:
         other.execute("CREATE TABLE mine (x)")
@@ -160,7 +161,7 @@ def writer(*arguments):
 @pytest.mark.skipif(os.name != "posix", reason="it sends a POSIX signal")
 def test_a_killed_process_loses_no_acknowledged_answer_and_leaves_no_half_batch(campaign, here):
     assert writer("a", 5, 4000, 2).communicate()[0].split() == ["0", "1"]
-    assert (here / "c.db-journal").exists()
+    assert (here / "c.db-wal").stat().st_size > 0
     with cb.Campaign("c.db") as reopened:
         assert len(reopened.answers()) == len(reopened.status()) == 8000
 

@@ -1,60 +1,169 @@
-"""Which answers of a batch a campaign has not seen before."""
+"""Users' answers as rows for the store, and which of them a campaign has seen before."""
 
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdbayes.data.answers import Answers, Data, coded, in_arrival_order
-from crowdbayes.data.books import encode, locate_label, texts, words
-from crowdbayes.data.scheme import Scheme
-from crowdbayes.kernels.segments import owners
+from crowdbayes._errors import InputError, counted, quoted, real, warn
+from crowdbayes.campaign.judge import Answer, Judge
+from crowdbayes.data.answers import COLUMNS, Answers, check_frame, check_one_question
+from crowdbayes.data.books import text
+from crowdbayes.data.times import arrival_order, parsed_times
+from crowdbayes.kernels.arrays import Codes, Offsets
+from crowdbayes.kernels.segments import group
 
-COLUMNS = ["task", "arrival", "worker", "label", "answer_id"]
+PART = 50_000  # answers and tasks that are Python objects at a time
+REPEATED = "same answer_id as an earlier row"
+Row = tuple[str, str, str | None, int, Any, float | None, str]  # in the order of STORED, so that it begins an Answer
+STORED = "worker, label, answer_id, arrival, time, price, task"
 
 
-class Batch(NamedTuple):
-    rows: pd.DataFrame  # COLUMNS, as categories of text, sorted by task and arrival
-    tasks: pd.Index  # as text, with those that have no usable answer
+class Column(NamedTuple):
+    codes: Codes  # -1 where a value is missing or empty
+    names: NDArray[Any]  # text
+
+
+@dataclass(frozen=True)
+class Batch:
+    task: Column
+    worker: Column
+    label: Column
+    ids: Any  # these three are by row, or None
+    times: Any
+    prices: Any
+    rows: Offsets  # those with a label, in order of arrival
     integer_ids: bool
+    dated: bool
     dropped: dict[str, int]
 
-
-def read_batch(data: Data, scheme: Scheme) -> Batch:
-    frame, dropped = in_arrival_order(data.to_frame() if isinstance(data, Answers) else cast(pd.DataFrame, data))
-    answers = coded(frame[["task", "worker", "label"]], "all")
-    scheme.label_codes(answers.labels)  # refuses a label that the model does not know
-    known = pd.Index([*words(scheme.labels), *scheme.idle])
-    order, tasks = answers.order, words(answers.tasks)
-    columns: dict[str, Any] = {
-        "task": pd.Categorical.from_codes(owners(answers.indptr), tasks),
-        "arrival": answers.arrival[order].astype(np.int64),
-        "worker": pd.Categorical.from_codes(answers.worker[order], words(answers.workers)),
-        "label": pd.Categorical.from_codes(locate_label(answers.labels, known)[answers.label[order]], known),
-        "answer_id": None,
-    }
-    if "answer_id" in frame:
-        ids = frame["answer_id"][encode(frame["label"])[0] >= 0].iloc[columns["arrival"]]
-        columns["answer_id"] = np.where(ids.notna(), texts(pd.Index(ids)).to_numpy(zero_copy_only=False), None)
-    rows = pd.DataFrame(columns).astype({"answer_id": object})
-    return Batch(rows, tasks, answers.tasks.dtype.kind in "iu", dropped | answers.dropped)
+    def parts(self, first_arrival: int) -> Iterator[dict[str, list[Row]]]:
+        """Some tasks at a time, each with all of its answers in order. A task whose rows have no label has none."""
+        indptr, arrivals = group(self.task.codes[self.rows], len(self.task.names))
+        work, now = indptr + np.arange(len(indptr)), time.time()
+        edges = sorted({0, *np.searchsorted(work, np.arange(PART, work[-1], PART)).tolist(), len(indptr) - 1})
+        for start, stop in pairwise(edges):
+            arrival = arrivals[indptr[start] : indptr[stop]]
+            at = self.rows[arrival]
+            task, worker, label = (names[codes[at]].tolist() for codes, names in (self.task, self.worker, self.label))
+            ids = [None] * len(at) if self.ids is None else _texts(self.ids[at])
+            times = [now] * len(at) if self.times is None else self.times[at].tolist()
+            prices = [None] * len(at) if self.prices is None else self.prices[at].tolist()  # NaN is stored as NULL
+            numbers = (arrival + np.int64(first_arrival)).tolist()
+            rows = list(zip(worker, label, ids, numbers, times, prices, task, strict=True))
+            ends = pairwise((indptr[start : stop + 1] - indptr[start]).tolist())
+            yield {name: rows[low:high] for name, (low, high) in zip(self.task.names[start:stop], ends, strict=True)}
 
 
-def unseen(rows: pd.DataFrame, stored: pd.DataFrame) -> NDArray[np.bool_]:
-    """An answer is known if its task has its answer_id. Where either has no id, the nth answer with one task, worker
-    and label is the nth that is stored."""
-    if stored.empty:
-        return np.ones(len(rows), bool)
-    both = pd.concat([stored, rows.astype(object)], ignore_index=True)
-    is_new, has_id = both.index >= len(stored), both["answer_id"].notna()
-    known = both.duplicated(["task", "answer_id"]) & has_id if has_id.any() else has_id
-    if not has_id.all():
-        both["content"] = both.groupby(["task", "worker", "label"], sort=False).ngroup()
-        content = both["content"].to_numpy()
-        stored_all, stored_bare = (
-            np.bincount(content[~is_new & part], minlength=len(both)) for part in (True, ~has_id.to_numpy())
-        )
-        nth = both.groupby([is_new, known, content], sort=False).cumcount()
-        known = known | (nth < np.where(has_id, stored_bare[content], stored_all[content]))
-    return ~known.to_numpy()[is_new]
+def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
+    """From a frame, Answers, or one answer as a mapping, which is spared the cost of making a frame."""
+    columns: Any = data.to_frame() if isinstance(data, Answers) else data
+    if isinstance(data, Mapping):
+        if not data.keys() >= {*COLUMNS}:
+            check_frame(pd.DataFrame([data]))
+        columns, index = {name: _one(value) for name, value in data.items()}, cast(Any, [0])
+    else:
+        check_one_question(columns)
+        index = columns.index
+    given = {name: columns[name] for name in COLUMNS}
+    task, worker, label = (column(values, name) for name, values in given.items())
+    rows = np.flatnonzero(label.codes >= 0)
+    for name, codes in (("task", task.codes), ("worker", worker.codes)):
+        if len(absent := rows[codes[rows] < 0]):
+            raise InputError(f"row {index[absent[0]]} has no {name}; fill it in or remove the row")
+    times, dated = None, True
+    if "time" in columns:
+        parsed = parsed_times(pd.Series(columns["time"], copy=False).infer_objects())
+        order = arrival_order(parsed) if len(index) > 1 else rows
+        rows, dated = order[label.codes[order] >= 0].astype(np.int64), parsed.dtype.kind == "M"
+        times = _seconds(parsed) if parsed.dtype.kind in "mM" else parsed.to_numpy()
+    return Batch(
+        task,
+        worker,
+        Column(label.codes, np.array(judge.spelled(label.names.tolist()), object)),
+        getattr(ids := columns.get("answer_id"), "array", ids),
+        times,
+        _prices(columns.get("price"), price, len(index)),
+        rows,
+        given["task"].dtype.kind in "iu",
+        dated,
+        {"no label": len(index) - len(rows)} if len(rows) < len(index) else {},
+    )
+
+
+def column(values: Any, name: str) -> Column:
+    """Values with the same text are one."""
+    try:
+        codes, distinct = pd.factorize(getattr(values, "array", values))
+    except TypeError as error:
+        raise InputError(f"column {name!r} must hold single values such as text or numbers ({error})") from None
+    book = {"": -1}
+    lookup = [book.setdefault(text(value), len(book) - 1) for value in distinct.tolist()]
+    return Column(np.array([*lookup, -1], np.int32)[codes], np.fromiter(book, object, len(book))[1:])
+
+
+def unseen(rows: list[Row], stored: Sequence[Answer]) -> tuple[list[Row], int]:
+    """The rows of one task that are new, and how many of the others repeat an earlier row's answer_id.
+
+    An answer is known if its task has its answer_id. Where either has no id, the nth answer with one worker and label
+    is the nth that is stored.
+    """
+    if not stored and all(row[2] is None for row in rows):
+        return rows, 0
+    contents = {answer[2]: answer[:2] for answer in stored}
+    every, bare = Counter(answer[:2] for answer in stored), Counter(one[:2] for one in stored if one[2] is None)
+    new, repeated, met, nth = [], 0, set(), Counter[tuple[str, str]]()
+    for row in rows:
+        content, name = row[:2], row[2]
+        if name is not None and name in contents:
+            if (before := contents[name]) != content:
+                raise InputError(
+                    f"task {quoted(row[-1])} has the answer_id {quoted(name)} twice: {quoted(before[1])} by "
+                    f"{quoted(before[0])}, and then {quoted(content[1])} by {quoted(content[0])}; "
+                    "give each answer its own id, since a campaign cannot take one back"
+                )
+            repeated += name in met
+        else:
+            contents[name] = content
+            nth[content] += 1
+            if nth[content] > (every if name is None else bare)[content]:
+                new.append(row)
+        met.add(name)
+    return new, repeated
+
+
+def _one(value: Any) -> NDArray[Any]:
+    return np.fromiter([value], np.int64 if _is_integer(value) else object, 1)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(int(value)) < 2**63
+
+
+def _texts(values: Any) -> list[str | None]:
+    present = (~pd.isna(values)).tolist()
+    return [(text(value) or None) if there else None for value, there in zip(values.tolist(), present, strict=True)]
+
+
+def _seconds(times: "pd.Series[Any]") -> NDArray[np.float64]:
+    """A time without a zone is taken to be in UTC."""
+    exact = times.to_numpy("datetime64[us]" if times.dtype.kind == "M" else "timedelta64[us]")
+    return np.asarray(exact.astype(np.int64) / 1e6)
+
+
+def _prices(given: Any, price: float | None, n: int) -> Any:
+    usual = np.nan if price is None else real("price", price, 0, np.inf, "[)")
+    if given is None:
+        return None if price is None else np.full(n, usual)
+    values = pd.Series(given, copy=False)
+    prices = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+    if len(odd := np.flatnonzero(~np.isfinite(prices) & values.notna().to_numpy())):
+        example = quoted(values.iloc[odd[0]])
+        warn(f"the price of {counted(len(odd), 'answer')} is no plain number, such as {example}, and is not kept")
+    return np.where(np.isfinite(prices), prices, usual)

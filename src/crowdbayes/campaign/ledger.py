@@ -1,27 +1,36 @@
-"""Judges a campaign's tasks by the model and policy in its file, and keeps their rows there."""
+"""A campaign's tables as the rest of it uses them. Every change of a task passes through `save`, which logs it."""
 
 import io
 import json
-from collections.abc import Iterator
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from crowdbayes.campaign.store import Store
-from crowdbayes.data.answers import Coded, coded
+from crowdbayes.campaign import tasks as rows
+from crowdbayes.campaign.allocator import OWED, Allocator
+from crowdbayes.campaign.goal import Goal
+from crowdbayes.campaign.intake import STORED, Row
+from crowdbayes.campaign.judge import Answer, Judge
+from crowdbayes.campaign.state import State
+from crowdbayes.campaign.store import AMONG, Store, keys
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, GOLD, Tasks, filled
 from crowdbayes.data.attributes import align_attributes
-from crowdbayes.data.books import encode, words
+from crowdbayes.data.books import as_list, encode, words
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.kernels.arrays import Reals
-from crowdbayes.models.base import Estimator, scorer_of, stored
-from crowdbayes.models.registry import restore
-from crowdbayes.retirement.certificate import Certificate, check_task_prior, from_json
-from crowdbayes.retirement.policy import Policy, Stops
-
-TASK_COLUMNS = ["task", "status", "answers_used", "probas", "prior", "verdict"]
+from crowdbayes.kernels.arrays import Flags
+from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.base import Estimator, fit_of, is_fitted, scorer_of, settings_of, stored
+from crowdbayes.models.blank import blank_scorer
+from crowdbayes.models.registry import restore, unfitted
+from crowdbayes.retirement.certificate import Certificate, from_json
+from crowdbayes.retirement.plan import Plan
+from crowdbayes.retirement.policy import OPEN, RETIRED, Policy
 
 
 class Ledger:
@@ -29,101 +38,165 @@ class Ledger:
 
     def __init__(self, path: PathLike) -> None:
         self.store, self._generation = Store(path), -1
+        self.db, self.empty = self.store.db, dict[bool, pd.DataFrame]()
 
     @contextmanager
-    def transaction(self, write: bool = False) -> Iterator[Self]:
-        with self.store.transaction(write):
-            self.load()
-            try:
+    def transaction(self, write: bool = False, durable: bool = True) -> Iterator[Self]:
+        generation = None
+        try:
+            with self.store.transaction(write, durable) as outermost:
+                if outermost:
+                    self.state = State(**(before := self.store.setting("state")))
+                    generation = self.load()
                 yield self
-            except BaseException:
-                self._generation = -1  # a model that was stored is rolled back too
-                raise
+                if outermost and write and vars(self.state) != before:
+                    self.store.set(state=vars(self.state))
+        except BaseException:
+            if generation is not None and generation != self._generation:  # a model that was stored is rolled back too
+                self._generation = -1
+            raise
 
-    def load(self) -> None:
-        """Reads the model and the policy, unless they are the ones in hand."""
+    def load(self) -> int:
+        """Reads the model and the rules, unless they are the ones in hand."""
         store = self.store
-        [(generation,)] = store.db.execute("SELECT max(generation) FROM model")
+        [(generation,)] = self.db.execute("SELECT max(generation) FROM model")
         if generation != self._generation:
             self.model = self.stored_model("DESC")
-            self.scorer = scorer_of(self.model)
+            fit = fit_of(self.model) if is_fitted(self.model) else None
+            self.scorer = blank_scorer(self.model) if fit is None else scorer_of(self.model)
+            self.classes, self.judge = self.scorer.scheme.classes, Judge(self.scorer, self.attributes)
+            # By source: how many answers the model knows of. One that serves a group has all of its members'.
+            self.fitted_answers = np.bincount(self.scorer.source, fit and fit.counts.sum(axis=(1, 2)))
             self.policy = Policy.of(self.scorer, *map(store.setting, ("threshold", "min_answers", "max_answers")))
-            saved = store.setting("certificate")
+            saved, goal = store.setting("certificate"), store.setting("goal")
             self.certificate: Certificate | None = None if saved is None else from_json(saved, store.path)
+            self.gold: dict[str, int] = store.setting("gold")
+            self.allocator: Allocator | None = None  # if there is none, the policy decides
+            if goal is not None:
+                plan = Plan.of(self.scorer, fit, self.policy.most)
+                self.allocator = Allocator(Goal(**goal), plan, store.setting("taught"))
             self._generation = generation
+        return int(generation)
 
     def stored_model(self, order: Literal["ASC", "DESC"]) -> Estimator:
-        [(file,)] = self.store.db.execute(f"SELECT file FROM model ORDER BY generation {order} LIMIT 1")
+        [(file,)] = self.db.execute(f"SELECT file FROM model ORDER BY generation {order} LIMIT 1")
         with archive.opened(io.BytesIO(file), f"the model in {self.store.path}") as content:
-            return restore(content)
+            return restore(content) if "fit" in content else unfitted(content)
 
-    def coded(self, rows: pd.DataFrame) -> Coded:
-        """Each task's rows are in order of arrival already: stored ones by their key, and new ones after them."""
-        return coded(rows[["task", "worker", "label"]], self.scorer.repeats)
+    def select(self, clause: str = "", *parameters: Any, index: str = "") -> Tasks:
+        source = f"tasks INDEXED BY {index}" if index else "tasks"
+        cursor = self.db.execute(f"SELECT {rows.COLUMNS} FROM {source} {clause}", parameters)
+        tasks = rows.read(cursor, len(self.classes))
+        if self.allocator and not tasks["n_answers"].all():  # a refit does not rewrite those that wait for an answer
+            waiting = (tasks["n_answers"] == 0) & ~filled(tasks["prior"]) & ~filled(tasks["verdict"])
+            tasks["probas"][waiting] = self.judge.prior
+        return tasks
 
-    def advance(self, tasks: pd.Index, rows: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
-        after = self.judge(tasks, rows, before)
-        for has_prior in after["prior"].notna().unique():
-            check_task_prior(self.certificate, bool(has_prior))
-        self.write(after)
-        return after
+    def named(self, names: Sequence[str]) -> Tasks:
+        return self.select(f"WHERE task {AMONG}", keys(names))
 
-    def judge(self, tasks: pd.Index, rows: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
-        """The rows of the tasks table that these answers lead to."""
-        model, own = self.model, before[before["prior"].notna() & before["task"].isin(tasks)]
-        answers = self.coded(rows).with_tasks(tasks)
-        prior = pd.DataFrame(self.probas(own["prior"]), pd.Index(own["task"]), model.classes_) if len(own) else None
-        result = self.policy.walk(self.scorer.score(answers, self.attributes(answers.workers), prior))
-        names = pd.Series(words(answers.tasks).tolist(), dtype=object)
-        priors = names.map(dict(zip(own["task"], own["prior"], strict=True))).astype(object) if len(own) else None
-        columns = {"task": names, "status": result.status, "answers_used": result.used}
-        return pd.DataFrame(columns | {"probas": pd.Series(blobs(result.probas), dtype=object), "prior": priors})
+    def admit(self, names: Sequence[str], n_coming: int) -> tuple[Tasks, Flags]:
+        """These tasks, and which of them are new. Those are counted, and must then be saved."""
+        known = self.named(names)
+        if len(known) == len(names):
+            return known, np.zeros(len(known), bool)
+        present = set(known["task"].tolist())
+        new, state = rows.blank([name for name in names if name not in present], self.judge.prior), self.state
+        if self.allocator:
+            control, audit = self.allocator.goal.shares(max(state.n_tasks + len(new), n_coming))
+            new["draw"], new["value"] = self.allocator.goal.draws(new["task"]), OWED
+            new["flags"] = CONTROL * (new["draw"] < control) + AUDIT * (new["draw"] >= 1 - audit)
+            if self.gold:
+                codes = np.array([self.gold.get(name, -1) for name in new["task"]])
+                new["flags"][codes >= 0], new["draw"][codes >= 0] = GOLD, 0
+                new[codes >= 0] = self.ruled(new[codes >= 0], codes[codes >= 0])
+            state.promised += self.allocator.promised(new)
+        state.n_tasks += len(new)
+        state.n_open += len(new)
+        return rows.joined([known, new], len(self.classes)), np.arange(len(names)) >= len(known)
 
-    def write(self, rows: pd.DataFrame) -> None:
-        names = TASK_COLUMNS[: 4 + bool(rows["prior"].notna().any())]
-        query = f"REPLACE INTO tasks ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
-        self.store.db.executemany(query, zip(*(rows[name].tolist() for name in names), strict=True))
+    def ruled(self, tasks: Tasks, codes: Any) -> Tasks:
+        """A copy, with an expert's classes."""
+        tasks = tasks.copy()
+        tasks["verdict"], tasks["probas"] = words(self.classes).to_numpy(object)[codes], 0
+        tasks["probas"][np.arange(len(tasks)), codes] = 1
+        return tasks
 
-    def decisions(self, rows: pd.DataFrame, **more: "pd.Series[Any]") -> pd.DataFrame:
-        codes, tasks = encode(rows["task"])
-        order = np.argsort(codes)
-        used, status = (rows[name].to_numpy(np.int32)[order] for name in ("answers_used", "status"))
-        table = Stops(self.probas(rows["probas"])[order], used, status).table(self.ids(tasks), self.model.classes_)
-        return table.assign(**{name: values.to_numpy()[order] for name, values in more.items()})
+    def save(self, before: Tasks, after: Tasks, cause: str) -> None:
+        """Writes tasks, keeps the totals, and logs each change of a status and of a decided task's label."""
+        state, was_open, is_open = self.state, before["status"] == OPEN, after["status"] == OPEN
+        rows.write(self.db, after)
+        state.n_open += int(np.count_nonzero(is_open) - np.count_nonzero(was_open))
+        state.n_answered += int(np.count_nonzero(after["n_answers"]) - np.count_nonzero(before["n_answers"]))
+        if self.allocator:
+            state.promised += self.allocator.promised(after) - self.allocator.promised(before)
+        if was_open.all() and is_open.all():
+            return
+        state.n_reopened += int(np.count_nonzero(is_open & ~was_open & (after["answers_used"] > 0)))
+        label = decide(after["probas"])[0]
+        relabelled = (label != decide(before["probas"])[0]) | (after["verdict"] != before["verdict"])
+        logged = (after["status"] != before["status"]) | (~is_open & relabelled)
+        columns = after["task"], after["status"], label, after["probas"].max(axis=1), after["answers_used"]
+        events = zip(*(values[logged].tolist() for values in (*columns, before["status"])), strict=True)
+        query, now = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", time.time()
+        self.db.executemany(query, ((*event, cause, now) for event in events))
 
-    def ids(self, tasks: pd.Index) -> pd.Index:
-        """Ids are stored as text, and come back as integers if they have only ever been given so."""
-        ids = tasks.astype(np.int64) if self.store.setting("integer_ids") else pd.Index(tasks.tolist())
-        return ids.rename("task")
+    def last_event(self) -> int:
+        return int(self.db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0])
 
-    def probas(self, blobs: "pd.Series[Any]") -> Reals:
-        return np.frombuffer(b"".join(blobs.tolist()), "<f8").reshape(-1, len(self.model.classes_))
+    def retired_after(self, event: int) -> list[str]:
+        query = f"SELECT task FROM events WHERE id > ? AND status = {RETIRED} AND former_status != {RETIRED}"
+        return [task for (task,) in self.db.execute(query, (event,))]
+
+    def answers(self, tasks: Tasks) -> list[list[Answer]]:
+        """Those of each task, in order of arrival."""
+        found, names = defaultdict[str, list[Answer]](list), tasks["task"][tasks["n_answers"] > 0].tolist()
+        if names:
+            query = f"SELECT worker, label, answer_id, arrival, task FROM answers WHERE task {AMONG} ORDER BY task, arrival"
+            for answer in self.db.execute(query, (keys(names),)):
+                found[answer[-1]].append(answer)
+        return [found[name] for name in tasks["task"].tolist()]
+
+    def append(self, answers: list[Row], any_leases: bool) -> None:
+        """Stores new answers, and ends their leases."""
+        self.db.executemany(f"INSERT INTO answers ({STORED}) VALUES (?, ?, ?, ?, ?, ?, ?)", answers)
+        counted = "INSERT INTO records VALUES (?1, ?2) ON CONFLICT (worker) DO UPDATE SET n_answers = n_answers + ?2"
+        self.db.executemany(counted, Counter(answer[0] for answer in answers).items())
+        if any_leases:
+            ended = ((answer[-1], answer[0]) for answer in answers)
+            self.db.executemany("DELETE FROM leases WHERE task = ? AND worker = ?", ended)
+        self.state.n_answers += len(answers)
+
+    def any_leases(self) -> bool:
+        return self.db.execute("SELECT 1 FROM leases LIMIT 1").fetchone() is not None
+
+    def leased(self, tasks: Tasks) -> Flags:
+        names = tasks["task"].tolist()
+        query = f"SELECT task FROM leases WHERE task {AMONG} AND +expires > ?"
+        held = {task for (task,) in self.db.execute(query, (keys(names), time.time()))}
+        return np.array([name in held for name in names], bool) if held else np.zeros(len(names), bool)
 
     def store_workers(self, workers: pd.DataFrame | None) -> None:
-        by = self.scorer.newcomers.by
-        if by and workers is not None:
+        if workers is not None and (by := self.by):
             named = "worker" in getattr(workers, "columns", ())
             ids = encode(workers["worker"] if named else getattr(workers, "index", pd.Index([])))[1]
             values = map(json.dumps, align_attributes(workers, by, ids)[0].to_numpy().tolist())
-            self.store.db.executemany("REPLACE INTO workers VALUES (?, ?)", zip(words(ids), values, strict=True))
+            self.db.executemany("REPLACE INTO workers VALUES (?, ?)", zip(words(ids), values, strict=True))
+
+    @property
+    def by(self) -> list[Any]:
+        """The attributes that the model uses."""
+        return as_list(getattr(self.model, "by", None))
 
     def attributes(self, ids: pd.Index) -> pd.DataFrame | None:
-        by = list(self.scorer.newcomers.by)
-        if not by:
-            return None
-        rows = self.store.select("workers", ["worker", "attributes"], words(ids))
-        if rows.empty:
-            return None
-        return pd.DataFrame([json.loads(values) for values in rows["attributes"]], pd.Index(rows["worker"]), by)
+        query = f"SELECT worker, attributes FROM workers WHERE worker {AMONG}"
+        found = dict(self.db.execute(query, (keys(words(ids).tolist()),))) if self.by else {}
+        return pd.DataFrame(list(map(json.loads, found.values())), pd.Index(found), self.by) if found else None
 
 
 def store_model(store: Store, model: Estimator) -> None:
     """The file keeps the latest model, and the first, from which every refit starts."""
     file = io.BytesIO()
-    archive.dump(file, stored(model))
+    archive.dump(file, stored(model) if is_fitted(model) else settings_of(model))
     generation = store.db.execute("INSERT INTO model (file) VALUES (?)", (file.getbuffer(),)).lastrowid
     store.db.execute("DELETE FROM model WHERE generation NOT IN (?, (SELECT min(generation) FROM model))", [generation])
-
-
-def blobs(values: Reals) -> list[bytes]:
-    return list(np.ascontiguousarray(values, "<f8").view(f"V{8 * values.shape[1]}").ravel().tolist())

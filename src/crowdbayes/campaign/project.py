@@ -1,5 +1,6 @@
 """A running project's state, in one file."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Self
@@ -7,25 +8,30 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed, warn, whole
-from crowdbayes.campaign.intake import COLUMNS, read_batch, unseen
-from crowdbayes.campaign.ledger import TASK_COLUMNS, Ledger, blobs, store_model
-from crowdbayes.campaign.store import Store
-from crowdbayes.data.answers import Data, coded
-from crowdbayes.data.books import as_list, encode, locate, text, words
+from crowdbayes._errors import CrowdWarning, InputError, real, warn, whole
+from crowdbayes.campaign import decisions, learner, routing, tables
+from crowdbayes.campaign.intake import REPEATED, column, read_batch
+from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.start import start
+from crowdbayes.campaign.summary import Summary, summary
+from crowdbayes.campaign.tasks import packed
+from crowdbayes.data.answers import Data
+from crowdbayes.data.books import as_list, text, words
 from crowdbayes.data.gold import align_gold, clean_truth
 from crowdbayes.data.priors import probabilities
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.models.base import Estimator, crowd_model, refitted, scorer_of
-from crowdbayes.retirement.certificate import Certificate, as_json
-from crowdbayes.retirement.policy import OPEN, RETIRED, Policy, check_model
+from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.sequential import UNLIMITED
+from crowdbayes.models.base import Estimator
+from crowdbayes.retirement.certificate import Certificate
+from crowdbayes.retirement.policy import OPEN
 
 
 class Campaign:
-    """Takes answers as they come, and retires tasks as `retire` would on the same order. A decision, once made, stands.
+    """Takes answers as they come, and says which tasks need no more.
 
     Every change is one transaction: once a call returns it is on disk, and if it fails nothing has changed. Several
-    processes may use one file. `Campaign.create` starts a campaign, and `Campaign(path)` opens it again.
+    threads and processes may use one file. `Campaign.create` starts a campaign, and `Campaign(path)` opens it again.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -38,27 +44,40 @@ class Campaign:
         model: Estimator,
         threshold: Any = None,
         *,
+        budget: float | None = None,
+        error: float | None = None,
         min_answers: int | None = None,
         max_answers: int | None = None,
+        true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
+        control: float | None = None,
+        audit: float | None = None,
+        seed: int = 0,
         certificate: Certificate | None = None,
     ) -> Self:
-        """Starts a campaign with a fitted model and the policy of `retire`. It refuses to replace a file."""
-        rule = Policy.of(scorer_of(check_model(model)), threshold, min_answers, max_answers, certificate)
-        if model.repeats == "last":
-            raise InputError('a campaign cannot take an answer back, so it needs a model with repeats="first" or "all"')
-        levels = dict(zip(map(text, model.classes_), rule.thresholds.tolist(), strict=True))
+        """Starts a campaign. It refuses to replace a file.
 
-        def fill(store: Store) -> None:
-            store_model(store, crowd_model(model))
-            store.set(threshold=levels, min_answers=rule.least, max_answers=rule.most, arrivals=0, integer_ids=True)
-            store.set(certificate=None if certificate is None else as_json(certificate))
+        With a model that is not fitted, or with a budget or an error, the campaign runs itself: it learns as answers
+        come, its labels are its latest model's, and a task stops once another answer is not worth having. Otherwise it
+        retires tasks as `retire` would on the same order, and a decision, once made, stands.
 
-        Store.create(path, fill)
+        Args:
+            model: If it is not fitted, it must name its classes.
+            threshold: As in `retire`, in place of a budget or an error.
+            budget: The mean answers a task to spend, all counted.
+            error: The share of wrong labels to aim at.
+            max_answers: No task gets more. It is also the length against which the saving is measured.
+            true_labels: Gold. Such a task is shown to a few workers to test them, once it is added.
+            control: The share of the tasks that run to the end: by default 2%, or less of many or on a tight budget.
+            audit: The share that go to the experts at random: by default 2%, or less of many.
+            seed: For the choice of those two samples.
+        """
+        aims = {"budget": budget, "error": error, "control": control, "audit": audit, "seed": seed}
+        start(path, model, threshold, min_answers, max_answers, certificate, true_labels, aims)
         return cls(path)
 
     @property
     def model(self) -> Estimator:
-        """The model that judges new answers."""
+        """The model that judges new answers. It is not fitted until the campaign has first learned."""
         with self._ledger.transaction() as ledger:
             return ledger.model
 
@@ -68,38 +87,25 @@ class Campaign:
         with self._ledger.transaction() as ledger:
             return ledger.certificate
 
-    def add(self, answers: Data | Mapping[str, Any], *, workers: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Takes a frame of answers, or one as a mapping, and returns the tasks that they retire.
+    def add(
+        self, answers: Data | Mapping[str, Any], *, workers: pd.DataFrame | None = None, price: float | None = None
+    ) -> pd.DataFrame:
+        """Takes a frame of answers, or one as a mapping, and returns the tasks that this retires.
 
         Answers that the campaign has already are skipped, so an export may overlap the last one. The result's attrs
         count the answers that were added, known, late (their task was decided) and dropped.
+
+        Args:
+            price: Of each answer that has none in a column of that name.
         """
-        frame = pd.DataFrame([answers]) if isinstance(answers, Mapping) else answers
         with self._ledger.transaction(write=True) as ledger:
-            store, batch = ledger.store, read_batch(frame, ledger.scorer.scheme)
+            batch, mark = read_batch(answers, ledger.judge, price), ledger.last_event()
             ledger.store_workers(workers)
-            keys = batch.tasks.tolist()
-            before = store.select("tasks", TASK_COLUMNS, keys)
-            stored = store.select("answers", COLUMNS, before["task"])
-            rows = batch.rows[unseen(batch.rows, stored)]
-            if len(rows):
-                arrivals = store.setting("arrivals")
-                rows = rows.assign(arrival=rows["arrival"] + arrivals)
-                store.set(arrivals=int(rows["arrival"].max()) + 1)
-                names = [name for name in COLUMNS if name != "answer_id" or rows[name].notna().any()]
-                query = f"INSERT INTO answers ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
-                store.db.executemany(query, zip(*(_values(rows[name]) for name in names), strict=True))
-            decided = pd.Index(before["task"][before["status"] != OPEN])
-            every = pd.concat([stored, rows.astype(object)]) if len(stored) else rows
-            tasks = batch.tasks[locate(batch.tasks, decided) < 0]
-            changed = ledger.advance(tasks, every[~every["task"].isin(decided)] if len(decided) else every, before)
-            if keys and not batch.integer_ids and store.setting("integer_ids"):
-                store.set(integer_ids=False)
-            result = ledger.decisions(changed[changed["status"] == RETIRED])
-        ends = changed[changed["status"] != OPEN]
-        given = every["task"].value_counts().reindex(ends["task"], fill_value=0)
-        late = int(rows["task"].isin(decided).sum()) + int(given.sum() - ends["answers_used"].sum())
-        result.attrs.update(added=len(rows), known=len(batch.rows) - len(rows), late=late, dropped=batch.dropped)
+            counts = decisions.take_answers(ledger, batch)
+            result, due = self._outcome(mark)
+        result = self._learned(result, due)
+        dropped = ({REPEATED: counts["repeated"]} if counts["repeated"] else {}) | batch.dropped
+        result.attrs.update(added=counts["added"], known=counts["known"], late=counts["late"], dropped=dropped)
         return result
 
     def add_tasks(self, tasks: Any = None, *, task_prior: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -109,107 +115,124 @@ class Campaign:
             task_prior: Probabilities, task × class, that replace the class prior for tasks that are still open.
         """
         with self._ledger.transaction(write=True) as ledger:
-            classes, priors = ledger.model.classes_, {}
+            priors, mark = {}, ledger.last_event()
             if task_prior is not None:
-                values = probabilities(task_prior, classes, "task_prior")
-                priors = dict(zip(words(task_prior.index), blobs(values), strict=True))
-            book = encode(pd.Index([*as_list(tasks), *([] if task_prior is None else task_prior.index)]))[1]
-            if len(book) and book.dtype.kind not in "iu":
-                ledger.store.set(integer_ids=False)
-            before = ledger.store.select("tasks", TASK_COLUMNS, words(book))
-            tasks = words(book).difference(pd.Index(before["task"][before["status"] != OPEN]), sort=False)
-            known = dict(zip(before["task"], before["prior"], strict=True)) | priors
-            before = pd.DataFrame({"task": list(known), "prior": list(known.values())}, dtype=object)
-            changed = ledger.advance(tasks, ledger.store.select("answers", COLUMNS, tasks), before)
-            return ledger.decisions(changed[changed["status"] == RETIRED])
+                values = probabilities(task_prior, ledger.classes, "task_prior")
+                priors = dict(zip(words(task_prior.index), packed(values), strict=True))
+            given = pd.Index([*as_list(tasks), *([] if task_prior is None else task_prior.index)], tupleize_cols=False)
+            ledger.state.integer_ids &= given.empty or given.dtype.kind in "iu"
+            decisions.take_tasks(ledger, sorted(column(given, "task").names), priors)
+            result, due = self._outcome(mark)
+        return self._learned(result, due)
 
     def add_verdicts(self, verdicts: "pd.Series[Any] | Mapping[Any, Any]") -> None:
-        """Retires tasks with an expert's class, whatever the crowd said. A refit uses them as gold."""
+        """Retires tasks with an expert's class, whatever the crowd said.
+
+        A refit uses them as gold, but for those on the audit's tasks, which measure the error.
+        """
         series = clean_truth(verdicts, "the verdicts")
         with self._ledger.transaction(write=True) as ledger:
-            scheme, tasks = ledger.scorer.scheme, words(series.index)
-            unknown = tasks.difference(pd.Index(ledger.store.select("tasks", ["task"], tasks)["task"]))
-            if len(unknown):
-                raise InputError(
-                    f"the campaign has no task {listed(unknown, 3)}; correct the id, or add the task first"
-                )
-            codes = align_gold(series, series.index, "the verdicts").classes(scheme, "a verdict")
-            rows = zip(blobs(np.eye(len(scheme.classes))[codes]), words(scheme.classes)[codes], tasks, strict=True)
-            ledger.store.db.executemany(
-                f"UPDATE tasks SET status = {RETIRED}, probas = ?, verdict = ? WHERE task = ?", rows
-            )
+            codes = align_gold(series, series.index, "the verdicts").classes(ledger.scorer.scheme, "a verdict")
+            decisions.take_verdicts(ledger, dict(zip(words(series.index), codes.tolist(), strict=True)))
+            result, due = self._outcome(ledger.last_event())
+        self._learned(result, due)
+
+    def close_tasks(self, tasks: Any = None) -> pd.DataFrame:
+        """Says that these tasks, or all that are open, can get no more answers. Returns those that this retires.
+
+        Each is decided on what it has, and its part of a budget goes to the others.
+        """
+        with self._ledger.transaction(write=True) as ledger:
+            mark, names = ledger.last_event(), _names(tasks)
+            ended = ledger.select(f"WHERE status = {OPEN}") if names is None else decisions.existing(ledger, names)
+            decisions.end_tasks(ledger, ended)
+            result, due = self._outcome(mark)
+        return self._learned(result, due)
 
     def status(self, *, details: bool = False) -> pd.DataFrame:
-        """Every task, as in the result of `retire`. With details also n_answers, late_answers and by_expert."""
-        with self._ledger.transaction() as ledger:
-            rows = ledger.store.select("tasks", TASK_COLUMNS)
-            if not details:
-                return ledger.decisions(rows)
-            sizes = rows["task"].map(dict(ledger.store.db.execute("SELECT task, count(*) FROM answers GROUP BY task")))
-            sizes = sizes.fillna(0).astype(np.int64)
-            late = (sizes - rows["answers_used"]).where(rows["status"] != OPEN, 0).astype(np.int64)
-            return ledger.decisions(rows, n_answers=sizes, late_answers=late, by_expert=rows["verdict"].notna())
+        """Every task, as in the result of `retire`: "open" means that more answers are wanted.
 
-    def answers(self) -> pd.DataFrame:
-        """Every stored answer, late ones too, in order of arrival."""
-        with self._ledger.transaction() as ledger:
-            rows = ledger.store.select("answers", COLUMNS)
-        return rows.sort_values("arrival").drop(columns="arrival").reset_index(drop=True).infer_objects()
-
-    def next(self, worker: Any, n: int = 10) -> pd.DataFrame:
-        """The n open tasks, never one that the worker has answered, on which their answer would tell most.
-
-        The column gain is the information, in bits, that the answer is expected to give about the class.
+        With details also n_answers, late_answers, by_expert and, if the campaign runs itself, control.
         """
-        whole("n", n, 1)
         with self._ledger.transaction() as ledger:
-            query = f"""SELECT task, answers_used, probas FROM tasks WHERE status = {OPEN} AND NOT EXISTS
-                (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = ?)"""
-            found = ledger.store.db.execute(query, (text(worker),)).fetchall()
-            rows = pd.DataFrame(found, columns=["task", "answers_used", "probas"], dtype=object)
-            ids = pd.Index([text(worker)])
-            table, [source], _ = ledger.scorer.rows(ids, ledger.attributes(ids))
-            used = rows["answers_used"].to_numpy(np.int64)
-            gain = ledger.scorer.gain(ledger.probas(rows["probas"]), used, table[source])
-            best = np.lexsort((used, -gain))[:n]
-            tasks = ledger.ids(pd.Index(rows["task"])[best])
-            return pd.DataFrame({"gain": gain[best], "answers_used": used[best]}, tasks)
+            return (tables.details if details else tables.decisions)(ledger, ledger.select())
+
+    def answers(self, *, details: bool = False) -> pd.DataFrame:
+        """Every stored answer, late ones too, in order of arrival.
+
+        With details also its price, and its time: the one that it came with, or else when it was added.
+        """
+        with self._ledger.transaction() as ledger:
+            return tables.answers(ledger, details)
+
+    def events(self, after: int = 0, *, limit: int | None = None) -> pd.DataFrame:
+        """Each change of a task's status, or of its label once it is decided, by rising id.
+
+        An event is written with its decision, so a reader who keeps the last id that they dealt with misses none.
+        The columns are task, status, label, confidence, answers_used, former_status, cause and time.
+        """
+        with self._ledger.transaction() as ledger:
+            return tables.events(ledger, whole("after", after, 0), None if limit is None else whole("limit", limit, 1))
+
+    def expert_queue(self, n: int | None = None) -> pd.DataFrame:
+        """The tasks that need an expert, most useful first. Where audit is true, do not show the expert the label."""
+        with self._ledger.transaction() as ledger:
+            return tables.expert_queue(ledger, None if n is None else whole("n", n, 1))
+
+    def summary(self) -> Summary:
+        """The answers paid for, the saving and the error. It warns if the crowd or the tasks have changed."""
+        with self._ledger.transaction() as ledger:
+            result = summary(ledger)
+        for message in result.warnings:
+            warn(message)
+        return result
+
+    def next(self, worker: Any, n: int = 10, *, among: Any = None, lease: float | None = None) -> pd.DataFrame:
+        """Up to n open tasks, never one that the worker has answered, on which their answer would add most.
+
+        A campaign that runs itself tries a newcomer on tasks whose class is nearly known, and offers nothing to a
+        worker whose answer is not worth its cost. The column gain is the information, in bits, that the answer is
+        expected to give about the class.
+
+        Args:
+            among: Only these tasks.
+            lease: For so many seconds, or until this worker answers, no other is offered a task unless it is sure to
+                need both. The default is ten minutes in a campaign that runs itself, and otherwise no lease.
+        """
+        n = min(whole("n", n, 1), UNLIMITED)
+        if not (name := "" if pd.isna(worker) is True else text(worker)):
+            raise InputError("next needs the id of a worker")
+        with self._ledger.transaction() as ledger:
+            runs_itself = ledger.allocator is not None
+        seconds = routing.LEASE * runs_itself if lease is None else real("lease", lease, 0, np.inf, "[)")
+        with self._ledger.transaction(write=runs_itself or seconds > 0, durable=False) as ledger:
+            offers = routing.offers(ledger, name, n, _names(among))
+            if seconds:
+                routing.lease(ledger, name, offers, seconds)
+            return tables.offered(ledger, offers)
 
     def refit(self, *, reopen: bool = False) -> pd.DataFrame:
         """Adds all answers and verdicts so far to what the first model knew, and judges again. It voids a certificate.
 
         Returns label, status, new_label and new_status for the open tasks that it decides, and for the decided tasks
-        on which the new model differs. The latter change only with reopen=True, and an expert's verdict never does.
+        on which the new model differs. Unless the campaign runs itself, the latter change only with reopen=True. An
+        expert's verdict never does.
         """
-        with self._ledger.transaction() as ledger:
-            first, rows = ledger.stored_model("ASC"), ledger.store.select("answers", COLUMNS)
-            answers = coded(rows.drop(columns="answer_id").assign(time=rows["arrival"].astype(np.int64)), first.repeats)
-            verdicts = ledger.store.select("tasks", ["task", "verdict"]).dropna().set_index("task")["verdict"]
-            attributes, by = ledger.attributes(answers.workers), list(ledger.scorer.newcomers.by)
-        if attributes is None and by:
-            warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
-            attributes = pd.DataFrame("", answers.workers, by)
-        model = refitted(first, answers, verdicts, attributes)
+        learned = learner.fit(self._ledger)
         with self._ledger.transaction(write=True) as ledger:  # the fit took no lock, so more answers may have come
             voided = ledger.certificate is not None
-            store_model(ledger.store, model)
-            ledger.store.set(certificate=None)
-            ledger.load()
-            before, rows = (ledger.store.select("tasks", TASK_COLUMNS), ledger.store.select("answers", COLUMNS))
-            after = ledger.judge(pd.Index(before["task"]), rows, before).set_index("task")
-            after = after.loc[before["task"]].reset_index()
-            labels = [ledger.probas(table["probas"]).argmax(axis=1) for table in (before, after)]
-            differs = (before["status"] != after["status"]) | (labels[0] != labels[1])
-            differs &= ((before["status"] != OPEN) | (after["status"] != OPEN)) & before["verdict"].isna()
-            ledger.write(after[(before["status"] == OPEN) | (differs & reopen)])
-            report = ledger.decisions(before[differs])[["label", "status"]]
-            report = report.join(ledger.decisions(after[differs])[["label", "status"]].add_prefix("new_"))
+            learner.adopt(ledger, learned)
+            if allocator := ledger.allocator:
+                changed = learner.review(ledger, allocator, learner.claim(allocator, ledger.state))
+            else:
+                changed = learner.rejudge(ledger, reopen)
+            report = tables.changes(ledger, *changed)
         if voided:
             warn("the refit voids the certificate; its threshold stays in use, without the promise")
         return report
 
     def close(self) -> None:
-        self._ledger.store.db.close()
+        self._ledger.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -217,13 +240,50 @@ class Campaign:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _outcome(self, mark: int) -> tuple[pd.DataFrame, int | None]:
+        """The tasks that were retired after an event; and if it is time to learn, what `learner.claim` gives."""
+        ledger, allocator = self._ledger, self._ledger.allocator
+        due = learner.claim(allocator, ledger.state) if allocator and learner.due(allocator, ledger.state) else None
+        return tables.retired(ledger, ledger.retired_after(mark)), due
+
+    def _learned(self, retired: pd.DataFrame, due: int | None) -> pd.DataFrame:
+        """Learns if it is time to, and returns the tasks that are retired after that."""
+        if due is None:
+            return retired
+        try:
+            with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # nobody asked for this fit
+                learned = learner.fit(self._ledger)
+            with self._ledger.transaction(write=True) as ledger:
+                mark = ledger.last_event()
+                learner.adopt(ledger, learned)
+                assert ledger.allocator
+                learner.review(ledger, ledger.allocator, due)
+                return tables.retired(ledger, [*words(retired.index), *ledger.retired_after(mark)])
+        except InputError as error:
+            if self._ledger.store.joined():  # nothing is stored yet, so the larger change fails as a whole
+                raise
+            warn(f"that is stored, but the campaign could not learn from it; call refit once this is mended: {error}")
+            return retired
+
 
 def one_change(campaign: Campaign) -> AbstractContextManager[Any]:
     """Makes the calls in a block one transaction."""
     return campaign._ledger.transaction(write=True)  # noqa: SLF001
 
 
-def _values(column: "pd.Series[Any]") -> list[Any]:
-    if isinstance(column.array, pd.Categorical):  # one string object for each distinct value
-        return list(column.array.categories.to_numpy(object)[column.array.codes].tolist())
-    return column.tolist()
+def disposable(campaign: Campaign) -> Campaign:
+    """The campaign, no longer waiting for the disk."""
+    campaign._ledger.store.durable = False  # noqa: SLF001
+    return campaign
+
+
+def probabilities_of(campaign: Campaign) -> tuple[pd.Index, Reals]:
+    """Every task's id as text, and its probabilities."""
+    with campaign._ledger.transaction() as ledger:  # noqa: SLF001
+        tasks = ledger.select()
+    return pd.Index(tasks["task"]), tasks["probas"]
+
+
+def _names(tasks: Any) -> list[str] | None:
+    values = tasks.tolist() if isinstance(tasks, pd.Index | pd.Series | np.ndarray) else as_list(tasks)
+    return None if tasks is None else list(dict.fromkeys(map(text, values)))

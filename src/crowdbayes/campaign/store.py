@@ -1,69 +1,48 @@
-"""A campaign's SQLite file: its schema, its transactions and its errors."""
+"""A campaign's SQLite file: how it is opened and made, its transactions and its errors."""
 
 import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import orjson
 
-from crowdbayes._errors import InputError
+from crowdbayes._errors import InputError, warn
+from crowdbayes.campaign.schema import APPLICATION, VERSION, migrate
 from crowdbayes.io.atomic import PathLike, check_destination
 
-APPLICATION = 0x43426179  # "CBay"
-VERSION = 1
 PATIENCE = 120.0  # seconds to wait for another process
-
-SCHEMA = f"""
-PRAGMA application_id = {APPLICATION};
-PRAGMA user_version = {VERSION};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);  -- JSON
-CREATE TABLE model (generation INTEGER PRIMARY KEY, file BLOB NOT NULL);
-CREATE TABLE workers (worker TEXT PRIMARY KEY, attributes TEXT NOT NULL) WITHOUT ROWID;  -- JSON
-CREATE TABLE answers (
-    task TEXT NOT NULL,
-    arrival INTEGER NOT NULL,
-    worker TEXT NOT NULL,
-    label TEXT NOT NULL,
-    answer_id TEXT,
-    PRIMARY KEY (task, arrival)
-) WITHOUT ROWID;
-CREATE TABLE tasks (
-    task TEXT PRIMARY KEY,
-    status INTEGER NOT NULL,  -- 0 open, 1 retired, 2 needs an expert
-    answers_used INTEGER NOT NULL,
-    probas BLOB NOT NULL,  -- little-endian doubles, one for each class
-    prior BLOB,  -- likewise, where the task has its own
-    verdict TEXT
-) WITHOUT ROWID;
-"""
+AMONG = "IN (SELECT value FROM json_each(?))"  # takes the result of `keys`
+_REMEDIES = {
+    "SQLITE_FULL": "free some disk space and try again",
+    "SQLITE_IOERR": "check that the disk has space, and try again",
+    "SQLITE_BUSY": "another process has held it for too long; try again",
+    "SQLITE_READONLY": "make it and its folder writable",
+    "SQLITE_CORRUPT": "it is truncated or damaged, so restore it from a copy",
+}
 
 
 class Store:
+    """One connection, which threads take in turn."""
+
     def __init__(self, path: PathLike) -> None:
-        self.path = path
-        if not Path(path).is_file():
+        self.path, self._lock, file = path, threading.RLock(), Path(path).resolve()
+        if not file.is_file():
             raise InputError(f"{path}: no such campaign; start one with Campaign.create or campaign init")
+        writable = os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
+        logged = any(_beside(file, ending).exists() for ending in ("-wal", "-journal"))
         with self._reporting():
-            uri = Path(path).resolve().as_uri() + "?mode=rw"
-            self.db = sqlite3.connect(uri, timeout=PATIENCE, uri=True, isolation_level=None)
-        try:
-            with self.transaction():
-                [(application, version)] = self.db.execute("SELECT * FROM pragma_application_id, pragma_user_version")
-            if application != APPLICATION:
-                raise InputError(f"{path} is not a crowdbayes campaign")
-            if version > VERSION:
-                raise InputError(
-                    f"{path} has format version {version}, and this release reads up to {VERSION}; upgrade"
-                )
-        except InputError:
-            self.db.close()
-            raise
-        self.db.executescript("PRAGMA synchronous = EXTRA; PRAGMA cache_size = -65536; PRAGMA trusted_schema = OFF")
+            self.db = _connect(file.as_uri() + ("?mode=rw" if writable or logged else "?immutable=1"))
+            try:
+                self._prepare(self._version(file), writable)
+            except BaseException:
+                self.db.close()
+                raise
 
     @staticmethod
     def create(path: PathLike, fill: Callable[["Store"], None]) -> None:
@@ -73,36 +52,49 @@ class Store:
             raise InputError(f"{path} exists already; open it, or choose another name")
         draft = Path(path).with_name(f".{Path(path).name}.{secrets.token_hex(4)}.partial")
         try:
-            db = sqlite3.connect(draft)
-            db.executescript(f"BEGIN; {SCHEMA} COMMIT;")
-            db.close()
-            store = Store(draft)
-            store.path = path
-            try:
+            with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+                db.execute("BEGIN")
+                migrate(db)
+                db.execute("COMMIT")
+            with closing(Store(draft)) as store:
+                store.path = path
                 with store.transaction(write=True):
                     fill(store)
-            finally:
-                store.db.close()
+                store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # unlike closing, it reports a full disk
             os.close(os.open(path, os.O_CREAT | os.O_EXCL))  # claims the name, in case of a race
+            _set_log_aside(Path(path))
             draft.replace(path)
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"cannot create {path}: {error}") from error
         finally:
-            draft.unlink(missing_ok=True)
+            for ending in ("", "-wal", "-shm"):
+                _beside(draft, ending).unlink(missing_ok=True)
 
     @contextmanager
-    def transaction(self, write: bool = False) -> Iterator[None]:
-        if self.db.in_transaction:  # part of a larger change, which commits or rolls back as a whole
-            yield
-            return
-        with self._reporting():
+    def transaction(self, write: bool = False, durable: bool = True) -> Iterator[bool]:
+        """Yields whether it is the outermost one. An inner one commits or rolls back with that.
+
+        A change that is not durable survives a killed process, but may be lost in a power cut.
+        """
+        with self._lock, self._reporting():
+            if self.db.in_transaction:
+                yield False
+                return
+            if write and self._syncs != (durable and self.durable):
+                self._syncs = not self._syncs
+                self.db.execute(f"PRAGMA synchronous = {'FULL' if self._syncs else 'NORMAL'}")
             self.db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
-                yield
+                yield True
                 self.db.execute("COMMIT")
             finally:
                 if self.db.in_transaction:
                     self.db.execute("ROLLBACK")
+
+    def joined(self) -> bool:
+        """Whether this thread is inside a transaction."""
+        with self._lock:
+            return self.db.in_transaction
 
     def setting(self, name: str) -> Any:
         return json.loads(self.db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()[0])
@@ -112,16 +104,47 @@ class Store:
             "REPLACE INTO settings VALUES (?, ?)", [(name, json.dumps(x)) for name, x in values.items()]
         )
 
-    def select(self, table: str, columns: Sequence[str], keys: Iterable[str] | None = None) -> pd.DataFrame:
-        """All of a table's rows, or those whose first column is among keys, which costs no more than finding them."""
-        query = f"SELECT {', '.join(columns)} FROM {table}"
-        if keys is None:
-            rows = self.db.execute(query)
-        else:
-            rows = self.db.execute(
-                f"{query} WHERE {columns[0]} IN (SELECT value FROM json_each(?))", (json.dumps(list(keys)),)
+    def close(self) -> None:
+        with self._lock:
+            self.db.close()
+
+    def _version(self, file: Path) -> int:
+        """Checks that the file is a whole campaign that this release can read."""
+        pragmas = "pragma_application_id, pragma_user_version, pragma_page_size, pragma_page_count"
+        self.db.execute("BEGIN")  # so that no other process changes the sizes meanwhile
+        [(application, version, page, n_pages)] = self.db.execute(f"SELECT * FROM {pragmas}")
+        log = _beside(file, "-wal")
+        logged, size = log.stat().st_size if log.exists() else 0, file.stat().st_size
+        if application != APPLICATION:
+            raise InputError(f"{self.path} is not a crowdbayes campaign")
+        if version > VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, and this release reads up to {VERSION}; upgrade"
             )
-        return pd.DataFrame(rows.fetchall(), columns=list(columns), dtype=object)
+        # SQLite reads what a file lacks as zeros. Only a log can make up for it, as after a full disk.
+        if size + logged < page * n_pages or (size % page and not self._intact()):
+            raise InputError(f"{self.path} is truncated; restore it from a copy, with its -wal file if it had one")
+        self.db.execute("COMMIT")
+        return int(version)
+
+    def _intact(self) -> bool:
+        return bool(self.db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+
+    def _prepare(self, version: int, writable: bool) -> None:
+        self.durable = self._syncs = True
+        if writable:
+            self.db.execute("PRAGMA journal_mode = WAL")
+        elif version < VERSION:  # it is read from a migrated copy
+            with closing(self.db) as original:
+                self.db = _connect("file:?mode=rwc")
+                original.backup(self.db)
+        for pragma in ("synchronous = FULL", "cache_size = -65536", "trusted_schema = OFF"):
+            self.db.execute(f"PRAGMA {pragma}")
+        self.db.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+        if version < VERSION:
+            with self.transaction(write=True):
+                migrate(self.db)
+        self.db.execute(f"PRAGMA query_only = {int(not writable)}")
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -131,12 +154,25 @@ class Store:
             name = getattr(error, "sqlite_errorname", "")
             if name == "SQLITE_NOTADB":
                 raise InputError(f"{self.path} is not a crowdbayes campaign") from error
-            remedies = {
-                "SQLITE_FULL": "free some disk space and try again",
-                "SQLITE_IOERR": "check that the disk has space, and try again",
-                "SQLITE_BUSY": "another process has held it for too long; try again",
-                "SQLITE_READONLY": "make it and its folder writable",
-                "SQLITE_CORRUPT": "restore it from a copy",
-            }
-            remedy = next((f"; {advice}" for prefix, advice in remedies.items() if name.startswith(prefix)), "")
+            remedy = next((f"; {advice}" for prefix, advice in _REMEDIES.items() if name.startswith(prefix)), "")
             raise InputError(f"{self.path}: {error}. Nothing was changed{remedy}") from error
+
+
+def keys(names: Sequence[str]) -> str:
+    return orjson.dumps(names).decode()
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, timeout=PATIENCE, uri=True, isolation_level=None, check_same_thread=False)
+
+
+def _beside(file: Path, ending: str) -> Path:
+    return file.with_name(file.name + ending)
+
+
+def _set_log_aside(file: Path) -> None:
+    """SQLite would play the log of an earlier file of this name into the new one."""
+    _beside(file, "-shm").unlink(missing_ok=True)
+    if (log := _beside(file, "-wal")).exists() and log.stat().st_size:
+        kept = log.replace(_beside(log, f".{secrets.token_hex(4)}"))
+        warn(f"{log.name} was left by an earlier campaign of this name, and is now {kept.name}")

@@ -178,11 +178,15 @@ def check_frame(data: pd.DataFrame) -> None:
         raise InputError(f"{len(data):,} answers are more than the limit of {MOST_ANSWERS:,}; split them by task")
 
 
-def in_arrival_order(data: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
-    """Applies the optional columns. Returns the rows, and a count of those set aside."""
+def check_one_question(data: pd.DataFrame) -> None:
     check_frame(data)
     if "question" in data and len(questions := data["question"].unique()) > 1:
         raise InputError(f"the answers are to several questions ({listed(questions)}); pick one, or use PerQuestion")
+
+
+def in_arrival_order(data: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Applies the optional columns. Returns the rows, and a count of those set aside."""
+    check_one_question(data)
     if "time" in data and not (data["time"].dtype.kind in "iufmM" and data["time"].is_monotonic_increasing):
         data = data.iloc[arrival_order(data["time"])]
     if "answer_id" in data and not _distinct(data["answer_id"]):

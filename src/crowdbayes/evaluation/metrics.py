@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed, warn
+from crowdbayes._errors import InputError, listed, quoted, warn
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.priors import probabilities
@@ -14,6 +14,7 @@ from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kernels.sequential import decide
 
 BINS = 10
+RECALL_LOSS = 0.05  # beyond this, a rare class pays for the saving
 LEAST_PROBABILITY = 1e-15  # so that one certain mistake does not make the log loss infinite
 
 
@@ -82,3 +83,15 @@ def credit(probas: Reals, actual: Codes) -> Reals:
     best, n_tied = decide(probas)
     rows = np.arange(len(probas))
     return np.asarray(((probas[rows, actual] >= probas[rows, best] * (1 - 1e-9)) & (actual >= 0)) / n_tied)
+
+
+def check_rare_classes(stopped: Any, full: Any, actual: Codes, classes: pd.Index, remedy: str) -> None:
+    """Warns if a saving costs a rare class its recall. stopped and full each hold recall_<class>."""
+    sizes = np.bincount(actual[actual >= 0], minlength=len(classes))
+    for name, size in zip(classes, sizes, strict=True):
+        now, before = stopped[f"recall_{name}"], full[f"recall_{name}"]
+        if size < 0.7 * sizes.mean() and before - now > max(RECALL_LOSS, 1 / max(size, 1)):
+            warn(
+                f"the saving comes at the cost of the rare class {quoted(name)}: its recall falls from {before:.0%} to "
+                f"{now:.0%}; {remedy}"
+            )

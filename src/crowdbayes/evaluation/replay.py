@@ -1,7 +1,7 @@
 """How many answers a project could have saved."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
 
@@ -14,6 +14,7 @@ from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.scheme import Scheme, make_scheme
+from crowdbayes.evaluation.metrics import check_rare_classes
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.runner import CHUNK, bounds, results, segment_spans, spans
@@ -25,7 +26,6 @@ from crowdbayes.models.scorer import Scored
 from crowdbayes.retirement.policy import check_model
 
 TOLERANCE = 0.005  # of accuracy, for "as good as the full crowd"
-RECALL_LOSS = 0.05  # beyond this, a rare class pays for the saving
 PILOT_STREAM = 1  # data that was simulated from the same seed must not get a pilot of one class
 STEPS = 3_000_000  # answers × classes in one piece of work
 THRESHOLDS = np.concatenate(
@@ -108,7 +108,7 @@ def replay(
     scored, scheme = scorer.score(answers.of_tasks(replayed), workers), scorer.scheme
     rest = scored.answers
     if truth is None:
-        full_crowd = walk(scored.evidence, n_jobs).probas, Shares(**vars(scorer)).posterior(scored.evidence)
+        full_crowd = walk(scored.evidence, n_jobs).probas, Shares(**{field.name: getattr(scorer, field.name) for field in fields(scorer)}).posterior(scored.evidence)
         actual = np.array([decide(probas)[0] for probas in full_crowd])
     else:
         gold = align_gold(truth, rest.tasks, "the truth", quiet=True)
@@ -125,7 +125,8 @@ def replay(
     best = enough.loc[enough.groupby("rule")["answers_used"].idxmin()].set_index("rule")
     if "bayes" in best.index:
         baseline = everything.loc["bayes"] if truth is None else full
-        _check_rare_classes(best.loc["bayes"], baseline, actual[0], scheme.classes)
+        remedy = "give the other classes a higher threshold, or certify for each class"
+        check_rare_classes(best.loc["bayes"], baseline, actual[0], scheme.classes, remedy)
     settings = {"model": repr(template), "n_pilot": int(in_pilot.sum()), "n_replayed": len(rest.tasks), "order": order}
     settings |= {"n_orders": end - first, "seed": seed, "version": __version__}
     return Replay(table, best, full, truth is not None, settings)
@@ -203,14 +204,3 @@ def _table(
         columns |= {f"recall_{name}": sums[:, j] / (sizes[j] or np.nan) for j, name in enumerate(classes)}
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
-
-
-def _check_rare_classes(stopped: Any, full: Any, actual: Codes, classes: pd.Index) -> None:
-    sizes = np.bincount(actual + 1, minlength=len(classes) + 1)[1:]
-    for name, size in zip(classes, sizes, strict=True):
-        now, before = stopped[f"recall_{name}"], full[f"recall_{name}"]
-        if size < 0.7 * sizes.mean() and before - now > max(RECALL_LOSS, 1 / max(size, 1)):
-            warn(
-                f"the saving comes at the cost of the rare class {quoted(name)}: its recall falls from {before:.0%} to "
-                f"{now:.0%}; give the other classes a higher threshold, or certify for each class"
-            )

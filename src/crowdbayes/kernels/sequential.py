@@ -7,6 +7,7 @@ import numpy as np
 from crowdbayes import _core
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals
 from crowdbayes.kernels.runner import bounds, run, segment_spans
+from crowdbayes.kernels.segments import owners
 
 UNLIMITED = 2**31 - 1
 
@@ -25,6 +26,13 @@ class Evidence(NamedTuple):
     power: Reals
     worth: Reals | None
     lead: Reals | None
+
+    def votes(self) -> Reals:
+        """By task: the number of its votes, each counted by its worth."""
+        worth = np.append(self.names_class, 0.0)[self.row[self.label]]
+        if self.worth is not None:
+            worth *= self.worth[self.source[self.worker]]
+        return np.bincount(owners(self.indptr), worth, len(self.indptr) - 1).astype(float)
 
 
 class Walk(NamedTuple):

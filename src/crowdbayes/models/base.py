@@ -11,6 +11,8 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, listed
 from crowdbayes.data.answers import Coded, Data
+from crowdbayes.data.books import locate
+from crowdbayes.data.scheme import Scheme
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Reals, normalised
@@ -224,8 +226,26 @@ def refitted(model: Model, answers: Coded, gold: "pd.Series[Any]", attributes: A
     return other._solve(continued(other, fit_of(model), answers, gold, attributes))  # noqa: SLF001
 
 
+def fitted_with(model: Model, scheme: Scheme, answers: Coded, gold: "pd.Series[Any]", attributes: Any) -> Model:
+    """A clone fitted to these answers, whose ids are text, that knows all of a scheme's labels."""
+    other, gold = clone(model), gold[locate(gold.index, answers.tasks) >= 0]
+    return other._solve(pose(other, answers, gold, attributes, labels=scheme.labels))  # noqa: SLF001
+
+
+def is_fitted(model: Estimator) -> bool:
+    return hasattr(model, "classes_")
+
+
+def needs_gold(model: Estimator) -> bool:
+    return model._needs_gold  # noqa: SLF001
+
+
+def settings_of(model: Estimator) -> dict[str, Any]:
+    return {"model": type(model).__name__, "params": model.get_params()}
+
+
 def stored(model: Estimator) -> dict[str, Any]:
-    return {"model": type(model).__name__, "params": model.get_params(), "fit": fit_of(model).content()}
+    return settings_of(model) | {"fit": fit_of(model).content()}
 
 
 def with_fit(model: Model, content: dict[str, Any]) -> Model:

@@ -20,7 +20,11 @@ METHODS: dict[str, type[Estimator]] = {
 
 
 def restore(content: dict[str, Any]) -> Estimator:
+    return with_fit(unfitted(content), content["fit"])
+
+
+def unfitted(content: dict[str, Any]) -> Estimator:
     for estimator in METHODS.values():
         if estimator.__name__ == content["model"]:
-            return with_fit(estimator(**content["params"]), content["fit"])
+            return estimator(**content["params"])
     raise InputError(f"the file holds a {quoted(content['model'])}, which is no model that this release can use here")

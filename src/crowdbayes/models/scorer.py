@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -95,22 +96,32 @@ class Scorer:
             prior[own.tasks] = own.logs
         row, votes = self.scheme.label_codes(answers.labels), (self.scheme.label_class >= 0).astype(np.int32)
         codes = answers.indptr, answers.worker, answers.label
-        worth = None if self.worth is None else np.append(self.worth, np.ones(len(self.table) - len(self.worth)))
+        worth = None if self.worth is None else self.worths
         return Evidence(*codes, self.source, row, votes, self.table, prior, self.power, worth, self.lead)
 
     def posterior(self, evidence: Evidence) -> Reals:
         """From all of each task's answers."""
         return walk(evidence, self.n_jobs).probas
 
-    def gain(self, probas: Reals, used: Any, matrix: Reals) -> Reals:
+    def gain(self, probas: Reals, votes: Any, matrix: Reals) -> Reals:
         """By task: the mutual information, in bits, between its class and one more vote from a worker's matrix.
 
         Where workers err together a vote is partly an echo, so it is scaled by what the calibration makes of it.
         """
         likelihood = normalised(np.exp(matrix[self.scheme.label_class >= 0]), axis=0)
         information = _entropy(probas @ likelihood.T) - probas @ _entropy(likelihood.T)
-        before, after = (n * self.power[np.minimum(n, len(self.power) - 1)] for n in (used, used + 1))
-        return np.asarray(np.maximum(information, 0) * np.maximum(after - before, 1e-6))
+        more = (votes + 1) * self.discount(votes + 1) - votes * self.discount(votes)
+        return np.asarray(np.maximum(information, 0) * np.maximum(more, 1e-6))
+
+    def discount(self, votes: Any) -> Reals:
+        """The factor on the summed evidence of so many votes, each counted by its worth."""
+        return np.asarray(1 / np.interp(votes, np.arange(len(self.power)), 1 / self.power))
+
+    @cached_property
+    def worths(self) -> Reals:
+        """Of a vote from each source."""
+        own = np.zeros(0) if self.worth is None else self.worth
+        return np.append(own, np.ones(len(self.table) - len(own)))
 
 
 def _entropy(rows: Reals) -> Reals:

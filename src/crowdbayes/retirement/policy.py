@@ -12,7 +12,7 @@ from crowdbayes._errors import InputError, real, warn, whole
 from crowdbayes.data.answers import Data
 from crowdbayes.data.priors import by_class
 from crowdbayes.kernels.arrays import Codes, Reals
-from crowdbayes.kernels.sequential import UNLIMITED, decide, walk
+from crowdbayes.kernels.sequential import UNLIMITED, Evidence, decide, walk
 from crowdbayes.models.base import Estimator, scorer_of
 from crowdbayes.models.per_question import PerQuestion, each_question, of_question
 from crowdbayes.models.scorer import Scored, Scorer
@@ -62,8 +62,11 @@ class Policy:
 
     def walk(self, scored: Scored) -> Stops:
         """Takes each task's answers in order of arrival, until it retires or they end."""
+        return self.stops(scored.evidence, scored.answers.order, scored.n_jobs)
+
+    def stops(self, evidence: Evidence, order: Codes | None, n_jobs: int | None) -> Stops:
         ladder = np.log(self.thresholds / (1 - self.thresholds))[:, None]
-        probas, used, passed = walk(scored.evidence, scored.n_jobs, scored.answers.order, ladder, self.least, self.most)
+        probas, used, passed = walk(evidence, n_jobs, order, ladder, self.least, self.most)
         return Stops(probas, used, np.where(passed, RETIRED, NEEDS_EXPERT * (used >= self.most)))
 
 

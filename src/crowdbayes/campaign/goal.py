@@ -1,0 +1,90 @@
+"""What a campaign that runs itself was asked for."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from crowdbayes._errors import InputError, real, whole
+from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.sequential import UNLIMITED
+from crowdbayes.retirement.policy import Policy
+
+USUAL_LENGTH = 10  # the answers of a task that runs to the end, where there is no max_answers
+# A lead who would give a task max_answers is taken to pay all of those to mend this many labels.
+MENDED, LENGTHS = 0.2, (4, 40)
+CONTROL, AUDIT = (0.02, 1.5), (0.02, 1.0)  # a share of the tasks, and for many tasks a multiple of their square root
+CONTROL_MONEY = 0.25, 0.05  # the most that it takes: of a budget beyond min_answers, and of all of one under 1
+
+
+@dataclass(frozen=True)
+class Goal:
+    budget: float | None
+    error: float | None
+    thresholds: list[float] | None  # by class
+    least: int
+    most: int
+    control: float | None
+    audit: float | None
+    seed: int
+
+    @classmethod
+    def of(cls, policy: Policy, threshold: Any, least: Any, **given: Any) -> Self:
+        """From a user's arguments, of which policy has checked the first two and max_answers."""
+        budget, error, control, audit = (given[name] for name in ("budget", "error", "control", "audit"))
+        if sum(value is not None for value in (threshold, budget, error)) > 1:
+            raise InputError("give one of threshold, budget and error, or none of them")
+        if budget is not None:
+            budget = real("budget", budget, 0, UNLIMITED, "(]")
+            if least is not None and policy.least > budget:
+                raise InputError(f"a budget of {budget:g} answers a task cannot pay for min_answers={least}")
+        return cls(
+            budget,
+            None if error is None else real("error", error, 0, 0.5, "(]"),
+            None if threshold is None else policy.thresholds.tolist(),
+            policy.least if budget is None or budget >= 1 else 0,
+            policy.most,
+            None if control is None else real("control", control, 0, 0.5),
+            None if audit is None else real("audit", audit, 0, 0.5),
+            whole("seed", given["seed"], 0),
+        )
+
+    @property
+    def length(self) -> int:
+        """The answers that a task gets if it runs to the end."""
+        if self.most < UNLIMITED:
+            return self.most
+        return max(USUAL_LENGTH, math.ceil(2.5 * max(self.budget or 0, self.least)))
+
+    @property
+    def gold_length(self) -> int:
+        """The answers that a gold task gets."""
+        return min(self.length, USUAL_LENGTH // 2 if self.budget is None else math.ceil(self.budget))
+
+    @property
+    def price(self) -> float:
+        """Of an answer, in wrong labels, where neither a budget nor an error sets it."""
+        return MENDED / min(max(self.length, LENGTHS[0]), LENGTHS[1])
+
+    def answers(self, n_tasks: int) -> int:
+        """The most that may be paid for."""
+        return 2**62 if self.budget is None else math.floor(self.budget * n_tasks + 1e-9)
+
+    def shares(self, n_tasks: int) -> tuple[float, float]:
+        """Control tasks have a draw under the first, and audit tasks one within the second of 1.
+
+        Neither share grows, so the tasks within today's are a uniform sample, whenever they came.
+        """
+        control, audit = (min(share, times / math.sqrt(max(n_tasks, 1))) for share, times in (CONTROL, AUDIT))
+        if self.budget is not None:
+            money = CONTROL_MONEY[0] * (self.budget - self.least) if self.least else CONTROL_MONEY[1] * self.budget
+            control = min(control, money / max(self.length - 1, 1))
+        return control if self.control is None else self.control, audit if self.audit is None else self.audit
+
+    def draws(self, tasks: Sequence[str]) -> Reals:
+        """They depend on the seed and the id alone."""
+        hashes = (hashlib.blake2b(f"{self.seed} {task}".encode(), digest_size=8).digest() for task in tasks)
+        return np.asarray((np.frombuffer(b"".join(hashes), "<u8") >> np.uint64(11)) / 2.0**53)

@@ -1,0 +1,162 @@
+"""Refits a campaign's model, and judges its tasks again."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, listed, warn
+from crowdbayes.campaign import tasks as rows
+from crowdbayes.campaign.allocator import Allocator
+from crowdbayes.campaign.checks import checks
+from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answers
+from crowdbayes.campaign.ledger import Ledger, store_model
+from crowdbayes.campaign.state import State
+from crowdbayes.campaign.tasks import CONTROL, SAMPLED, Tasks, filled
+from crowdbayes.data.answers import Coded, coded
+from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.base import Estimator, fitted_with, is_fitted, needs_gold, refitted
+from crowdbayes.retirement.policy import OPEN
+
+# It takes stock when the answers, the tasks or the verdicts have grown by a factor, so all refits together cost a fixed
+# multiple of the last. The smaller factor serves when the open tasks or a part of the spare budget have run out.
+GROWTH, LITTLE, SPENT = 1.2, 1.03, 0.7
+FEWEST, FEWEST_VERDICTS = 30, 10
+SAMPLE = 20_000  # tasks are enough for a forecast
+
+
+def due(allocator: Allocator, state: State) -> bool:
+    def grown(now: int, then: int, factor: float, fewest: int) -> bool:
+        return now >= max(then * factor, then + fewest)
+
+    planned = allocator.goal.budget is not None or allocator.goal.error is not None
+    ending = not state.n_open or (allocator.goal.budget and allocator.spare(state) < SPENT * state.reviewed_spare)
+    return bool(
+        grown(state.n_answers, state.reviewed_answers, GROWTH, FEWEST)
+        or (ending and grown(state.n_answers, state.reviewed_answers, LITTLE, FEWEST // 3))
+        or grown(state.n_verdicts, state.reviewed_verdicts, GROWTH, FEWEST_VERDICTS)
+        or (planned and grown(state.n_tasks, state.reviewed_tasks, GROWTH, FEWEST))
+    )
+
+
+def claim(allocator: Allocator, state: State) -> int:
+    """Notes that stock is being taken, so that no other writer does. Returns how many more tasks to expect."""
+    coming = state.n_tasks - state.reviewed_tasks if state.n_answers else 0
+    state.reviewed_answers, state.reviewed_tasks = state.n_answers, state.n_tasks
+    state.reviewed_verdicts, state.reviewed_spare = state.n_verdicts, allocator.spare(state)
+    return coming
+
+
+class Learned(NamedTuple):
+    model: Estimator
+    seen: int  # answers and verdicts
+
+
+def fit(ledger: Ledger) -> Learned | None:
+    """A model of all that the campaign holds, if there is anything to learn. Others may write while it is fitted."""
+    with ledger.transaction():
+        seen = ledger.state.n_answers + ledger.state.n_verdicts
+        if ledger.allocator and (not ledger.state.n_answers or seen == ledger.state.fitted):
+            return None
+        first, scheme, by = ledger.stored_model("ASC"), ledger.scorer.scheme, ledger.by
+        answers = _answers(ledger, first.repeats)
+        # The audit's verdicts measure the model, so it must not learn from them.
+        query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {SAMPLED}"
+        gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
+        attributes = ledger.attributes(answers.workers)
+    if attributes is None and by:
+        warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
+        attributes = pd.DataFrame("", answers.workers, by)
+    if is_fitted(first):
+        return Learned(refitted(first, answers, gold, attributes), seen)
+    if needs_gold(first) and gold[gold.index.isin(answers.tasks)].nunique() < len(scheme.classes):
+        return None
+    return Learned(fitted_with(first, scheme, answers, gold, attributes), seen)
+
+
+def adopt(ledger: Ledger, learned: Learned | None) -> None:
+    """Makes it the campaign's model, unless another writer has meanwhile learned from more."""
+    if learned and learned.seen >= ledger.state.fitted:
+        store_model(ledger.store, learned.model)
+        ledger.store.set(certificate=None)
+        ledger.state.fitted = learned.seen
+        ledger.load()
+
+
+def rejudge(ledger: Ledger, reopen: bool) -> tuple[Tasks, Tasks]:
+    """For a campaign with a fixed policy. Returns the tasks on which the model now differs, as they were and would be."""
+    before = ledger.select("WHERE verdict IS NULL")
+    after = before.copy()
+    for part, answers in with_answers(ledger, after):
+        walk(ledger, part, answers)
+    differs = _differs(before, after)
+    changed = (before["status"] == OPEN) | (differs & reopen)
+    ledger.save(before[changed], after[changed], "refit")
+    return before[differs], after[differs]
+
+
+def review(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, Tasks]:
+    """For a campaign that runs itself: labels every task by the model in hand, sets the price, and decides again.
+
+    Returns the tasks whose decision changes, as they were and are.
+    """
+    state, before = ledger.state, started(ledger, allocator)
+    after = before.copy()
+    for part, answers in with_answers(ledger, after):
+        score(ledger, part, answers)
+    ratio = 1.0 if allocator.goal.error is None else checks(ledger, allocator).ratio
+    state.price = allocator.price(*sample(ledger, allocator, after, coming), state, coming, ratio)
+    allocator.decide(after, state, leased := ledger.leased(after))
+    short = allocator.promised(after) - allocator.promised(before) - allocator.spare(state)
+    allocator.give_up(after, state, leased, short)
+    if allocator.goal.error is not None:
+        state.doubt = allocator.doubt(after, ratio)
+        closed, after["status"] = after["status"] != OPEN, before["status"]
+        allocator.conclude(after, closed, state)
+    ledger.save(before, after, "refit")
+    keep_to_budget(ledger)
+    state.reviewed_spare = allocator.spare(state)
+    differs = _differs(before, after)
+    return before[differs], after[differs]
+
+
+def started(ledger: Ledger, allocator: Allocator) -> Tasks:
+    """All tasks but those that wait for a first answer and are sure to get it, which may be most."""
+    return ledger.select(f"WHERE n_answers > 0 OR status != {OPEN} OR flags & 3" if allocator.goal.least else "")
+
+
+def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) -> tuple[Tasks, Reals]:
+    """Some of the started tasks and stand-ins for the rest, with the number of tasks that each represents."""
+    some, fresh = tasks[:: 1 + len(tasks) // SAMPLE], rows.blank([""] * 33, ledger.judge.prior)
+    control = coming * allocator.goal.shares(ledger.state.n_tasks)[0]
+    fresh["draw"], fresh["flags"][-1] = np.linspace(0, 1 / 4096, 33, endpoint=False), CONTROL
+    waiting = ledger.state.n_tasks - len(tasks) + coming - control
+    counts = np.r_[np.full(len(some), len(tasks) / max(len(some), 1)), np.full(32, waiting / 32), control]
+    return rows.joined([some, fresh], len(ledger.classes)), counts
+
+
+def _differs(before: Tasks, after: Tasks) -> Any:
+    differs = (before["status"] != after["status"]) | (decide(before["probas"])[0] != decide(after["probas"])[0])
+    return differs & ((before["status"] != OPEN) | (after["status"] != OPEN)) & ~filled(before["verdict"])
+
+
+def _answers(ledger: Ledger, repeats: str) -> Coded:
+    """Reads every answer, a part at a time, into integer codes."""
+    n, books = ledger.state.n_answers, [dict[str, int]() for _ in range(3)]
+    codes, arrival, start = np.empty((3, n), np.int32), np.empty(n, np.int64), 0
+    cursor = ledger.db.execute("SELECT task, worker, label, arrival FROM answers")
+    while part := cursor.fetchmany(rows.ROWS):
+        span = slice(start, start := start + len(part))
+        *columns, arrival[span] = zip(*part, strict=True)
+        for book, own, values in zip(books, codes, columns, strict=True):
+            own[span] = [book.setdefault(value, len(book)) for value in values]
+    if start != n:
+        raise InputError(f"{ledger.store.path} has lost {n - start:,} answers; restore it from a copy")
+    names = zip(("task", "worker", "label"), codes, books, strict=True)
+    frame = {name: pd.Categorical.from_codes(own, pd.Index(list(book))) for name, own, book in names}
+    answers = coded(pd.DataFrame(frame | {"time": arrival}, copy=False), repeats)
+    plain = {name: pd.Index(getattr(answers, name).tolist(), name=name[:-1]) for name in ("tasks", "workers", "labels")}
+    # Where tasks stop early, later answers go to harder ones, which would look like workers losing their skill.
+    return replace(answers, timed=ledger.allocator is None, **plain)

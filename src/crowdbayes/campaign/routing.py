@@ -1,0 +1,136 @@
+"""Which open tasks a worker is offered, and their leases. Each function must be called inside a transaction."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crowdbayes.campaign.allocator import SAMPLE, Allocator
+from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.store import AMONG, keys
+from crowdbayes.campaign.tasks import GOLD, unpacked
+from crowdbayes.kernels.arrays import Reals
+from crowdbayes.retirement.plan import confusion, likelihoods, strength
+from crowdbayes.retirement.policy import OPEN
+
+LEASE = 600.0  # seconds
+SHORTLIST, ALL = 32, 2000  # so many tasks beyond those asked for are weighed; or, under a fixed policy, all of so few
+TRIAL = 5  # a worker with fewer answers is a newcomer
+BENEFIT = 1.5  # of the doubt: so much over the square root of their record is added to the root of a worker's strength
+USELESS = 0.16  # of the average strength
+# Under a budget, a worker waits while they have less than this part of the strength that the best quarter of those
+# who ask have. That level follows the requests, and falls faster with each refusal in a row.
+WEAK, BEST, PACE = 0.6, 0.25, 0.2
+
+
+class Offer(NamedTuple):
+    task: str
+    gain: float  # in bits
+    answers_used: int
+
+
+def offers(ledger: Ledger, worker: str, n: int, among: list[str] | None) -> list[Offer]:
+    queue = _Queue(ledger, worker, among)
+    if ledger.allocator is None:
+        size = ALL if ledger.state.n_open <= ALL or among is not None else n + SHORTLIST
+        found = queue.find("", "value DESC, task DESC", max(size, n, len(among or ())))
+        return queue.best(found, np.lexsort((found.tasks, found.used, -found.gain))[:n])
+    return _route(queue, ledger.allocator, n)
+
+
+def lease(ledger: Ledger, worker: str, offered: list[Offer], seconds: float) -> None:
+    now = time.time()
+    ledger.db.execute("DELETE FROM leases WHERE expires <= ?", (now,))
+    ledger.db.executemany("REPLACE INTO leases VALUES (?, ?, ?)", [(one.task, worker, now + seconds) for one in offered])
+
+
+class _Found(NamedTuple):
+    tasks: list[str]
+    used: Any
+    value: Reals
+    shared: Any  # whether another worker holds it too
+    probas: Reals
+    votes: Reals
+    gain: Reals
+
+
+class _Queue:
+    """The open tasks that a worker may take."""
+
+    def __init__(self, ledger: Ledger, worker: str, among: list[str] | None) -> None:
+        table, [self.source] = ledger.judge.sources([worker])
+        self.ledger, self.worker, self.matrix = ledger, worker, table[self.source]
+        self.among = None if among is None else keys(among)
+
+    def find(self, condition: str, order: str, n: int, index: str = "wanted") -> _Found:
+        ledger, listed = self.ledger, self.among is not None
+        others = "(SELECT count(*) FROM leases WHERE leases.task = tasks.task AND worker != ?1 AND +expires > ?2)"
+        query = f"""SELECT task, answers_used, value, {others}, votes, n_answers > 0 OR prior NOTNULL OR flags & {GOLD}, probas
+            FROM tasks {"NOT INDEXED" if listed else f"INDEXED BY {index}"}
+            WHERE status = {OPEN} {condition} {f"AND task {AMONG.replace('?', '?5')}" * listed}
+            AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = ?1)
+            AND {others} < max(?3 - answers_used, 1) ORDER BY {order} LIMIT ?4"""
+        parameters = self.worker, time.time(), ledger.policy.least, n, *[self.among] * listed
+        rows = ledger.db.execute(query, parameters).fetchall()
+        if not rows:
+            return _Found([], *np.zeros((6, 0)))
+        tasks, *numbers, blobs = zip(*rows, strict=True)
+        used, value, shared, votes, current = np.array(numbers, float)
+        probas = unpacked(blobs, len(ledger.classes))
+        if ledger.allocator:
+            probas = np.where(current[:, None], probas, ledger.judge.prior)
+        gain = ledger.scorer.gain(probas, votes, self.matrix)
+        return _Found(list(tasks), used, value, shared > 0, probas, votes, gain)
+
+    @staticmethod
+    def best(found: _Found, order: Any) -> list[Offer]:
+        return [Offer(found.tasks[at], float(found.gain[at]), int(found.used[at])) for at in order]
+
+
+def _route(queue: _Queue, allocator: Allocator, n: int) -> list[Offer]:
+    ledger, state, plan = queue.ledger, queue.ledger.state, allocator.plan
+    [(record,)] = ledger.db.execute("SELECT coalesce(max(n_answers), 0) FROM records WHERE worker = ?", [queue.worker])
+    known = 0 if queue.source >= len(ledger.fitted_answers) else ledger.fitted_answers[queue.source]
+    benefit, newcomer = BENEFIT / math.sqrt(known + 10), max(record, known) < TRIAL
+    telling = strength(confusion(ledger.scorer, queue.matrix, plan.proportions))
+    if not newcomer and (math.sqrt(telling) + benefit) ** 2 < USELESS * plan.information:
+        return []
+
+    # Control and gold tasks go to whoever comes, the surest first. Half of the former are due at once, and the others
+    # as the work goes on, so that they follow the crowd to the end.
+    done = (state.n_answered + state.n_tasks - state.n_open) / max(2 * state.n_tasks, 1)
+    reach = allocator.goal.shares(state.n_tasks)[0] * (1 + 1.2 * done) / 2
+    trials = queue.find(f"AND flags & 3 AND draw <= {reach!r}", "draw", n + SHORTLIST // 4, "trials")
+    chosen = _surest(queue, trials)[:n]
+    if newcomer and len(chosen) < n:
+        chosen += _surest(queue, queue.find(f"AND value < {SAMPLE}", "value", n + SHORTLIST))
+    if len(chosen) < n:
+        found = queue.find(f"AND value != {SAMPLE}", "value DESC", n + SHORTLIST)
+        if found.tasks and (newcomer or allocator.goal.budget is None or _among_the_best(queue, allocator, benefit)):
+            usual = ledger.scorer.gain(found.probas, found.votes, ledger.scorer.table[-1])
+            adds = found.value * (found.gain + 1e-12) / (usual + 1e-12)
+            chosen += queue.best(found, np.lexsort((-adds, found.shared)))
+        elif found.tasks:
+            return chosen
+    if len(chosen) < n:
+        chosen += _surest(queue, queue.find("AND flags & 3", "draw", n + len(chosen), "trials"))
+    return list({offer.task: offer for offer in chosen}.values())[:n]
+
+
+def _surest(queue: _Queue, found: _Found) -> list[Offer]:
+    """An answer to a task whose class is known tells most about its author."""
+    return queue.best(found, np.lexsort((-found.probas.max(axis=1), found.shared))) if found.tasks else []
+
+
+def _among_the_best(queue: _Queue, allocator: Allocator, benefit: float) -> bool:
+    """Goes by plain accuracy: to prefer those who find a rare class most often is to prefer those who imagine it."""
+    scorer, state, proportions = queue.ledger.scorer, queue.ledger.state, allocator.plan.proportions
+    pointing = scorer.scheme.pointing[scorer.scheme.label_class >= 0]
+    accuracy = float(np.einsum("lj,lj,j", likelihoods(scorer, queue.matrix), pointing, proportions))
+    rival = (1 - accuracy) / (len(proportions) - 1)
+    level = 2 * math.log(math.sqrt(strength(rival / (rival + accuracy))) + benefit)
+    accepted = level >= state.bar + math.log(WEAK)
+    state.refusals = 0 if accepted else state.refusals + 1
+    state.bar += PACE * (1 - BEST if level > state.bar else -BEST * max(state.refusals, 1))
+    return accepted

@@ -1,0 +1,100 @@
+"""A campaign's tables, as the steps that lead from an empty file to each version of the format."""
+
+import sqlite3
+import struct
+
+APPLICATION = 0x43426179  # "CBay"
+
+_FIRST = f"""
+PRAGMA application_id = {APPLICATION};
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);  -- JSON
+CREATE TABLE model (generation INTEGER PRIMARY KEY, file BLOB NOT NULL);
+CREATE TABLE workers (worker TEXT PRIMARY KEY, attributes TEXT NOT NULL) WITHOUT ROWID;  -- JSON
+CREATE TABLE answers (
+    task TEXT NOT NULL,
+    arrival INTEGER NOT NULL,
+    worker TEXT NOT NULL,
+    label TEXT NOT NULL,
+    answer_id TEXT,
+    PRIMARY KEY (task, arrival)
+) WITHOUT ROWID;
+CREATE TABLE tasks (
+    task TEXT PRIMARY KEY,
+    status INTEGER NOT NULL,  -- 0 open, 1 retired, 2 needs an expert
+    answers_used INTEGER NOT NULL,
+    probas BLOB NOT NULL,  -- little-endian doubles, one for each class
+    prior BLOB,  -- likewise, where the task has its own
+    verdict TEXT
+) WITHOUT ROWID
+"""
+
+# tasks.py describes the new columns of tasks, and state.py the setting named state.
+_SECOND = """
+ALTER TABLE answers ADD COLUMN time;
+ALTER TABLE answers ADD COLUMN price REAL;
+ALTER TABLE tasks ADD COLUMN n_answers INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN votes REAL NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN value REAL NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN draw REAL NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN flags INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0;
+UPDATE tasks SET n_answers = (SELECT count(*) FROM answers WHERE answers.task = tasks.task), votes = answers_used,
+    value = (1 - confidence(probas)) / (1 + answers_used);
+CREATE INDEX wanted ON tasks (value) WHERE status = 0;
+CREATE INDEX trials ON tasks (draw) WHERE status = 0 AND flags & 3;
+CREATE TABLE records (worker TEXT PRIMARY KEY, n_answers INTEGER NOT NULL) WITHOUT ROWID;
+INSERT INTO records SELECT worker, count(*) FROM answers GROUP BY worker;
+CREATE TABLE leases (
+    task TEXT NOT NULL,
+    worker TEXT NOT NULL,
+    expires REAL NOT NULL,
+    PRIMARY KEY (task, worker)
+) WITHOUT ROWID;
+CREATE INDEX expiry ON leases (expires);
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    task TEXT NOT NULL,
+    status INTEGER NOT NULL,
+    label INTEGER NOT NULL,  -- its place among the sorted classes
+    confidence REAL NOT NULL,
+    answers_used INTEGER NOT NULL,
+    former_status INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    time REAL
+);
+INSERT INTO events (task, status, label, confidence, answers_used, former_status, cause)
+    SELECT task, status, best(probas), confidence(probas), answers_used, 0, 'migration' FROM tasks WHERE status != 0;
+INSERT INTO settings SELECT 'state', json_object(
+    'arrivals', coalesce((SELECT json(value) FROM settings WHERE name = 'arrivals'), 0),
+    'integer_ids', json(coalesce((SELECT value FROM settings WHERE name = 'integer_ids'), 'true')),
+    'n_tasks', count(*),
+    'n_answers', coalesce(sum(n_answers), 0),
+    'n_answered', coalesce(sum(n_answers > 0), 0),
+    'n_open', coalesce(sum(status = 0), 0)
+) FROM tasks;
+INSERT INTO settings VALUES ('goal', 'null'), ('gold', '{}');
+DELETE FROM settings WHERE name IN ('arrivals', 'integer_ids')
+"""
+
+STEPS = _FIRST, _SECOND
+VERSION = len(STEPS)
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Brings a file of any earlier version, or an empty one, up to date. It must be called in a transaction."""
+    [(version,)] = db.execute("PRAGMA user_version")
+    db.create_function("confidence", 1, lambda blob: max(_probas(blob)))
+    db.create_function("best", 1, _best)
+    for number, step in enumerate(STEPS[version:], version + 1):
+        for statement in step.split(";"):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {number}")
+
+
+def _probas(blob: bytes) -> tuple[float, ...]:
+    return struct.unpack(f"<{len(blob) // 8}d", blob)
+
+
+def _best(blob: bytes) -> int:
+    top = max(probas := _probas(blob)) * (1 - 1e-9)
+    return next(place for place, chance in enumerate(probas) if chance >= top)

@@ -1,0 +1,31 @@
+"""The running totals that a campaign keeps beside its tables, so that no call has to count."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class State:
+    arrivals: int = 0  # more than the number of any stored answer
+    integer_ids: bool = True  # whether tasks have only ever been given as integers
+    dated: bool = True  # whether every answer's time is in seconds since 1970, and none a user's plain number
+    n_tasks: int = 0
+    n_answers: int = 0
+    n_answered: int = 0  # tasks
+    n_open: int = 0
+
+    # The rest serves a campaign that runs itself.
+    n_verdicts: int = 0
+    n_reopened: int = 0
+    promised: int = 0  # answers that the open tasks are sure to take
+    price: float = 0.0  # of an answer, in wrong labels
+    doubt: float = 1.0  # a task that stops with a greater chance of error goes to the experts
+    bar: float = 0.0  # the log strength of the better workers who have lately asked for work
+    refusals: int = 0  # in a row
+
+    fitted: int = 0  # the answers and verdicts that the latest model has seen
+
+    # As they were when it last took stock.
+    reviewed_answers: int = 0
+    reviewed_tasks: int = 0
+    reviewed_verdicts: int = 0
+    reviewed_spare: int = 0

@@ -1,0 +1,100 @@
+"""The frames that a campaign returns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.routing import Offer
+from crowdbayes.campaign.store import AMONG, keys
+from crowdbayes.campaign.tasks import CONTROL, SAMPLED, Tasks, filled, marked
+from crowdbayes.data.books import encode
+from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, Stops
+
+
+def ids(ledger: Ledger, tasks: Any) -> pd.Index:
+    """Ids are stored as text, and come back as integers if they have only ever been given so."""
+    if ledger.state.integer_ids:
+        return pd.Index(np.array(list(map(int, tasks)), np.int64), name="task")
+    return pd.Index(list(tasks), name="task")
+
+
+def decisions(ledger: Ledger, tasks: Tasks, ordered: bool = False, **more: Any) -> pd.DataFrame:
+    """As in the result of `retire`, and sorted as there unless they are ordered already."""
+    order = np.arange(len(tasks)) if ordered or len(tasks) < 2 else np.argsort(encode(pd.Index(tasks["task"]))[0])
+    stops = Stops(*(np.ascontiguousarray(tasks[name][order]) for name in ("probas", "answers_used", "status")))
+    table = stops.table(ids(ledger, tasks["task"][order]), ledger.classes)
+    return table.assign(**{name: values[order] for name, values in more.items()}) if more else table
+
+
+def details(ledger: Ledger, tasks: Tasks) -> pd.DataFrame:
+    sizes = tasks["n_answers"].astype(np.int64)
+    late = (sizes - tasks["answers_used"]) * (tasks["status"] != OPEN)
+    more = {"n_answers": sizes, "late_answers": late, "by_expert": filled(tasks["verdict"])}
+    return decisions(ledger, tasks, **more | ({"control": marked(tasks, CONTROL)} if ledger.allocator else {}))
+
+
+def retired(ledger: Ledger, names: list[str]) -> pd.DataFrame:
+    """Those of these tasks that are retired."""
+    if names:
+        return decisions(ledger, ledger.select(f"WHERE task {AMONG} AND status = {RETIRED}", keys(names)))
+    if ledger.state.integer_ids not in ledger.empty:  # the usual result of one answer, which is much quicker copied
+        ledger.empty[ledger.state.integer_ids] = decisions(ledger, ledger.named([]))
+    return ledger.empty[ledger.state.integer_ids].copy()
+
+
+def changes(ledger: Ledger, before: Tasks, after: Tasks) -> pd.DataFrame:
+    old, new = (decisions(ledger, tasks)[["label", "status"]] for tasks in (before, after))
+    return old.join(new.add_prefix("new_"))
+
+
+def events(ledger: Ledger, after: int, limit: int | None) -> pd.DataFrame:
+    rows = ledger.db.execute("SELECT * FROM events WHERE id > ? ORDER BY id LIMIT ?", (after, limit or -1)).fetchall()
+    number, task, status, label, confidence, used, former, cause, seconds = zip(*rows, strict=True) if rows else [()] * 9
+    columns = {
+        "task": ids(ledger, task).array,
+        "status": STATUSES.take(np.array(status, int)).array,
+        "label": ledger.classes.take(np.array(label, int)).array,
+        "confidence": np.array(confidence, float),
+        "answers_used": np.array(used, np.int64),
+        "former_status": STATUSES.take(np.array(former, int)).array,
+        "cause": pd.Index(cause, dtype=STATUSES.dtype).array,
+        "time": _dates(np.array(seconds, float)),
+    }
+    return pd.DataFrame(columns, pd.Index(np.array(number, np.int64), name="id"))
+
+
+def answers(ledger: Ledger, with_details: bool) -> pd.DataFrame:
+    names = ["task", "worker", "label", "answer_id", *["time", "price"] * with_details]
+    rows = ledger.db.execute(f"SELECT {', '.join(names)} FROM answers ORDER BY arrival").fetchall()
+    table = pd.DataFrame(rows, columns=names)
+    if with_details:
+        table["price"] = table["price"].astype(float)
+        if ledger.state.dated:
+            table["time"] = _dates(table["time"].to_numpy(float))
+    return table
+
+
+def offered(ledger: Ledger, offers: list[Offer]) -> pd.DataFrame:
+    columns = {
+        "gain": np.array([offer.gain for offer in offers], float),
+        "answers_used": np.array([offer.answers_used for offer in offers], np.int64),
+    }
+    return pd.DataFrame(columns, ids(ledger, [offer.task for offer in offers]), copy=False)
+
+
+def expert_queue(ledger: Ledger, n: int | None) -> pd.DataFrame:
+    """Audit tasks take every other place, in their random order, so that any start of the queue gives a fair sample."""
+    tasks = ledger.select(f"WHERE status = {NEEDS_EXPERT}")
+    audit, probas = marked(tasks, SAMPLED), tasks["probas"]
+    risk = ledger.allocator.plan.risk(probas) if ledger.allocator else 1 - probas.max(axis=1)
+    place = np.empty(len(tasks))
+    for chosen, key in ((~audit, -risk), (audit, -tasks["draw"])):
+        place[chosen] = np.argsort(np.argsort(key[chosen], kind="stable"))
+    order = np.lexsort((audit, place))[:n]
+    return decisions(ledger, tasks[order], ordered=True, audit=audit[order]).drop(columns="status")
+
+
+def _dates(seconds: Any) -> Any:
+    return pd.to_datetime(np.round(seconds * 1e6), unit="us", utc=True).as_unit("us").array

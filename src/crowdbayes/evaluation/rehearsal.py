@@ -1,0 +1,197 @@
+"""A campaign from a cold start, on the answers of a finished project."""
+
+import math
+import numbers
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes import __version__
+from crowdbayes._errors import CrowdWarning, InputError, whole
+from crowdbayes.campaign.project import Campaign, disposable, probabilities_of
+from crowdbayes.campaign.summary import Summary
+from crowdbayes.data.answers import Answers, Coded, Data, coded
+from crowdbayes.data.books import locate, locate_label
+from crowdbayes.data.gold import align_gold
+from crowdbayes.data.scheme import Scheme, make_scheme
+from crowdbayes.evaluation.metrics import check_rare_classes
+from crowdbayes.evaluation.platform import Platform
+from crowdbayes.kernels.arrays import Codes, Flags, Reals
+from crowdbayes.kernels.progress import track
+from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of, is_fitted
+from crowdbayes.models.consensus.estimator import Consensus
+from crowdbayes.retirement.policy import check_model
+
+USUAL_LIMIT = 0.95  # the project's own limit on answers is taken to be this quantile of its tasks' lengths
+LOOKS, RULES = 1.25, 12  # the labels are scored whenever the answers have grown by this factor; settings of each rule
+
+
+@dataclass(frozen=True, repr=False)
+class Rehearsal:
+    """What `rehearse` returns. Printing it states the saving.
+
+    Attributes:
+        labels: By task, what the campaign ends with: label, confidence, answers_used, status, tie and p_<class>.
+        result: Its answers_used per task, their share of all, its accuracy and recall_<class>.
+        full_crowd: The same for majority vote over every answer.
+        table: Those columns for each rule and setting: "campaign" (as it went; the setting is the answers paid for),
+            "fixed" (a count) and "margin" (a lead in votes). The last two label by majority vote.
+        summary: What the campaign itself said at the end, without seeing the truth.
+        has_truth: If False, accuracy and recall are agreement with what the same rule says on every answer.
+    """
+
+    labels: pd.DataFrame
+    result: "pd.Series[float]"
+    full_crowd: "pd.Series[float]"
+    table: pd.DataFrame
+    summary: Summary
+    has_truth: bool
+    settings: dict[str, Any]
+
+    def __repr__(self) -> str:
+        ours, full = self.result, self.full_crowd
+        spent = (
+            f"From a cold start, a campaign pays for {ours['answers_used']:.1f} of {full['answers_used']:.1f} answers "
+            f"a task, and saves {1 - ours['share']:.0%}."
+        )
+        if not self.has_truth:
+            return (
+                f"{spent} Of its labels, {ours['accuracy']:.1%} are those that all answers give (with no truth, this is "
+                "agreement, not accuracy)."
+            )
+        return f"{spent} Its labels are {ours['accuracy']:.1%} right, and a majority of all answers {full['accuracy']:.1%}."
+
+
+def rehearse(
+    data: Data,
+    truth: "pd.Series[Any] | None" = None,
+    *,
+    budget: float | None = None,
+    error: float | None = None,
+    route: bool = False,
+    model: Estimator | None = None,
+    min_answers: int | None = None,
+    max_answers: int | None = None,
+    true_labels: "pd.Series[Any] | None" = None,
+    workers: pd.DataFrame | None = None,
+    seed: int = 0,
+) -> Rehearsal:
+    """Runs a `Campaign` that knows nothing on a finished project, and counts every answer that it asks for.
+
+    A task can be given only the answers that it really has. No expert takes part, so a task that is sent to the experts
+    keeps the crowd's label.
+
+    Args:
+        truth: Only scores.
+        budget, error, min_answers, true_labels: As in `Campaign.create`.
+        route: Whether workers get their tasks from `Campaign.next`. Otherwise a random open task gets a random answer.
+        model: `Consensus()` by default. Its settings are used, and never its fit.
+        max_answers: By default the length that all but 5% of the project's tasks stay within, or a budget if higher.
+    """
+    template = Consensus() if model is None else check_model(model)
+    template = crowd_model(template) if is_fitted(template) else template
+    answers = coded(data, template.repeats, template.n_jobs)
+    if not len(answers):
+        raise InputError("there are no answers to rehearse: no row has a task, a worker and a label")
+    gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
+    scheme = make_scheme(answers.labels, gold and gold.values, template.classes, template.abstain, template.label_classes)
+    classes = list(scheme.classes) if template.classes is None else template.classes
+    template = clone(template, classes=classes, repeats="all" if template.repeats == "all" else "first")
+    if max_answers is None:
+        max_answers = _limit(answers, budget, min_answers)
+    scored = np.ones(len(answers.tasks), bool) if gold is None else gold.codes < 0
+    actual = _actual(answers, truth, scheme, scored) if truth is not None else None
+    platform = Platform(answers, whole("seed", seed, 0))
+    aims: dict[str, Any] = {"budget": budget, "error": error, "min_answers": min_answers, "max_answers": max_answers}
+
+    looks = {}
+    with TemporaryDirectory() as folder, track("Rehearsing, answers", None) as advance:
+        created = Campaign.create(Path(folder, "c.db"), template, true_labels=true_labels, seed=seed, **aims)
+        with disposable(created) as campaign:
+            if workers is not None:
+                campaign.add(pd.DataFrame(columns=["task", "worker", "label"]), workers=workers)
+            before, look = 0, len(answers.tasks) / 2
+            for paid in platform.run(campaign, route):
+                advance(paid - before)
+                before = paid
+                if paid >= look:
+                    looks[paid], look = _probas(campaign, answers), paid * LOOKS
+            looks[before] = probas = _probas(campaign, answers)
+            status = campaign.status().set_axis(answers.tasks)
+            with warnings.catch_warnings(action="ignore", category=CrowdWarning):
+                summary = campaign.summary()
+
+    votes = _vote_rules(platform, scheme)
+    if actual is None:
+        everything = clone(template).fit(Answers(answers), true_labels=true_labels, workers=workers)
+        targets = [np.where(scored, decide(end)[0], -2) for end in (fit_of(everything).probas, votes["all", 0][0])]
+    else:
+        targets = [actual, actual]
+    rows = {("campaign", paid): _score(own, paid, targets[0], answers, scheme) for paid, own in looks.items()}
+    rows |= {key: _score(*own, targets[1], answers, scheme) for key, own in votes.items()}
+    full, result = rows.pop(("all", 0)).rename("full_crowd"), rows["campaign", before].rename("campaign")
+    if truth is not None:
+        check_rare_classes(result, full, targets[0], scheme.classes, "allow more answers")
+    table = pd.DataFrame(rows).T.rename_axis(["rule", "setting"]).reset_index()
+    columns = {"tie": decide(probas)[1] > 1} | {f"p_{name}": probas[:, j] for j, name in enumerate(scheme.classes)}
+    labels = status.assign(label=scheme.classes.take(decide(probas)[0]), **columns)
+    settings = {"model": repr(template), **aims, "route": route, "seed": seed, "version": __version__}
+    return Rehearsal(labels, result, full, table, summary, truth is not None, settings)
+
+
+def _limit(answers: Coded, budget: Any, least: Any) -> int:
+    usual = int(np.quantile(answers.sizes[answers.sizes > 0], USUAL_LIMIT, method="higher"))
+    asked = [value for value in (budget, least) if isinstance(value, numbers.Real) and np.isfinite(float(value))]
+    return max([usual, *(math.ceil(value) for value in asked)])
+
+
+def _actual(answers: Coded, truth: Any, scheme: Scheme, scored: Flags) -> Codes:
+    """By task: its class, -1 for one that no answer names, or -2 if it is not scored."""
+    known = align_gold(truth, answers.tasks, "the truth", quiet=True)
+    lookup = locate_label(known.values, scheme.classes)
+    if (lookup < 0).all():
+        scheme.class_codes(known.values, "the truth")
+    if not (scored := scored & (known.codes >= 0)).any():
+        raise InputError("no task has truth that is not also gold, so nothing can be scored")
+    return np.where(scored, np.append(lookup, -2)[known.codes], -2).astype(np.int32)
+
+
+def _probas(campaign: Campaign, answers: Coded) -> Reals:
+    names, probas = probabilities_of(campaign)
+    return probas[locate(answers.tasks, names)]
+
+
+def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tuple[Reals, int]]:
+    """The votes and the answers paid for, if each task's shuffled answers stop at a count, or at a lead."""
+    answers, n_classes = platform.answers, len(scheme.classes)
+    named = np.append(scheme.label_class, -1)[scheme.label_codes(answers.labels)][answers.label[platform.order]]
+    step, sizes = np.arange(len(answers)) - answers.indptr[platform.task], answers.sizes
+    # After each vote, how many its class has. The running maxima of that give the best count and the runner-up's.
+    nth = pd.Series(step).groupby([platform.task, named]).cumcount().to_numpy() + 1
+    nth *= named >= 0
+    second = pd.Series(step).groupby([platform.task, nth]).cumcount().to_numpy() > 0
+    best, next_best = (pd.Series(n).groupby(platform.task).cummax().to_numpy() for n in (nth, nth * second))
+    lead = pd.Series(best - next_best).groupby(platform.task).cummax().groupby(platform.task).shift(fill_value=0)
+
+    def taking(kept: Any) -> tuple[Reals, int]:
+        cells = (platform.task.astype(np.int64) * n_classes + named)[kept & (named >= 0)]
+        return np.bincount(cells, minlength=len(sizes) * n_classes).reshape(-1, n_classes) * 1.0, int(kept.sum())
+
+    settings = np.unique(np.geomspace(1, sizes.max(), RULES).round().astype(int)).tolist()
+    rules = {("fixed", n): taking(step < n) for n in settings}
+    return rules | {("margin", n): taking(lead.to_numpy() < n) for n in settings} | {("all", 0): taking(step >= 0)}
+
+
+def _score(support: Reals, paid: int, actual: Codes, answers: Coded, scheme: Scheme) -> "pd.Series[float]":
+    """A tie among k classes counts 1/k."""
+    top = support >= support.max(axis=1, keepdims=True) * (1 - 1e-9)
+    credit = (top[np.arange(len(top)), np.maximum(actual, 0)] / top.sum(axis=1) * (actual >= 0))[actual > -2]
+    sums, sizes = (np.bincount(actual[actual > -2] + 1, values, top.shape[1] + 1)[1:] for values in (credit, None))
+    figures = {"answers_used": paid / len(answers.tasks), "share": paid / len(answers), "accuracy": credit.mean()}
+    return pd.Series(figures | {f"recall_{name}": sums[j] / (sizes[j] or np.nan) for j, name in enumerate(scheme.classes)})

@@ -1,0 +1,32 @@
+"""How answers are judged before anything has been learned."""
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError
+from crowdbayes.data import priors
+from crowdbayes.data.books import as_list, book_of, locate_label
+from crowdbayes.data.scheme import make_scheme
+from crowdbayes.models.base import Estimator
+from crowdbayes.models.consensus.calibration import BASE, FLATTERY, SLOPE, Calibration
+from crowdbayes.models.consensus.dependence import USUAL
+from crowdbayes.models.consensus.hierarchy import usual_skill
+from crowdbayes.models.scorer import Scorer
+
+
+def blank_scorer(settings: Estimator) -> Scorer:
+    """Every worker has the usual skill, and they err together as much as usual. The settings must name the classes."""
+    classes = as_list(settings.classes)
+    if len(classes) < 2:
+        raise InputError(
+            "a model that is not fitted must name two or more classes, "
+            'as in Consensus(classes=["yes", "no"]) or with --class for each'
+        )
+    labels = [*(settings.label_classes or {}), *as_list(settings.abstain)]
+    labels += [name for name, at in zip(classes, locate_label(classes, labels), strict=True) if at < 0]
+    scheme = make_scheme(book_of(labels), None, classes, settings.abstain, settings.label_classes)
+    fixed, n = priors.class_prior(settings.class_prior, scheme.classes, settings.classes), len(scheme.classes)
+    log_prior = np.log(np.full(n, 1 / n) if fixed is None else fixed)
+    power = Calibration(BASE + SLOPE * USUAL, 1 - FLATTERY, 0.0, log_prior, np.zeros(n)).power
+    table = usual_skill(n) * scheme.pointing[None]
+    return Scorer(scheme, pd.Index([]), table, np.zeros(0, np.int32), log_prior, power, repeats=settings.repeats, declared=settings.classes)

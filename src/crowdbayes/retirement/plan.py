@@ -1,0 +1,141 @@
+"""What further answers to a task are worth, looking any number of them ahead.
+
+A task is reduced to the log-odds of its best class and the number of its votes. One more vote moves those log-odds as a
+normal signal would, one that errs as often as an average worker and fades as the scorer's discount does. For each of a
+ladder of prices, backward induction then gives the best time to stop.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, ndtr, ndtri
+
+from crowdbayes.kernels.arrays import Offsets, Reals, normalised
+from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.scorer import Scorer
+
+STEP, HORIZON = 0.1, 40  # of the log-odds; answers that are looked ahead
+ODDS = np.arange(91) * STEP
+ERRORS = expit(-ODDS)
+PRICES = np.geomspace(1e-5, 0.5, 64)  # of an answer, in wrong labels
+RAREST = 0.01  # a rarer class weighs as much as one of this share
+SOURCES, CLASSES = 128, 12  # so many workers, and of the commonest classes, stand for all
+
+
+class Outlook(NamedTuple):
+    """Tasks as a plan sees them."""
+
+    row: Offsets  # the number of votes
+    place: Reals  # in ODDS
+    size: Reals  # the task's error over the table's, which is more than 1 where the best class has under half
+    weight: Reals  # of that error
+    value: Reals  # the highest price at which another answer is worth buying
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    proportions: Reals
+    information: float  # in an average vote
+    worth: float  # of an average vote, in the discount
+    scorer: Scorer
+    values: Reals  # (votes, odds)
+    answers: Reals  # (votes, odds, prices): how many more a task will take, if it takes one
+    errors: Reals  # and the error that it will end with
+
+    @classmethod
+    def of(cls, scorer: Scorer, fit: Fit | None, most: int) -> Self:
+        """The average worker is the author of an answer in the fit, or a newcomer if there is none."""
+        sources, proportions = np.array([len(scorer.table) - 1]), normalised(np.exp(scorer.log_prior))
+        if fit is not None:
+            given = np.cumsum(fit.counts.sum(axis=(1, 2)))
+            sources = scorer.source[np.searchsorted(given, (np.arange(SOURCES) + 0.5) / SOURCES * given[-1])]
+            labels = decide(fit.probas[fit.n_answers > 0])[0]
+            proportions = normalised(np.bincount(labels, minlength=len(proportions)) + 10 * proportions)
+        distinct, times = np.unique(sources, return_counts=True)
+        errors = [confusion(scorer, scorer.table[source], proportions) for source in distinct]
+        information, worth = strength(np.average(errors, weights=times)), float(scorer.worths[sources].mean())
+        counts = np.arange(min(most, HORIZON) + 1)
+        gains = np.diff(information * counts * scorer.discount(counts * worth))
+        return cls(proportions, information, max(worth, 0.01), scorer, *_solve(np.maximum(gains, 1e-6)))
+
+    @property
+    def weights(self) -> Reals:
+        """Of missing each class: half counts every task alike, and half every class."""
+        return np.asarray(0.5 + 0.5 / (len(self.proportions) * np.maximum(self.proportions, RAREST)))
+
+    def risk(self, probas: Reals) -> Reals:
+        """The chance that the best class is wrong, weighted by what would be missed."""
+        weighted = probas * self.weights
+        return np.asarray(weighted.sum(axis=1) - weighted[np.arange(len(probas)), probas.argmax(axis=1)])
+
+    def outlook(self, probas: Reals, votes: Reals, factor: Any = 1.0) -> Outlook:
+        """factor multiplies the weight of each task's error."""
+        error = np.maximum(1 - probas.max(axis=1), 1e-12)
+        place = np.minimum(np.maximum(np.log((1 - error) / error), 0), ODDS[-1]) / STEP
+        row = np.minimum(np.rint(votes / self.worth).astype(np.int64), len(self.values) - 1)
+        size, low = np.maximum(2 * error, 1), np.minimum(place.astype(np.int64), len(ODDS) - 2)
+        weight = factor * size * np.maximum(self.risk(probas), 1e-13) / error
+        below, above = self.values[row, low], self.values[row, low + 1]
+        return Outlook(row, place, size, weight, weight * (below + (place - low) * (above - below)))
+
+    def forecast(self, outlook: Outlook, price: float) -> tuple[Reals, Reals]:
+        """For tasks that take another answer, and then go on while it pays: how many they take, and their error."""
+        rung = np.log(max(price, PRICES[0]) / outlook.weight / PRICES[0]) / np.log(PRICES[1] / PRICES[0])
+        at = outlook.row, np.rint(outlook.place).astype(int), np.clip(np.rint(rung), 0, len(PRICES) - 1).astype(int)
+        return self.answers[at], self.errors[at] * outlook.size
+
+    def batch(self, outlook: Outlook, votes: Reals, n: int) -> Reals:
+        """The weighted error that n more answers take away, if they are bought together."""
+        before, after = (count / self.worth * self.scorer.discount(count) for count in (votes, votes + n * self.worth))
+        signal, odds = np.maximum(self.information * (after - before), 1e-9), outlook.place * STEP
+        # Both terms are small where the label is sure, so their difference keeps its digits.
+        found, spoiled = (ndtr((sign * signal - odds) / np.sqrt(2 * signal)) for sign in (1, -1))
+        return np.asarray(outlook.weight * np.maximum(expit(-odds) * found - expit(odds) * spoiled, 0))
+
+
+def likelihoods(scorer: Scorer, matrix: Reals) -> Reals:
+    """(votes, classes): P(vote | class), from a worker's matrix."""
+    return normalised(np.exp(matrix[scorer.scheme.label_class >= 0]), axis=0)
+
+
+def confusion(scorer: Scorer, matrix: Reals, proportions: Reals) -> float:
+    """How often a worker's vote fails to tell two classes apart. It is a half for one who guesses, however they do."""
+    common = np.argsort(-proportions, kind="stable")[:CLASSES]
+    own, chances = likelihoods(scorer, matrix)[:, common], np.outer(proportions[common], proportions[common])
+    np.fill_diagonal(chances, 0)
+    overlap = np.minimum(own[:, :, None], own[:, None, :]).sum(axis=0)
+    return float((overlap * chances).sum() / chances.sum() / 2) if len(common) > 1 else 0.5
+
+
+def strength(error: Any) -> float:
+    """The mean log-likelihood ratio of a normal signal that points the wrong way so often."""
+    return float(2 * ndtri(min(max(error, 1e-6), 0.5)) ** 2)
+
+
+def _solve(gains: Reals) -> tuple[Reals, Reals, Reals]:
+    """gains holds the strength of each vote in turn."""
+    values = np.empty((len(gains), len(ODDS)))
+    answers, errors = np.empty((2, *values.shape, len(PRICES)))
+    count, error = np.zeros(answers.shape[1:]), np.tile(ERRORS[:, None], len(PRICES))
+    for row in reversed(range(len(gains))):
+        moves = _moves(gains[row])
+        answers[row], errors[row] = 1 + moves @ count, moves @ error
+        rate = (ERRORS[:, None] - errors[row]) / answers[row]
+        values[row] = np.maximum(rate.max(axis=1), 1e-6 * ERRORS)  # the floor ranks tasks that no answer can turn
+        count, error = np.where(rate > PRICES, answers[row], 0), np.where(rate > PRICES, errors[row], ERRORS[:, None])
+    return values, answers, errors
+
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+
+
+def _moves(gain: float) -> Reals:
+    """(odds, odds): where one vote takes a task. Between two points it is shared so that the mean error is kept."""
+    ends = np.abs(ODDS[:, None, None] + np.array([[gain], [-gain]]) + np.sqrt(2 * gain) * _NODES)
+    chances = np.stack([1 - ERRORS, ERRORS], axis=1)[:, :, None] * _WEIGHTS / _WEIGHTS.sum()
+    place, n = np.interp(-expit(-ends), -ERRORS, np.arange(len(ODDS))), len(ODDS)
+    low = np.minimum(place.astype(np.int64), n - 2)
+    cells, upper = (np.arange(n)[:, None, None] * n + low).ravel(), (chances * (place - low)).ravel()
+    return (np.bincount(cells, chances.ravel() - upper, n * n) + np.bincount(cells + 1, upper, n * n)).reshape(n, n)
