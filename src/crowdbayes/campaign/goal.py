@@ -16,8 +16,9 @@ from crowdbayes.retirement.policy import Policy
 USUAL_LENGTH = 10  # the answers of a task that runs to the end, where there is no max_answers
 # A lead who would give a task max_answers is taken to pay all of those to mend this many labels.
 MENDED, LENGTHS = 0.2, (4, 40)
-CONTROL, AUDIT = (0.02, 1.5), (0.02, 1.0)  # a share of the tasks, and for many tasks a multiple of their square root
-CONTROL_MONEY = 0.25, 0.05  # the most that it takes: of a budget beyond min_answers, and of all of one under 1
+# The control and the audit: each a share of the tasks, and of many tasks a multiple of their square root.
+SAMPLES = (0.02, 1.5), (0.02, 1.0)
+CONTROL_MONEY = 0.03, 0.25  # the most that the control adds: of a budget, and of its part beyond min_answers
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,9 @@ class Goal:
 
         Neither share grows, so the tasks within today's are a uniform sample, whenever they came.
         """
-        control, audit = (min(share, times / math.sqrt(max(n_tasks, 1))) for share, times in (CONTROL, AUDIT))
+        control, audit = (min(share, times / math.sqrt(max(n_tasks, 1))) for share, times in SAMPLES)
         if self.budget is not None:
-            money = CONTROL_MONEY[0] * (self.budget - self.least) if self.least else CONTROL_MONEY[1] * self.budget
+            money = min(CONTROL_MONEY[0] * self.budget, CONTROL_MONEY[1] * (self.budget - self.least))
             control = min(control, money / max(self.length - 1, 1))
         return control if self.control is None else self.control, audit if self.audit is None else self.audit
 

@@ -36,6 +36,8 @@ class Campaign:
 
     def __init__(self, path: PathLike) -> None:
         self._ledger = Ledger(path)
+        with self._ledger.store.transaction():
+            self._runs_itself = self._ledger.store.setting("goal") is not None
 
     @classmethod
     def create(
@@ -202,10 +204,8 @@ class Campaign:
         n = min(whole("n", n, 1), UNLIMITED)
         if not (name := "" if pd.isna(worker) is True else text(worker)):
             raise InputError("next needs the id of a worker")
-        with self._ledger.transaction() as ledger:
-            runs_itself = ledger.allocator is not None
-        seconds = routing.LEASE * runs_itself if lease is None else real("lease", lease, 0, np.inf, "[)")
-        with self._ledger.transaction(write=runs_itself or seconds > 0, durable=False) as ledger:
+        seconds = routing.LEASE * self._runs_itself if lease is None else real("lease", lease, 0, np.inf, "[)")
+        with self._ledger.transaction(write=self._runs_itself or seconds > 0, durable=False) as ledger:
             offers = routing.offers(ledger, name, n, _names(among))
             if seconds:
                 routing.lease(ledger, name, offers, seconds)
@@ -275,6 +275,12 @@ def disposable(campaign: Campaign) -> Campaign:
     """The campaign, no longer waiting for the disk."""
     campaign._ledger.store.durable = False  # noqa: SLF001
     return campaign
+
+
+def changes_after(campaign: Campaign, event: int) -> list[tuple[int, str, int]]:
+    """The id, task and status of each later event, without the cost of a frame."""
+    with campaign._ledger.transaction() as ledger:  # noqa: SLF001
+        return ledger.db.execute("SELECT id, task, status FROM events WHERE id > ? ORDER BY id", (event,)).fetchall()
 
 
 def probabilities_of(campaign: Campaign) -> tuple[pd.Index, Reals]:

@@ -16,6 +16,7 @@ from crowdbayes.retirement.policy import OPEN
 
 LEASE = 600.0  # seconds
 SHORTLIST, ALL = 32, 2000  # so many tasks beyond those asked for are weighed; or, under a fixed policy, all of so few
+EARLY = 0.5  # of the control tasks are due at once, and the others as the work goes on, to follow the crowd to the end
 TRIAL = 5  # a worker with fewer answers is a newcomer
 BENEFIT = 1.5  # of the doubt: so much over the square root of their record is added to the root of a worker's strength
 USELESS = 0.16  # of the average strength
@@ -97,10 +98,9 @@ def _route(queue: _Queue, allocator: Allocator, n: int) -> list[Offer]:
     if not newcomer and (math.sqrt(telling) + benefit) ** 2 < USELESS * plan.information:
         return []
 
-    # Control and gold tasks go to whoever comes, the surest first. Half of the former are due at once, and the others
-    # as the work goes on, so that they follow the crowd to the end.
+    # Control and gold tasks go to whoever comes, the surest first.
     done = (state.n_answered + state.n_tasks - state.n_open) / max(2 * state.n_tasks, 1)
-    reach = allocator.goal.shares(state.n_tasks)[0] * (1 + 1.2 * done) / 2
+    reach = allocator.goal.shares(state.n_tasks)[0] * (EARLY + 1.2 * (1 - EARLY) * done)
     trials = queue.find(f"AND flags & 3 AND draw <= {reach!r}", "draw", n + SHORTLIST // 4, "trials")
     chosen = _surest(queue, trials)[:n]
     if newcomer and len(chosen) < n:

@@ -22,9 +22,12 @@ def ids(ledger: Ledger, tasks: Any) -> pd.Index:
 
 def decisions(ledger: Ledger, tasks: Tasks, ordered: bool = False, **more: Any) -> pd.DataFrame:
     """As in the result of `retire`, and sorted as there unless they are ordered already."""
-    order = np.arange(len(tasks)) if ordered or len(tasks) < 2 else np.argsort(encode(pd.Index(tasks["task"]))[0])
+    index, order = ids(ledger, tasks["task"]), np.arange(len(tasks))
+    if not ordered and len(tasks) > 1:
+        order = np.argsort(index.to_numpy() if ledger.state.integer_ids else encode(index)[0])
+        index = index[order]
     stops = Stops(*(np.ascontiguousarray(tasks[name][order]) for name in ("probas", "answers_used", "status")))
-    table = stops.table(ids(ledger, tasks["task"][order]), ledger.classes)
+    table = stops.table(index, ledger.classes)
     return table.assign(**{name: values[order] for name, values in more.items()}) if more else table
 
 
@@ -62,7 +65,7 @@ def events(ledger: Ledger, after: int, limit: int | None) -> pd.DataFrame:
         "cause": pd.Index(cause, dtype=STATUSES.dtype).array,
         "time": _dates(np.array(seconds, float)),
     }
-    return pd.DataFrame(columns, pd.Index(np.array(number, np.int64), name="id"))
+    return pd.DataFrame(columns, pd.Index(np.array(number, np.int64), name="id"), copy=False)
 
 
 def answers(ledger: Ledger, with_details: bool) -> pd.DataFrame:
@@ -97,4 +100,4 @@ def expert_queue(ledger: Ledger, n: int | None) -> pd.DataFrame:
 
 
 def _dates(seconds: Any) -> Any:
-    return pd.to_datetime(np.round(seconds * 1e6), unit="us", utc=True).as_unit("us").array
+    return pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"), tz="UTC").array

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from crowdbayes.campaign.project import Campaign
+from crowdbayes.campaign.project import Campaign, changes_after
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import words
 from crowdbayes.kernels.arrays import Offsets
 from crowdbayes.kernels.segments import group, owners
+from crowdbayes.retirement.policy import OPEN
 
 STREAM = 3  # so that data which was simulated from the same seed does not follow the order
 ROUND, SITTING = 30, 200  # at most one in so many tasks is answered between two looks at the events; or in one sitting
@@ -17,17 +18,15 @@ VISITS, PATIENCE = 30, 10  # workers are drawn so many at a time; and ask so oft
 
 
 class Platform:
-    """Tasks are known to the campaign by their text. The platform follows its events, as a real one would."""
+    """Tasks are known to the campaign by their codes. The platform follows its events, as a real one would."""
 
     def __init__(self, answers: Coded, seed: int) -> None:
         self.answers, self.rng, self.task = answers, np.random.default_rng([seed, STREAM]), owners(answers.indptr)
         self.order = np.argsort(self.task + self.rng.random(len(answers)))  # each task's answers, shuffled
-        self.tasks, self.workers, self.labels = (
-            words(book).to_numpy(object) for book in (answers.tasks, answers.workers, answers.labels)
-        )
+        self.workers, self.labels = (words(book).to_numpy(object) for book in (answers.workers, answers.labels))
+        self.tasks = np.arange(len(answers.tasks))
         self.given, self.n_given = np.zeros(len(answers), bool), np.zeros(len(self.tasks), np.int64)
-        self.is_open, self._sizes = np.ones(len(self.tasks), bool), answers.sizes
-        self._codes, self._event = {name: code for code, name in enumerate(self.tasks)}, 0
+        self.is_open, self._sizes, self._event = np.ones(len(self.tasks), bool), answers.sizes, 0
 
     def run(self, campaign: Campaign, route: bool) -> Iterator[int]:
         """Until no task is open. Yields the number of answers given so far."""
@@ -68,7 +67,7 @@ class Platform:
                 own = own[~self.given[own] & self.is_open[self.task[own]]]
                 if not len(own):
                     continue
-                by_task = dict(zip(self.tasks[self.task[own]], own, strict=True))
+                by_task = dict(zip(self.task[own].tolist(), own, strict=True))
                 size = max(min(len(self.tasks) // SITTING, 1 + record[worker]), 1)
                 offered = campaign.next(self.workers[worker], size, among=list(by_task)).index
                 refusals[worker] += 1
@@ -83,13 +82,11 @@ class Platform:
         self.given[chosen] = True
         self.n_given[tasks] += 1
         worker, label = self.workers[self.answers.worker[chosen]], self.labels[self.answers.label[chosen]]
-        campaign.add(pd.DataFrame({"task": self.tasks[tasks], "worker": worker, "label": label}, dtype=object))
+        campaign.add(pd.DataFrame({"task": tasks, "worker": worker, "label": label}, copy=False))
         if len(ended := tasks[self.n_given[tasks] == self._sizes[tasks]]):
-            campaign.close_tasks(self.tasks[ended])
+            campaign.close_tasks(ended)
         self._follow(campaign)
 
     def _follow(self, campaign: Campaign) -> None:
-        events = campaign.events(self._event)
-        for task, status in zip(events["task"].tolist(), events["status"].tolist(), strict=True):
-            self.is_open[self._codes[task]] = status == "open"
-        self._event = int(events.index[-1]) if len(events) else self._event
+        for event, task, status in changes_after(campaign, self._event):
+            self._event, self.is_open[int(task)] = event, status == OPEN

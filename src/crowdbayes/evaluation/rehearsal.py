@@ -110,9 +110,9 @@ def rehearse(
     platform = Platform(answers, whole("seed", seed, 0))
     aims: dict[str, Any] = {"budget": budget, "error": error, "min_answers": min_answers, "max_answers": max_answers}
 
-    looks = {}
+    looks, known = {}, gold and pd.Series(gold.values[gold.codes[~scored]], np.flatnonzero(~scored))
     with TemporaryDirectory() as folder, track("Rehearsing, answers", None) as advance:
-        created = Campaign.create(Path(folder, "c.db"), template, true_labels=true_labels, seed=seed, **aims)
+        created = Campaign.create(Path(folder, "c.db"), template, true_labels=known, seed=seed, **aims)
         with disposable(created) as campaign:
             if workers is not None:
                 campaign.add(pd.DataFrame(columns=["task", "worker", "label"]), workers=workers)
@@ -164,7 +164,7 @@ def _actual(answers: Coded, truth: Any, scheme: Scheme, scored: Flags) -> Codes:
 
 def _probas(campaign: Campaign, answers: Coded) -> Reals:
     names, probas = probabilities_of(campaign)
-    return probas[locate(answers.tasks, names)]
+    return probas[locate(pd.RangeIndex(len(answers.tasks)), names)]
 
 
 def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tuple[Reals, int]]:

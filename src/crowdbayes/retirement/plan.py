@@ -97,7 +97,8 @@ class Plan:
 
 def likelihoods(scorer: Scorer, matrix: Reals) -> Reals:
     """(votes, classes): P(vote | class), from a worker's matrix."""
-    return normalised(np.exp(matrix[scorer.scheme.label_class >= 0]), axis=0)
+    chances = np.exp(matrix[scorer.scheme.label_class >= 0])
+    return np.asarray(chances / np.maximum(chances.sum(axis=0), 1e-300))
 
 
 def confusion(scorer: Scorer, matrix: Reals, proportions: Reals) -> float:
