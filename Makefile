@@ -6,8 +6,10 @@ CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
 
 .PHONY: demo test lint bench experiments scale dist test-dist
 
-demo: .venv/.package  ## label a simulated crowd, and write demo/report.html
+demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and write demo/report.html
 	$(BIN)/crowdbayes demo -o demo
+	$(BIN)/crowdbayes rehearse demo/answers.csv --truth demo/truth.csv --abstain dont_know \
+		--plot demo/campaign.png --labels demo/campaign_labels.csv -o demo/campaign.csv
 	$(BIN)/crowdbayes report demo/answers.csv --truth demo/truth.csv --workers demo/workers.csv --by group \
 		--abstain dont_know --title "A simulated crowd" -o demo/report.html
 

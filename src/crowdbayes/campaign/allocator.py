@@ -17,7 +17,8 @@ from crowdbayes.retirement.plan import PRICES, Outlook, Plan
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
 OWED, SAMPLE = 1000.0, 500.0  # the values of a task under min_answers, and of a control or gold task that goes on
-# So many answers that can be checked against an earlier one bring the price to half its level. A budget has few to spare.
+# An answer also teaches the model, so it counts as cheap at first: half price after so many that follow another on
+# their task. A budget has few to spare for that.
 CARE, BUDGET_CARE = 2000, 20
 REOPEN, MOST_REOPENED = 3.0, 0.04  # a task reopens at this multiple of the price; and at most this share of them do
 HOPE = 0.8  # of the forecast answers are budgeted for: a price that has to rise reopens nothing
@@ -137,7 +138,9 @@ class Allocator:
 
     def _care(self, state: State) -> float:
         checked = state.n_answers - state.n_answered + self.taught
-        return checked / (checked + (CARE if self.goal.budget is None and self.goal.thresholds is None else BUDGET_CARE))
+        return checked / (
+            checked + (CARE if self.goal.budget is None and self.goal.thresholds is None else BUDGET_CARE)
+        )
 
     def _reopening(self, tasks: Tasks, value: Reals, state: State) -> Flags:
         """Which of the closed tasks may open again: the most valuable. One that nobody has answered always may."""
@@ -150,7 +153,8 @@ class Allocator:
         return max(int(np.ceil(MOST_REOPENED * state.n_tasks)) - state.n_reopened, 0)
 
     def _quota(self, tasks: Tasks) -> Offsets:
-        return np.take([0, self.goal.length, self.goal.gold_length, 0], tasks["flags"] & (CONTROL | GOLD))
+        quotas = np.array([0, self.goal.length, self.goal.gold_length], np.int64)
+        return np.asarray(quotas[tasks["flags"] & (CONTROL | GOLD)])
 
     def _spent(self, tasks: Tasks) -> Flags:
         ruled = filled(tasks["verdict"]) & ~marked(tasks, GOLD)

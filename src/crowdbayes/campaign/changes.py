@@ -22,8 +22,8 @@ def changes(ledger: Ledger) -> list[str]:
     if drop := _agreement(ledger):
         found.append(
             f"The crowd or the tasks have changed: on the control tasks, an answer agreed with the one before it "
-            f"{drop[0]:.0%} of the time, and lately {drop[1]:.0%}. Expect more errors than the summary says, and look at "
-            "the latest tasks and workers."
+            f"{drop[0]:.0%} of the time, and lately {drop[1]:.0%}. Expect more errors than the summary says, and "
+            "look at the latest tasks and workers."
         )
     elif drop := _authors(ledger):
         found.append(
@@ -32,8 +32,8 @@ def changes(ledger: Ledger) -> list[str]:
         )
     if mix := _classes(ledger):
         found.append(
-            f"The tasks have changed: the class {quoted(mix[0])} was {mix[1]:.0%} of the earlier ones, and is {mix[2]:.0%} "
-            "of the latest. The model takes one mix for all, so consider a campaign for each kind."
+            f"The tasks have changed: the class {quoted(mix[0])} was {mix[1]:.0%} of the earlier ones, and is "
+            f"{mix[2]:.0%} of the latest. The model takes one mix for all, so consider a campaign for each kind."
         )
     return found
 
@@ -72,7 +72,9 @@ def _authors(ledger: Ledger) -> tuple[float, float] | None:
     workers = [worker for (worker,) in ledger.db.execute(query, (1 + ledger.state.n_answers // SAMPLE,))]
     scorer, (codes, distinct) = ledger.scorer, pd.factorize(np.array(workers, object))
     pointing, sources = scorer.scheme.pointing[scorer.scheme.label_class >= 0], ledger.judge.known(distinct)
-    accuracy = [np.einsum("lj,lj,j", likelihoods(scorer, scorer.table[at]), pointing, ledger.judge.prior) for at in sources]
+    accuracy = [
+        np.einsum("lj,lj,j", likelihoods(scorer, scorer.table[at]), pointing, ledger.judge.prior) for at in sources
+    ]
     return shift(np.array(accuracy)[codes], codes, -1)
 
 

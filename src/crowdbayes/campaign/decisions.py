@@ -37,7 +37,9 @@ def take_answers(ledger: Ledger, batch: Batch) -> Counter[str]:
         _advance(ledger, before, after, answers, "answers")
         late = (after["n_answers"] - before["n_answers"]) * (before["status"] != OPEN)
         if not ledger.allocator:
-            late += (after["n_answers"] - after["answers_used"]) * (before["status"] == OPEN) * (after["status"] != OPEN)
+            late += (
+                (after["n_answers"] - after["answers_used"]) * (before["status"] == OPEN) * (after["status"] != OPEN)
+            )
         counts.update(added=len(added), late=int(late.sum()))
     counts["known"] = len(batch.rows) - counts["added"] - counts["repeated"]
     if counts["added"]:
@@ -127,7 +129,7 @@ def _advance(ledger: Ledger, before: Tasks, after: Tasks, answers: Sequence[Sequ
         score(ledger, after, answers)
         ledger.allocator.decide(after, ledger.state, ledger.leased(after))
     elif len(undecided := np.flatnonzero(after["status"] == OPEN)):  # a decision stands
-        walk(ledger, part := after[undecided], [answers[place] for place in undecided])
+        walk(ledger, part := after[undecided], [answers[place] for place in undecided.tolist()])
         for has_prior in set(filled(part["prior"]).tolist()):
             check_task_prior(ledger.certificate, has_prior)
         after[undecided] = part

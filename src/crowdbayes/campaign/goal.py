@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -85,7 +85,7 @@ class Goal:
             control = min(control, money / max(self.length - 1, 1))
         return control if self.control is None else self.control, audit if self.audit is None else self.audit
 
-    def draws(self, tasks: Sequence[str]) -> Reals:
+    def draws(self, tasks: Iterable[str]) -> Reals:
         """They depend on the seed and the id alone."""
         hashes = (hashlib.blake2b(f"{self.seed} {task}".encode(), digest_size=8).digest() for task in tasks)
         return np.asarray((np.frombuffer(b"".join(hashes), "<u8") >> np.uint64(11)) / 2.0**53)

@@ -86,7 +86,7 @@ def adopt(ledger: Ledger, learned: Learned | None) -> None:
 
 
 def rejudge(ledger: Ledger, reopen: bool) -> tuple[Tasks, Tasks]:
-    """For a campaign with a fixed policy. Returns the tasks on which the model now differs, as they were and would be."""
+    """For a campaign with a fixed policy. Returns the tasks on which the model differs, before and after."""
     before = ledger.select("WHERE verdict IS NULL")
     after = before.copy()
     for part, answers in with_answers(ledger, after):

@@ -152,7 +152,9 @@ class Ledger:
         """Those of each task, in order of arrival."""
         found, names = defaultdict[str, list[Answer]](list), tasks["task"][tasks["n_answers"] > 0].tolist()
         if names:
-            query = f"SELECT worker, label, answer_id, arrival, task FROM answers WHERE task {AMONG} ORDER BY task, arrival"
+            query = (
+                f"SELECT worker, label, answer_id, arrival, task FROM answers WHERE task {AMONG} ORDER BY task, arrival"
+            )
             for answer in self.db.execute(query, (keys(names),)):
                 found[answer[-1]].append(answer)
         return [found[name] for name in tasks["task"].tolist()]

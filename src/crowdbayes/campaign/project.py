@@ -37,7 +37,7 @@ class Campaign:
     def __init__(self, path: PathLike) -> None:
         self._ledger = Ledger(path)
         with self._ledger.store.transaction():
-            self._runs_itself = self._ledger.store.setting("goal") is not None
+            self._runs_itself: bool = self._ledger.store.setting("goal") is not None
 
     @classmethod
     def create(
@@ -82,6 +82,11 @@ class Campaign:
         """The model that judges new answers. It is not fitted until the campaign has first learned."""
         with self._ledger.transaction() as ledger:
             return ledger.model
+
+    @property
+    def runs_itself(self) -> bool:
+        """Whether it learns as answers come, and does not follow a fixed model and threshold."""
+        return self._runs_itself
 
     @property
     def certificate(self) -> Certificate | None:

@@ -36,14 +36,16 @@ def offers(ledger: Ledger, worker: str, n: int, among: list[str] | None) -> list
     if ledger.allocator is None:
         size = ALL if ledger.state.n_open <= ALL or among is not None else n + SHORTLIST
         found = queue.find("", "value DESC, task DESC", max(size, n, len(among or ())))
-        return queue.best(found, np.lexsort((found.tasks, found.used, -found.gain))[:n])
+        return queue.best(found, np.lexsort((np.array(found.tasks, str), found.used, -found.gain))[:n])
     return _route(queue, ledger.allocator, n)
 
 
 def lease(ledger: Ledger, worker: str, offered: list[Offer], seconds: float) -> None:
     now = time.time()
     ledger.db.execute("DELETE FROM leases WHERE expires <= ?", (now,))
-    ledger.db.executemany("REPLACE INTO leases VALUES (?, ?, ?)", [(one.task, worker, now + seconds) for one in offered])
+    ledger.db.executemany(
+        "REPLACE INTO leases VALUES (?, ?, ?)", [(one.task, worker, now + seconds) for one in offered]
+    )
 
 
 class _Found(NamedTuple):
@@ -67,7 +69,8 @@ class _Queue:
     def find(self, condition: str, order: str, n: int, index: str = "wanted") -> _Found:
         ledger, listed = self.ledger, self.among is not None
         others = "(SELECT count(*) FROM leases WHERE leases.task = tasks.task AND worker != ?1 AND +expires > ?2)"
-        query = f"""SELECT task, answers_used, value, {others}, votes, n_answers > 0 OR prior NOTNULL OR flags & {GOLD}, probas
+        current = f"n_answers > 0 OR prior NOTNULL OR flags & {GOLD}"  # else probas is from an earlier model
+        query = f"""SELECT task, answers_used, value, {others}, votes, {current}, probas
             FROM tasks {"NOT INDEXED" if listed else f"INDEXED BY {index}"}
             WHERE status = {OPEN} {condition} {f"AND task {AMONG.replace('?', '?5')}" * listed}
             AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = ?1)
@@ -77,10 +80,10 @@ class _Queue:
         if not rows:
             return _Found([], *np.zeros((6, 0)))
         tasks, *numbers, blobs = zip(*rows, strict=True)
-        used, value, shared, votes, current = np.array(numbers, float)
+        used, value, shared, votes, is_current = np.array(numbers, float)
         probas = unpacked(blobs, len(ledger.classes))
         if ledger.allocator:
-            probas = np.where(current[:, None], probas, ledger.judge.prior)
+            probas = np.where(is_current[:, None], probas, ledger.judge.prior)
         gain = ledger.scorer.gain(probas, votes, self.matrix)
         return _Found(list(tasks), used, value, shared > 0, probas, votes, gain)
 

@@ -32,10 +32,14 @@ def start(
     if not fitted and type(model) not in METHODS.values():
         raise InputError(f"a campaign cannot train a {type(model).__name__}; fit it first, or use Consensus")
     if runs_itself and certificate is not None:
-        raise InputError("a certificate covers one fitted model and threshold, so it takes no budget, error or learning")
+        raise InputError(
+            "a certificate covers one fitted model and threshold, so it takes no budget, error or learning"
+        )
     given = {"true_labels": true_labels, "control": aims["control"], "audit": aims["audit"]}
     if not runs_itself and (idle := [name for name, value in given.items() if value is not None]):
-        raise InputError(f"{listed(idle)} needs a campaign that runs itself: give a budget, an error or an unfitted model")
+        raise InputError(
+            f"{listed(idle)} needs a campaign that runs itself: give a budget, an error or an unfitted model"
+        )
     if model.repeats == "last":
         raise InputError('a campaign cannot take an answer back, so it needs a model with repeats="first" or "all"')
     scorer = scorer_of(model) if fitted else blank_scorer(model)

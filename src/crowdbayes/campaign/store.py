@@ -32,6 +32,8 @@ class Store:
 
     def __init__(self, path: PathLike) -> None:
         self.path, self._lock, file = path, threading.RLock(), Path(path).resolve()
+        self.durable = True  # whether any change waits for the disk
+        self._syncs = True
         if not file.is_file():
             raise InputError(f"{path}: no such campaign; start one with Campaign.create or campaign init")
         writable = os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
@@ -131,7 +133,6 @@ class Store:
         return bool(self.db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
 
     def _prepare(self, version: int, writable: bool) -> None:
-        self.durable = self._syncs = True
         if writable:
             self.db.execute("PRAGMA journal_mode = WAL")
         elif version < VERSION:  # it is read from a migrated copy

@@ -17,7 +17,7 @@ from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
 RESTS_ON = {
     "model": "the model alone, which nothing has checked yet",
-    "crowd": "agreement with the full crowd on {} control tasks, which cannot show an error that the whole crowd shares",
+    "crowd": "agreement with the full crowd on {} control tasks, which hides any error that the crowd shares",
     "experts": "experts' verdicts on {} random tasks",
 }
 
@@ -78,7 +78,9 @@ def summary(ledger: Ledger) -> Summary:
     length, saving = _saving(ledger, found)
     warnings = changes(ledger)
     if allocator and (aim := allocator.goal.error) is not None and error.low > aim:
-        warnings.append(f"The error is above the {aim:.1%} that was asked for. Have the experts work through their queue.")
+        warnings.append(
+            f"The error is above the {aim:.1%} that was asked for. Have the experts work through their queue."
+        )
     if allocator and (over := state.n_answers - allocator.goal.answers(state.n_tasks)) > 0:
         warnings.append(
             f"The budget is overspent by {counted(over, 'answer')}, which came for tasks that did not want them. "
@@ -86,7 +88,9 @@ def summary(ledger: Ledger) -> Summary:
         )
     [(cost,)] = db.execute("SELECT sum(price) FROM answers")
     counts = state.n_tasks, state.n_open, sizes.get(RETIRED, 0), sizes.get(NEEDS_EXPERT, 0), state.n_reopened
-    return Summary(*counts, state.n_answers, cost, length, saving, error, found.basis, n_checked, disagreement, warnings)
+    return Summary(
+        *counts, state.n_answers, cost, length, saving, error, found.basis, n_checked, disagreement, warnings
+    )
 
 
 def _saving(ledger: Ledger, found: Checks) -> tuple[float, Interval]:

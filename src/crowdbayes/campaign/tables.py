@@ -15,9 +15,9 @@ from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, 
 
 def ids(ledger: Ledger, tasks: Any) -> pd.Index:
     """Ids are stored as text, and come back as integers if they have only ever been given so."""
-    if ledger.state.integer_ids:
-        return pd.Index(np.array(list(map(int, tasks)), np.int64), name="task")
-    return pd.Index(list(tasks), name="task")
+    values = np.array(list(map(int, tasks)), np.int64) if ledger.state.integer_ids else list(tasks)
+    index: pd.Index = pd.Index(values, name="task")
+    return index
 
 
 def decisions(ledger: Ledger, tasks: Tasks, ordered: bool = False, **more: Any) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def decisions(ledger: Ledger, tasks: Tasks, ordered: bool = False, **more: Any) 
 def details(ledger: Ledger, tasks: Tasks) -> pd.DataFrame:
     sizes = tasks["n_answers"].astype(np.int64)
     late = (sizes - tasks["answers_used"]) * (tasks["status"] != OPEN)
-    more = {"n_answers": sizes, "late_answers": late, "by_expert": filled(tasks["verdict"])}
+    more: dict[str, Any] = {"n_answers": sizes, "late_answers": late, "by_expert": filled(tasks["verdict"])}
     return decisions(ledger, tasks, **more | ({"control": marked(tasks, CONTROL)} if ledger.allocator else {}))
 
 
@@ -54,7 +54,9 @@ def changes(ledger: Ledger, before: Tasks, after: Tasks) -> pd.DataFrame:
 
 def events(ledger: Ledger, after: int, limit: int | None) -> pd.DataFrame:
     rows = ledger.db.execute("SELECT * FROM events WHERE id > ? ORDER BY id LIMIT ?", (after, limit or -1)).fetchall()
-    number, task, status, label, confidence, used, former, cause, seconds = zip(*rows, strict=True) if rows else [()] * 9
+    number, task, status, label, confidence, used, former, cause, seconds = (
+        zip(*rows, strict=True) if rows else [()] * 9
+    )
     columns = {
         "task": ids(ledger, task).array,
         "status": STATUSES.take(np.array(status, int)).array,

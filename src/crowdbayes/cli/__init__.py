@@ -14,10 +14,12 @@ from crowdbayes.cli import (
     demo,
     heatmap,
     predict,
+    rehearse,
     replay,
     report,
     retire,
     study,
+    suggest,
     train,
 )
 from crowdbayes.cli.console import Command
@@ -29,6 +31,8 @@ for function in (
     aggregate.aggregate,
     report.report,
     convert.convert,
+    rehearse.rehearse,
+    suggest.suggest,
     replay.replay,
     study.study,
     certify.certify,

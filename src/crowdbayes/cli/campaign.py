@@ -1,7 +1,8 @@
 """crowdbayes campaign"""
 
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,12 +18,27 @@ File = Annotated[Path, typer.Argument(help="The campaign's file.", show_default=
 
 
 @app.command(cls=Command)
-def init(campaign: File, model: options.ModelFile, policy: options.Stops) -> None:
-    """Start a campaign with a fitted model and a stopping policy."""
-    from crowdbayes._load import load_crowd_model
-    from crowdbayes.retirement.policy import check_model
+def init(
+    campaign: File,
+    policy: options.Stops,
+    reading: options.Reads,
+    meaning: options.Means,
+    fitting: options.Fits,
+    model: options.MaybeModel = None,
+    budget: options.Budget = None,
+    error: options.Error = None,
+    gold: options.Gold = None,
+    control: Annotated[float | None, option(help="The share of tasks that run to the end.", metavar="P")] = None,
+    audit: Annotated[float | None, option(help="The share that go to the experts at random.", metavar="P")] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Start a campaign. Name each --class, and it learns as answers come; or give a fitted --model."""
+    from crowdbayes.cli import inputs
 
-    cb.Campaign.create(campaign, check_model(load_crowd_model(model)), **policy.keywords()).close()
+    chosen = inputs.saved_or_new(model, fitting, meaning)
+    known = None if gold is None else inputs.truth_file(gold, reading)
+    aims: dict[str, Any] = {"budget": budget, "error": error, "control": control, "audit": audit, "seed": seed}
+    cb.Campaign.create(campaign, chosen, true_labels=known, **aims, **policy.keywords()).close()
     say(f"started {campaign}")
 
 
@@ -34,8 +50,9 @@ def add(
     output: options.Output = None,
     workers: options.Workers = None,
     gold: Annotated[Path | None, option(help="Experts' verdicts, which retire their tasks.", metavar="FILE")] = None,
-    tasks: Annotated[Path | None, option(help="Tasks that nobody has answered yet.", metavar="FILE")] = None,
+    tasks: options.NewTasks = None,
     task_prior: options.TaskPrior = None,
+    price: Annotated[float | None, option(help="What each of these answers cost.", metavar="X")] = None,
 ) -> None:
     """Add answers, tasks or verdicts, and list the tasks that the crowd's answers or a prior retire."""
     import pandas as pd
@@ -54,7 +71,7 @@ def add(
         with one_change(project):  # all of the files go in, or none
             retired = [project.add_tasks(announced, task_prior=prior)]
             if data:
-                retired.append(project.add(data.answers(), workers=data.workers))
+                retired.append(project.add(data.answers(), workers=data.workers, price=price))
             if verdicts is not None:
                 project.add_verdicts(verdicts)
     if data:
@@ -82,18 +99,75 @@ def status(campaign: File) -> None:
     print(certificate or "No certificate.")
 
 
-@app.command("next", cls=Command)
-def next_tasks(
+@app.command(cls=Command)
+def summary(campaign: File) -> None:
+    """Give the answers paid for, the saving and the error."""
+    with cb.Campaign(campaign) as project, warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):
+        print(project.summary())
+
+
+@app.command(cls=Command)
+def events(
     campaign: File,
-    worker: Annotated[str, option(help="Whom the tasks are for.", metavar="ID")],
-    n: Annotated[int, option("-n", help="How many.", metavar="N")] = 10,
+    after: Annotated[int, option(help="The id of the last event that you have dealt with.", metavar="ID")] = 0,
     output: options.Output = None,
 ) -> None:
-    """List the open tasks on which a worker's answer would tell most."""
+    """List each decision: retirements, referrals to the experts, reopenings and changes of label."""
     from crowdbayes.cli.results import write_result
 
     with cb.Campaign(campaign) as project:
-        write_result(project.next(worker, n), output)
+        table = project.events(after)
+    write_result(table.assign(time=table["time"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")), output)
+
+
+@app.command(cls=Command)
+def experts(
+    campaign: File,
+    n: Annotated[int | None, option("-n", help="How many; all by default.", metavar="N")] = None,
+    output: options.Output = None,
+) -> None:
+    """List the tasks that need an expert, most useful first. Their verdicts go in with add --gold."""
+    from crowdbayes.cli.results import write_result
+
+    with cb.Campaign(campaign) as project:
+        write_result(project.expert_queue(n), output)
+
+
+@app.command(cls=Command)
+def close(
+    campaign: File,
+    reading: options.Reads,
+    tasks: Annotated[Path | None, option(help="Tasks that can get no more answers.", metavar="FILE")] = None,
+    everything: Annotated[bool, option("--all", help="Every open task, as when the project ends.")] = False,
+    output: options.Output = None,
+) -> None:
+    """Decide tasks on the answers that they have, for good, and list those that this retires."""
+    from crowdbayes.cli.inputs import task_table
+    from crowdbayes.cli.results import write_result
+
+    if everything == (tasks is not None):
+        raise InputError("pass either --tasks or --all")
+    with cb.Campaign(campaign) as project:
+        write_result(project.close_tasks(None if tasks is None else task_table(tasks, reading).index), output)
+
+
+@app.command("next", cls=Command)
+def next_tasks(
+    campaign: File,
+    reading: options.Reads,
+    worker: Annotated[str, option(help="Whom the tasks are for.", metavar="ID")],
+    n: Annotated[int, option("-n", help="How many.", metavar="N")] = 10,
+    among: Annotated[Path | None, option(help="Choose from these tasks only.", metavar="FILE")] = None,
+    lease: Annotated[float | None, option(help="How long the tasks are held for them.", metavar="SECONDS")] = None,
+    output: options.Output = None,
+) -> None:
+    """List the open tasks on which a worker's answer would add most."""
+    from crowdbayes.cli.inputs import task_table
+    from crowdbayes.cli.results import write_result
+
+    with cb.Campaign(campaign) as project:
+        listed = None if among is None else task_table(among, reading).index
+        write_result(project.next(worker, n, among=listed, lease=lease), output)
 
 
 @app.command(cls=Command)
@@ -107,12 +181,12 @@ def refit(
     from crowdbayes.cli.results import write_result
 
     with cb.Campaign(campaign) as project:
-        changes = project.refit(reopen=reopen)
+        changes, applied = project.refit(reopen=reopen), reopen or project.runs_itself
         if save_model:
             project.model.save(save_model)
     n_open = int((changes["status"] == "open").sum())
     say(f"{counted(n_open, 'open task')} newly decided")
-    say(counted(len(changes) - n_open, "decision") + (" changed" if reopen else " would change with --reopen"))
+    say(counted(len(changes) - n_open, "decision") + (" changed" if applied else " would change with --reopen"))
     write_result(changes, output)
 
 
@@ -121,9 +195,11 @@ def export(
     campaign: File,
     output: options.Output = None,
     answers: Annotated[bool, option("--answers", help="Write the stored answers instead.")] = False,
+    details: Annotated[bool, option("--details", help="With each answer's time and price.")] = False,
 ) -> None:
     """Write every task's label, confidence and status."""
     from crowdbayes.io.writers import write_table
 
     with cb.Campaign(campaign) as project:
-        write_table(project.answers() if answers else project.status(details=True).reset_index(), output)
+        table = project.answers(details=details) if answers else project.status(details=True).reset_index()
+    write_table(table, output)

@@ -18,7 +18,13 @@ from crowdbayes.io.atomic import check_destination
 from crowdbayes.io.endings import check_written
 from crowdbayes.kernels.progress import shown
 
-RESULTS = ("output", "save_model", "plot", "checkpoint")  # the parameters that name a file to write, with those in _out
+RESULTS = (
+    "output",
+    "labels",
+    "save_model",
+    "plot",
+    "checkpoint",
+)  # the parameters that name a file to write, with those in _out
 
 
 def say(message: object) -> None:

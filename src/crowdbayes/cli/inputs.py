@@ -1,7 +1,7 @@
 """Reads the files that a command names, and says what became of their rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed
+from crowdbayes._load import load_crowd_model
 from crowdbayes.cli.console import say
-from crowdbayes.cli.options import Reading, pairs
+from crowdbayes.cli.options import Fitting, Meaning, Reading, pairs
 from crowdbayes.data.books import locate_label
 from crowdbayes.io import columns
 from crowdbayes.io.export import Export
@@ -82,6 +83,15 @@ def read_inputs(
     attributes = export.workers if workers is None else beside(read_workers, workers, reading, "worker")
     known, scored = (None if file is None else _truth_for(export, file, reading) for file in (gold, truth))
     return Inputs(export, export.gold if gold is None else known, scored, attributes)
+
+
+def saved_or_new(path: Path | None, fitting: Fitting, meaning: Meaning) -> Any:
+    """The model in a file, or else the one that the flags describe, which is not fitted."""
+    if path is None:
+        return fitting.model(meaning)
+    if meaning != Meaning() or replace(fitting, jobs=None) != Fitting():
+        raise InputError("a saved model has its own settings; leave out --model, or the flags that describe a new one")
+    return load_crowd_model(path)
 
 
 def beside(read: Callable[..., Table], path: Path, reading: Reading, *roles: str, **options: Any) -> Table:

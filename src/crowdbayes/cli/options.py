@@ -26,6 +26,9 @@ SaveModel = Annotated[Path | None, option(help="Write the fitted model here.", m
 WorkersOut = Annotated[Path | None, option(help="Write each worker's record here.", metavar="FILE")]
 Plot = Annotated[Path | None, option(help="Draw the result into a .png, .svg or .pdf file.", metavar="FILE")]
 ModelFile = Annotated[Path, option(help="A model from --save-model.", metavar="FILE")]
+MaybeModel = Annotated[
+    Path | None, option(help="A model from --save-model, to use in place of a new one.", metavar="FILE")
+]
 Gold = Annotated[Path | None, option(help="Known classes that the fit learns from.", metavar="FILE")]
 Truth = Annotated[Path | None, option(help="Known classes that only score the result.", metavar="FILE")]
 Workers = Annotated[Path | None, option(help="The workers' attributes.", metavar="FILE")]
@@ -35,6 +38,9 @@ Features = Annotated[
 ]
 MinAnswers = Annotated[int | None, option(help="No task retires on fewer answers; 1 by default.", metavar="N")]
 MaxAnswers = Annotated[int | None, option(help="A task undecided after this many needs an expert.", metavar="N")]
+Budget = Annotated[float | None, option(help="The mean answers a task to spend.", metavar="X")]
+Error = Annotated[float | None, option(help="The share of wrong labels to aim at, such as 0.05.", metavar="E")]
+NewTasks = Annotated[Path | None, option(help="Tasks that nobody has answered yet.", metavar="FILE")]
 Seed = Annotated[int, option(help="For the random choices.", metavar="N")]
 Jobs = Annotated[int | None, option(help="Threads; all cores by default. It never changes a result.", metavar="N")]
 

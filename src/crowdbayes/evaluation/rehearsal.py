@@ -62,10 +62,10 @@ class Rehearsal:
         )
         if not self.has_truth:
             return (
-                f"{spent} Of its labels, {ours['accuracy']:.1%} are those that all answers give (with no truth, this is "
-                "agreement, not accuracy)."
+                f"{spent} Of its labels, {ours['accuracy']:.1%} are those that all answers give (with no truth, this "
+                "is agreement, not accuracy)."
             )
-        return f"{spent} Its labels are {ours['accuracy']:.1%} right, and a majority of all answers {full['accuracy']:.1%}."
+        return f"{spent} Its labels are {ours['accuracy']:.1%} right, and a vote of all answers {full['accuracy']:.1%}."
 
 
 def rehearse(
@@ -100,7 +100,9 @@ def rehearse(
     if not len(answers):
         raise InputError("there are no answers to rehearse: no row has a task, a worker and a label")
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
-    scheme = make_scheme(answers.labels, gold and gold.values, template.classes, template.abstain, template.label_classes)
+    scheme = make_scheme(
+        answers.labels, gold and gold.values, template.classes, template.abstain, template.label_classes
+    )
     classes = list(scheme.classes) if template.classes is None else template.classes
     template = clone(template, classes=classes, repeats="all" if template.repeats == "all" else "first")
     if max_answers is None:
@@ -148,7 +150,7 @@ def rehearse(
 def _limit(answers: Coded, budget: Any, least: Any) -> int:
     usual = int(np.quantile(answers.sizes[answers.sizes > 0], USUAL_LIMIT, method="higher"))
     asked = [value for value in (budget, least) if isinstance(value, numbers.Real) and np.isfinite(float(value))]
-    return max([usual, *(math.ceil(value) for value in asked)])
+    return max([usual, *(math.ceil(float(value)) for value in asked)])
 
 
 def _actual(answers: Coded, truth: Any, scheme: Scheme, scored: Flags) -> Codes:
@@ -181,7 +183,9 @@ def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tup
 
     def taking(kept: Any) -> tuple[Reals, int]:
         cells = (platform.task.astype(np.int64) * n_classes + named)[kept & (named >= 0)]
-        return np.bincount(cells, minlength=len(sizes) * n_classes).reshape(-1, n_classes) * 1.0, int(kept.sum())
+        return np.bincount(cells, minlength=len(sizes) * n_classes).reshape(-1, n_classes).astype(float), int(
+            kept.sum()
+        )
 
     settings = np.unique(np.geomspace(1, sizes.max(), RULES).round().astype(int)).tolist()
     rules = {("fixed", n): taking(step < n) for n in settings}
@@ -194,4 +198,6 @@ def _score(support: Reals, paid: int, actual: Codes, answers: Coded, scheme: Sch
     credit = (top[np.arange(len(top)), np.maximum(actual, 0)] / top.sum(axis=1) * (actual >= 0))[actual > -2]
     sums, sizes = (np.bincount(actual[actual > -2] + 1, values, top.shape[1] + 1)[1:] for values in (credit, None))
     figures = {"answers_used": paid / len(answers.tasks), "share": paid / len(answers), "accuracy": credit.mean()}
-    return pd.Series(figures | {f"recall_{name}": sums[j] / (sizes[j] or np.nan) for j, name in enumerate(scheme.classes)})
+    return pd.Series(
+        figures | {f"recall_{name}": sums[j] / (sizes[j] or np.nan) for j, name in enumerate(scheme.classes)}
+    )

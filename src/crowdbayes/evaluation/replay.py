@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes import __version__
-from crowdbayes._errors import InputError, counted, one_of, quoted, real, warn, whole
+from crowdbayes._errors import InputError, counted, one_of, real, warn, whole
 from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
@@ -108,7 +108,10 @@ def replay(
     scored, scheme = scorer.score(answers.of_tasks(replayed), workers), scorer.scheme
     rest = scored.answers
     if truth is None:
-        full_crowd = walk(scored.evidence, n_jobs).probas, Shares(**{field.name: getattr(scorer, field.name) for field in fields(scorer)}).posterior(scored.evidence)
+        full_crowd = (
+            walk(scored.evidence, n_jobs).probas,
+            Shares(**{field.name: getattr(scorer, field.name) for field in fields(scorer)}).posterior(scored.evidence),
+        )
         actual = np.array([decide(probas)[0] for probas in full_crowd])
     else:
         gold = align_gold(truth, rest.tasks, "the truth", quiet=True)

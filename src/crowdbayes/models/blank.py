@@ -29,4 +29,13 @@ def blank_scorer(settings: Estimator) -> Scorer:
     log_prior = np.log(np.full(n, 1 / n) if fixed is None else fixed)
     power = Calibration(BASE + SLOPE * USUAL, 1 - FLATTERY, 0.0, log_prior, np.zeros(n)).power
     table = usual_skill(n) * scheme.pointing[None]
-    return Scorer(scheme, pd.Index([]), table, np.zeros(0, np.int32), log_prior, power, repeats=settings.repeats, declared=settings.classes)
+    return Scorer(
+        scheme,
+        pd.Index([]),
+        table,
+        np.zeros(0, np.int32),
+        log_prior,
+        power,
+        repeats=settings.repeats,
+        declared=settings.classes,
+    )

@@ -1,4 +1,4 @@
-"""The pictures of a study, a replay and an evaluation."""
+"""The pictures of a study, a rehearsal, a replay and an evaluation."""
 
 from itertools import cycle
 
@@ -8,6 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from crowdbayes._errors import InputError
 from crowdbayes.evaluation.metrics import Evaluation
+from crowdbayes.evaluation.rehearsal import Rehearsal
 from crowdbayes.evaluation.replay import Replay
 from crowdbayes.evaluation.study import Study
 from crowdbayes.io.atomic import PathLike
@@ -16,16 +17,18 @@ from crowdbayes.report.style import COLOURS, GREY, figure, save, short
 RULES = {"bayes": "Bayes threshold", "margin": "lead in votes", "fixed": "fixed count"}
 
 
-def plot(result: Study | Replay | Evaluation, path: PathLike | None = None) -> Figure:
-    """Draws the result of `study`, `replay` or `evaluate`, and saves the picture if there is a path."""
+def plot(result: Study | Rehearsal | Replay | Evaluation, path: PathLike | None = None) -> Figure:
+    """Draws the result of `study`, `rehearse`, `replay` or `evaluate`, and saves the picture if there is a path."""
     if isinstance(result, Study):
         picture = _study(result)
+    elif isinstance(result, Rehearsal):
+        picture = _rehearsal(result)
     elif isinstance(result, Replay):
         picture = _replay(result)
     elif isinstance(result, Evaluation):
         picture = _reliability(result)
     else:
-        raise InputError(f"plot draws the result of study, replay or evaluate, not a {type(result).__name__}")
+        raise InputError(f"plot draws the result of study, rehearse, replay or evaluate, not a {type(result).__name__}")
     if path is not None:
         save(picture, path)
     return picture
@@ -59,6 +62,31 @@ def _study(study: Study) -> Figure:
         first.plot([], [], "--", color=GREY, linewidth=1, label="majority vote on the same answers")
         first.plot([], [], ":", color=GREY, label="trials in which it loses")
         picture.legend(*first.get_legend_handles_labels(), loc="outside upper center", ncols=len(panels) - 1)
+    return picture
+
+
+def _rehearsal(rehearsal: Rehearsal) -> Figure:
+    table, ours, full = rehearsal.table, rehearsal.result, rehearsal.full_crowd
+    counts = rehearsal.labels.filter(regex="^p_").sum().rename(lambda name: f"recall_{name[2:]}")
+    rarest = str(counts[full[counts.index].notna()].idxmin())
+    measure = "Accuracy" if rehearsal.has_truth else "Agreement with the labels from all answers"
+    panels = [("accuracy", measure), (rarest, f"Recall of the rarest class, {short(rarest[7:], 20)}")]
+    course = table[(table["rule"] == "campaign") & (table["answers_used"] >= min(1.5, 0.75 * ours["answers_used"]))]
+    with figure(9.5, 3.9) as picture:
+        for axes, (column, title) in zip(picture.subplots(1, 2), panels, strict=True):
+            end = ours["answers_used"], ours[column]
+            axes.plot(
+                *end, "o", color=COLOURS[0], markersize=9, zorder=3, label=f"campaign: saves {1 - ours['share']:.0%}"
+            )
+            axes.plot(course["answers_used"], course[column], ":", color=COLOURS[0], label="on its way there")
+            for rule, colour in zip(("margin", "fixed"), COLOURS[1:], strict=False):
+                rows = table[table["rule"] == rule]
+                axes.plot(rows["answers_used"], rows[column], ".-", color=colour, label=RULES[rule])
+            if rehearsal.has_truth:
+                axes.axhline(full[column], color=GREY, linestyle="--", linewidth=1, label="majority of all answers")
+            axes.set(title=title, xlabel="answers paid for, per task")
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        picture.legend(*picture.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return picture
 
 

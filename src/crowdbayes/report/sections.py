@@ -16,7 +16,7 @@ from crowdbayes.data.attributes import MISSING, align_attributes
 from crowdbayes.data.books import as_list, locate
 from crowdbayes.data.gold import align_gold, held_out
 from crowdbayes.evaluation.metrics import evaluate
-from crowdbayes.evaluation.replay import replay
+from crowdbayes.evaluation.rehearsal import rehearse
 from crowdbayes.kernels.arrays import normalised
 from crowdbayes.models.base import Estimator, clone, fit_of, with_classes
 from crowdbayes.models.majority import MajorityVote
@@ -24,7 +24,7 @@ from crowdbayes.report.plots import plot
 from crowdbayes.report.style import COLOURS, figure
 
 MOST_ROWS, MOST_MATRICES, MOST_CLASSES, MOST_GROUPS = 25, 8, 12, 12
-MOST_REPLAYED = 500_000  # answers; a larger project is replayed on a sample of its tasks
+MOST_REHEARSED = 50_000  # answers; a larger project is rehearsed on a sample of its tasks
 LEAST_GOLD, FOLDS = 10, 3
 
 
@@ -205,11 +205,23 @@ def _saving(question: Question) -> dict[str, Any]:
     answers, gold, truth = question.answers, question.gold, question.truth
     if len(answers) < 1.5 * len(answers.tasks) or len(answers.tasks) < 20 or len(question.model.classes_) < 2:
         return {"sentence": "There are too few tasks, classes or answers per task to estimate a saving."}
-    chance = MOST_REPLAYED / len(answers)
-    if chance < 1 and truth is None:
-        answers = answers.of_tasks(np.diff(np.floor(np.arange(len(answers.tasks) + 1) * chance)) > 0)
+    model, n_tasks = question.model, len(answers.tasks)
+    if (chance := MOST_REHEARSED / len(answers)) < 1:
+        kept = np.random.default_rng(0).random(n_tasks) < chance
+        for known in (gold, truth):  # a project this large may have few of them
+            if known is not None:
+                places = locate(known.index, answers.tasks)
+                kept[places[places >= 0][: int(chance * n_tasks / 4)]] = True
+        answers = answers.of_tasks(kept)
+    if gold is not None and truth is not None and (locate(truth.index, gold.index) >= 0).all():
+        truth = None
+    if gold is not None:
+        gold = gold[locate(gold.index, answers.tasks) >= 0]
     try:
-        result = replay(answers, truth, model=question.model, true_labels=gold, workers=question.workers, n_orders=10)
+        result = rehearse(
+            answers, truth, model=with_classes(model, model.classes_), true_labels=gold, workers=question.workers
+        )
     except InputError as error:
         return {"sentence": f"No saving could be estimated: {error}."}
-    return {"sentence": str(result), "settings": result.settings, "picture": embedded(plot(result))}
+    sizes = {"n_rehearsed": len(answers.tasks), "n_tasks": n_tasks, "most": result.settings["max_answers"]}
+    return {"sentence": str(result), "picture": embedded(plot(result)), **sizes}

@@ -7,7 +7,8 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, warn, whole
 from crowdbayes.data.answers import Data, coded
-from crowdbayes.data.books import as_list
+from crowdbayes.data.books import as_list, locate
+from crowdbayes.data.gold import align_gold
 from crowdbayes.kernels.arrays import Offsets, Reals
 from crowdbayes.kernels.sequential import UNLIMITED, walk
 from crowdbayes.models.base import Estimator, fit_of, scorer_of
@@ -24,6 +25,7 @@ def suggest(
     *,
     max_answers: int | None = None,
     tasks: Any = None,
+    true_labels: "pd.Series[Any] | None" = None,
     workers: pd.DataFrame | None = None,
     task_prior: pd.DataFrame | None = None,
 ) -> "pd.Series[int]":
@@ -34,6 +36,7 @@ def suggest(
         data: The answers so far.
         max_answers: No task is taken past this many.
         tasks: Further tasks, which nobody has answered yet.
+        true_labels: Gold. Those tasks get no answers, nor do those that the model was given as gold.
 
     Returns:
         How many answers to buy for each task that should get any, the most useful tasks first.
@@ -48,6 +51,10 @@ def suggest(
     votes = evidence.votes()
     outlook = plan.outlook(walk(evidence, scorer.n_jobs).probas, votes)
     room = np.maximum(most - answers.sizes, 0)
+    fit = fit_of(model)
+    room[locate(answers.tasks, fit.tasks[fit.details.get("gold", [])]) >= 0] = 0
+    if true_labels is not None:
+        room[align_gold(true_labels, answers.tasks, quiet=True).codes >= 0] = 0
     ahead = int(min(HORIZON, max(room.max(initial=0), 1), max(n, 1)))
     rates = _rates(np.column_stack([plan.batch(outlook, votes, k) for k in range(1, ahead + 1)]), room)
     rates[answers.sizes == 0, 0] += 1  # a first answer comes before all others

@@ -139,4 +139,5 @@ def _moves(gain: float) -> Reals:
     place, n = np.interp(-expit(-ends), -ERRORS, np.arange(len(ODDS))), len(ODDS)
     low = np.minimum(place.astype(np.int64), n - 2)
     cells, upper = (np.arange(n)[:, None, None] * n + low).ravel(), (chances * (place - low)).ravel()
-    return (np.bincount(cells, chances.ravel() - upper, n * n) + np.bincount(cells + 1, upper, n * n)).reshape(n, n)
+    moves = np.bincount(cells, chances.ravel() - upper, n * n) + np.bincount(cells + 1, upper, n * n)
+    return np.asarray(moves.reshape(n, n), float)
