@@ -2,6 +2,7 @@
 
 python -m benchmarks.large fit MODEL TASKS WORKERS CLASSES ANSWERS_A_TASK SPREAD_OF_ACTIVITY
 python -m benchmarks.large map FOLDER
+python -m benchmarks.large campaign FOLDER learning|fitted start|add|refit
 """
 
 import sys
@@ -41,5 +42,20 @@ def draw(folder):
     print(time.perf_counter() - start, result.counts["marks"])
 
 
+def campaign(folder, kind, step):
+    """Adding counts the reading of the folder's answers.csv."""
+    start, path, model = time.perf_counter(), f"{folder}/c.db", cb.Consensus(classes=["c0", "c1", "c2"])
+    if step == "start":
+        cb.Campaign.create(path, model.fit(cb.simulate(5000, 5000, 3).answers) if kind == "fitted" else model).close()
+    else:
+        with cb.Campaign(path) as project:
+            if step == "add":
+                project.add(cb.read_answers(f"{folder}/answers.csv"))
+            else:
+                project.add_verdicts({0: "c0"})  # so that there is something to learn
+                project.refit()
+    print(time.perf_counter() - start)
+
+
 if __name__ == "__main__":
-    {"fit": fit, "map": draw}[sys.argv[1]](*sys.argv[2:])
+    {"fit": fit, "map": draw, "campaign": campaign}[sys.argv[1]](*sys.argv[2:])

@@ -1,10 +1,3 @@
-import os
-import sqlite3
-import subprocess
-import sys
-from contextlib import closing
-
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -12,22 +5,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
+from tests.campaign.conftest import POLICY
 from tests.helpers import frame
-
-POLICY = {"threshold": 0.93, "max_answers": 5}
-
-
-@pytest.fixture(scope="module")
-def live():
-    """Later answers: from known and new workers, with some repeats."""
-    crowd = cb.simulate(50, 50, 3, answers_per_task=6, skill={"novice": 0.6, "expert": 0.9}, abstention=0.05, seed=2)
-    return pd.concat([crowd.answers, crowd.answers[:20].assign(label="c0")], ignore_index=True), crowd.workers
-
-
-@pytest.fixture
-def campaign(fitted, here):
-    with cb.Campaign.create("c.db", fitted, **POLICY) as project:
-        yield project
 
 
 @given(cuts=st.lists(st.integers(0, 320), max_size=5), overlap=st.booleans(), ids=st.booleans())
@@ -112,65 +91,16 @@ def test_a_task_prior_is_kept_for_later_answers(fitted, here):
         assert_frame_equal(project.status(), cb.retire(fitted, answers, min_answers=0, task_prior=prior))
 
 
-@pytest.mark.filterwarnings("ignore:.*got the pooled table")
-def test_a_bad_row_or_a_full_disk_changes_nothing(campaign, live):
-    campaign.add(live[0][:50])
-    before = campaign.status(details=True)
-    for bad, message in [((1, 1, "c7"), "never seen the label"), ((None, 1, "c0"), "has no task")]:
-        with pytest.raises(cb.InputError, match=message):
-            campaign.add(pd.concat([live[0], frame([bad])], ignore_index=True))
-    campaign._ledger.store.db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk
-    with pytest.raises(cb.InputError, match="Nothing was changed; free some disk space"):
-        campaign.add(cb.simulate(3000, 40, 3).answers)
-    assert_frame_equal(campaign.status(details=True), before)
-
-
-def test_foreign_newer_and_existing_files_are_left_alone(campaign, fitted, here):
-    campaign.close()  # or its log, and the index of that, would be beside it
-    (here / "notes.txt").write_text("not a database, " * 20)
-    with closing(sqlite3.connect("other.db")) as other, closing(sqlite3.connect("c.db")) as own:
-        other.execute("CREATE TABLE mine (x)")
-        own.execute("PRAGMA user_version = 99")
-    files = {file: file.read_bytes() for file in here.iterdir()}
-    for name, message in {"notes.txt": "not a", "other.db": "not a", "c.db": "upgrade", "none.db": "no such"}.items():
-        with pytest.raises(cb.InputError, match=message):
-            cb.Campaign(name)
-    with pytest.raises(cb.InputError, match="exists already"):
-        cb.Campaign.create("other.db", fitted)
-    assert {file: file.read_bytes() for file in here.iterdir()} == files
-
-
-WRITER = """
-import os, sys, crowdbayes as cb, pandas as pd
-name, n_batches, size, fatal = sys.argv[1], *map(int, sys.argv[2:])
-with cb.Campaign("c.db") as campaign:
-    campaign._ledger.store.db.execute("PRAGMA cache_size = 10")  # so that an unfinished batch reaches the file
-    for batch in range(n_batches):
-        if batch == fatal:
-            campaign._ledger.store.db.set_trace_callback(lambda query: query == "COMMIT" and os.kill(os.getpid(), 9))
-        tasks = [f"{batch} {number}" for number in range(size)]
-        campaign.add(pd.DataFrame({"task": tasks, "worker": name, "label": "c0"}))
-        print(batch, flush=True)
-"""
-
-
-def writer(*arguments):
-    return subprocess.Popen([sys.executable, "-c", WRITER, *map(str, arguments)], stdout=subprocess.PIPE, text=True)
-
-
-@pytest.mark.skipif(os.name != "posix", reason="it sends a POSIX signal")
-def test_a_killed_process_loses_no_acknowledged_answer_and_leaves_no_half_batch(campaign, here):
-    assert writer("a", 5, 4000, 2).communicate()[0].split() == ["0", "1"]
-    assert (here / "c.db-wal").stat().st_size > 0
-    with cb.Campaign("c.db") as reopened:
-        assert len(reopened.answers()) == len(reopened.status()) == 8000
-
-
-@pytest.mark.filterwarnings("ignore:.*got the pooled table")
-def test_two_processes_add_at_once(campaign, fitted):
-    processes = [writer(name, 25, 20, -1) for name in "ab"]
-    assert [len(process.communicate()[0].split()) for process in processes] == [25, 25]
-    stored = campaign.answers()
-    assert np.all(stored.groupby("task")["worker"].nunique() == 2)
-    assert len(stored) == 1000
-    assert_frame_equal(campaign.status(), cb.retire(fitted, stored, **POLICY))
+def test_every_call_logs_its_decisions(fitted, live, here):
+    prior = pd.DataFrame([[0.98, 0.01, 0.01]], [100], ["c0", "c1", "c2"])
+    with cb.Campaign.create("c.db", fitted, min_answers=0, **POLICY) as project:
+        project.add_tasks([101], task_prior=prior)
+        retired = project.add(live[0], workers=live[1])
+        assert set(project.events(1).query("status == 'retired'")["task"]) == set(retired.index)
+        project.add_verdicts({0: "c2", 1: "c1"})
+        project.refit(reopen=True)
+        project.close_tasks()
+    with cb.Campaign("c.db") as project:
+        events, status = project.events(), project.status()
+    assert list(events["cause"].unique()) == ["tasks", "answers", "verdict", "refit", "closed"]
+    assert_frame_equal(events.groupby("task").last()[["label", "status"]], status[["label", "status"]])

@@ -14,6 +14,15 @@ from crowdbayes.models.registry import METHODS
 from crowdbayes.neural import BCCNet
 
 
+def learning(folder, answers, truth):
+    model = cb.Consensus(classes=["c0", "c1", "c2"], abstain=["dont_know"])
+    with cb.Campaign.create(folder / "learning.db", model, budget=4, true_labels=truth[:5], control=0.1) as campaign:
+        campaign.add_tasks(truth.index)
+        campaign.add(answers[:200], price=0.05)
+        campaign.next("someone", 2)
+        campaign.status(details=True).to_csv(folder / "learning.csv")
+
+
 def main(folder):
     folder.mkdir()
     answers, truth, workers = cb.simulate(80, 12, 3, skill={"a": 0.7, "b": 0.9}, abstention=0.1)
@@ -41,6 +50,7 @@ def main(folder):
         campaign.add(later[:100], workers=workers)
         campaign.add_verdicts({later["task"].iloc[0]: "c2"})
         campaign.status(details=True).to_csv(folder / "status.csv")
+    learning(folder, answers, truth)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

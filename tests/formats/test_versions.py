@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -70,3 +71,26 @@ def test_a_campaign_goes_on_under_its_certificate(sample):
         assert campaign.add(later).attrs["known"] == 100
         verdict = later["task"].iloc[0]
         assert_frame_equal(campaign.status().drop(verdict), expected.drop(verdict))
+
+
+def test_a_migrated_campaign_is_whole(sample):
+    with closing(sqlite3.connect("campaign.db")) as db:
+        before = db.execute("SELECT task, worker, label, answer_id FROM answers ORDER BY arrival").fetchall()
+    for _ in range(2):
+        with cb.Campaign("campaign.db") as campaign:
+            assert list(campaign.answers().itertuples(index=False, name=None)) == before
+            decided, events = campaign.status().query("status != 'open'"), campaign.events()
+            assert_frame_equal(events.groupby("task").last()[list(decided)], decided)
+            assert (campaign.summary().n_answers, campaign.summary().n_tasks) == (100, len(campaign.status()))
+            assert len(campaign.next(0, 100)) > 0
+    with closing(sqlite3.connect("campaign.db")) as db:
+        assert db.execute("SELECT * FROM pragma_user_version, pragma_journal_mode").fetchone() == (store.VERSION, "wal")
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
+def test_a_learning_campaign_goes_on(folder, here):
+    with cb.Campaign(shutil.copy(folder / "learning.db", here)) as campaign:
+        assert_frame_equal(campaign.status(details=True), pd.read_csv(folder / "learning.csv", index_col=0))
+        assert campaign.summary().cost == pytest.approx(10)
+        assert campaign.add(pd.read_csv(folder / "answers.csv")[:300]).attrs["known"] == 200
+        assert campaign.model.workers_["n_answers"].sum() == 300

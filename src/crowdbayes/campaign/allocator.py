@@ -21,8 +21,11 @@ OWED, SAMPLE = 1000.0, 500.0  # the values of a task under min_answers, and of a
 # their task. A budget has few to spare for that.
 CARE, BUDGET_CARE = 2000, 20
 REOPEN, MOST_REOPENED = 3.0, 0.04  # a task reopens at this multiple of the price; and at most this share of them do
-HOPE = 0.8  # of the forecast answers are budgeted for: a price that has to rise reopens nothing
-CHEAPEST = 0.02  # of the usual price: an error that needs cheaper answers is left to the experts
+HOPE = 0.5  # of the forecast answers are budgeted for: a price that has to rise reopens nothing
+MOST_REFERRED = 1 / 3  # of the tasks go to the experts for the sake of an error that answers cannot reach
+# An undecided task is stuck after so many answers if no number of them would bring its error under HOPELESS, and after
+# twice as many in any case.
+STUCK, HOPELESS = 7, 0.3
 UNDECIDED = 2.0, 1.3, 3.0  # odds of the best class over the next, under which an expert is needed, by former status
 JITTER = 0.1  # tasks with the same votes differ so much in value, so that a price can part them
 
@@ -42,7 +45,12 @@ class Allocator:
         return self.goal.answers(state.n_tasks) - state.n_answers - state.promised
 
     def outlook(self, tasks: Tasks) -> Outlook:
-        return self.plan.outlook(tasks["probas"], tasks["votes"], 1 + JITTER * (tasks["draw"] * 4096 % 1 - 0.5))
+        """Answers to a task that is stuck have no value."""
+        outlook = self.plan.outlook(tasks["probas"], tasks["votes"], 1 + JITTER * (tasks["draw"] * 4096 % 1 - 0.5))
+        if (long := tasks["answers_used"] >= STUCK).any():
+            hopeless = self.plan.at_best(outlook, tasks["votes"]) > HOPELESS
+            outlook.value[long & _undecided(tasks) & (hopeless | (tasks["answers_used"] >= 2 * STUCK))] = 0
+        return outlook
 
     def decide(self, tasks: Tasks, state: State, leased: Flags) -> None:
         """Sets each task's value and status. A leased one stays open, since its answer will be paid for."""
@@ -63,11 +71,9 @@ class Allocator:
         if not closed.any():
             tasks["status"], tasks["flags"] = OPEN, tasks["flags"] & ~SAMPLED
             return
-        second, best = np.sort(tasks["probas"], axis=1)[:, -2:].T
         known, sampled = filled(tasks["verdict"]), marked(tasks, SAMPLED)
-        undecided = best < second * np.take(UNDECIDED, np.where(sampled, RETIRED, tasks["status"]))
         unseen = (tasks["answers_used"] == 0) & ~filled(tasks["prior"])
-        referred = ~known & (undecided | unseen | (1 - best > state.doubt))
+        referred = ~known & (_undecided(tasks) | unseen | (1 - tasks["probas"].max(axis=1) > state.doubt))
         if self.goal.thresholds is not None:
             referred = ~known & ~self._passes(tasks, np.where(tasks["status"] == RETIRED, REOPEN, 1))
         sampled = np.where(known, sampled, closed & ~referred & marked(tasks, AUDIT))
@@ -96,7 +102,7 @@ class Allocator:
             left = goal.answers(state.n_tasks + coming) - state.n_answers
             return _crossing(lambda price: forecast(price)[0] > left, PRICES[0])
         if (error := goal.error) is not None:
-            return _crossing(lambda price: ratio * forecast(price)[1] < error, CHEAPEST * goal.price)
+            return _crossing(lambda price: ratio * forecast(price)[1] < error, error / goal.length / 2)
         return goal.price
 
     def forecaster(self, tasks: Tasks, counts: Reals, state: State) -> Callable[[float], tuple[float, float]]:
@@ -122,7 +128,8 @@ class Allocator:
         errors = np.sort(1 - tasks["probas"][(tasks["status"] != OPEN) & ~filled(tasks["verdict"])].max(axis=1))
         if self.goal.error is None or not len(errors):
             return 1.0
-        n = np.count_nonzero(ratio * np.cumsum(errors) <= self.goal.error * np.arange(1, len(errors) + 1))
+        met = np.count_nonzero(ratio * np.cumsum(errors) <= self.goal.error * np.arange(1, len(errors) + 1))
+        n = max(int(met), int(np.ceil((1 - MOST_REFERRED) * len(errors))))
         return 1.0 if n == len(errors) else max(float(errors[n]) * (1 - 1e-9), self.goal.error / ratio)
 
     def _wanted(self, tasks: Tasks, value: Reals, state: State) -> Flags:
@@ -159,6 +166,11 @@ class Allocator:
     def _spent(self, tasks: Tasks) -> Flags:
         ruled = filled(tasks["verdict"]) & ~marked(tasks, GOLD)
         return np.asarray(ruled | marked(tasks, ENDED) | (tasks["answers_used"] >= self.goal.most))
+
+
+def _undecided(tasks: Tasks) -> Flags:
+    second, best = np.sort(tasks["probas"], axis=1)[:, -2:].T
+    return np.asarray(best < second * np.take(UNDECIDED, np.where(marked(tasks, SAMPLED), RETIRED, tasks["status"])))
 
 
 def _crossing(too_low: Callable[[float], bool], low: float, high: float = 20.0) -> float:

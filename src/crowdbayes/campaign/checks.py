@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.tasks import CONTROL, ENDED, SAMPLED, filled, marked
-from crowdbayes.kernels.arrays import Reals
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, SAMPLED, Tasks, filled, marked
+from crowdbayes.kernels.arrays import Flags, Reals
 from crowdbayes.kernels.sequential import decide
 from crowdbayes.retirement.policy import OPEN, RETIRED
 
@@ -15,54 +15,66 @@ ENOUGH = 10  # tasks, before a figure is said to rest on them
 BELIEF = 3.0  # the model's own word counts as this many observed errors
 
 
-class Checks(NamedTuple):
-    """Each array has an entry for each task of a uniform sample, judged by the latest model."""
+class Sample(NamedTuple):
+    """Tasks drawn at random, each with the label that the latest model gives it where it stops."""
 
-    lengths: Reals  # (2, control tasks): the answers of each so far, and the most that it can end with
-    differs: Reals  # finished control tasks: whether the label where it would have stopped is not its final one,
-    doubted: Reals  # the chance, given all of its answers, that the former is wrong,
-    foreseen: Reals  # and that chance as it stood then
-    wrong: Reals  # audited tasks: whether the expert overruled the crowd,
-    expected: Reals  # and the model's chance of that
-
-    @property
-    def basis(self) -> str:
-        return "experts" if len(self.wrong) >= ENOUGH else "crowd" if len(self.doubted) >= ENOUGH else "model"
+    wrong: Reals  # whether that label is wrong, or the chance that it is
+    expected: Reals  # what the model made of that chance
+    retired: Flags  # whether such a task retires
 
     @property
     def errors(self) -> Reals:
-        """The sample that the basis names."""
-        return {"experts": self.wrong, "crowd": self.doubted, "model": np.zeros(0)}[self.basis]
+        return self.wrong[self.retired]
+
+
+class Checks(NamedTuple):
+    lengths: Reals  # (2, control tasks): the answers of each so far, and the most that it can end with
+    differs: Reals  # for the finished ones that would have retired: whether running on changed the label
+    crowd: Sample  # the finished ones, judged by all of their answers
+    experts: Sample  # the audit's tasks that have a verdict
+
+    @property
+    def basis(self) -> tuple[str, Reals]:
+        """What the error of the retired tasks rests on, and that sample of it."""
+        for name, sample in (("experts", self.experts), ("crowd", self.crowd)):
+            if len(sample.errors) >= ENOUGH:
+                return name, sample.errors
+        return "model", np.zeros(0)
 
     @property
     def ratio(self) -> float:
         """Real errors for each one that the model expects."""
-        expected = {"experts": self.expected, "crowd": self.foreseen, "model": np.zeros(0)}[self.basis]
-        return float((self.errors.sum() + BELIEF) / (expected.sum() + BELIEF))
+        sample = self.experts if len(self.experts.wrong) >= ENOUGH else self.crowd
+        return float((sample.wrong.sum() + BELIEF) / (sample.expected.sum() + BELIEF))
 
 
-NONE = Checks(np.zeros((2, 0)), *np.zeros((5, 0)))
+_EMPTY = Sample(np.zeros(0), np.zeros(0), np.zeros(0, bool))
+NONE = Checks(np.zeros((2, 0)), np.zeros(0), _EMPTY, _EMPTY)
 
 
 def checks(ledger: Ledger, allocator: Allocator) -> Checks:
-    goal, state = allocator.goal, ledger.state
-    shares = goal.shares(state.n_tasks)
-    tasks = ledger.select(f"WHERE (flags & {CONTROL} AND draw < ?) OR (flags & {SAMPLED} AND draw >= 1 - ?)", *shares)
-
+    length, shares = allocator.goal.length, allocator.goal.shares(ledger.state.n_tasks)
+    tasks = ledger.select(f"WHERE (flags & {CONTROL} AND draw < ?) OR (flags & {AUDIT} AND draw >= 1 - ?)", *shares)
     control = tasks[marked(tasks, CONTROL) & ~filled(tasks["verdict"])]
     used, ended = control["answers_used"], marked(control, ENDED)
-    lengths = np.minimum([used, np.where(ended, used, goal.length)], goal.length).astype(float)
-    done = control[(control["stopped"] > 0) & (control["status"] != OPEN) & (ended | (used >= goal.length))]
-    answers, early = ledger.answers(done), done.copy()
-    early["probas"] = ledger.judge.whole(done, answers, done["stopped"]).probas
-    early["status"], early["answers_used"] = OPEN, done["stopped"]
-    allocator.conclude(early, np.ones(len(early), bool), state)
-    retired = early["status"] == RETIRED
-    then, final = early["probas"][retired], ledger.judge.whole(done, answers).probas[retired]
-    label = decide(then)[0]
-    differs, doubted = label != decide(final)[0], 1 - final[np.arange(len(label)), label]
+    lengths = np.minimum([used, np.where(ended, used, length)], length).astype(float)
+    finished = control[(control["stopped"] > 0) & (control["status"] != OPEN) & (ended | (used >= length))]
+    audited = tasks[marked(tasks, AUDIT) & filled(tasks["verdict"]) & (tasks["answers_used"] > 0)]
+    return Checks(lengths, *_against_the_crowd(ledger, allocator, finished), _against_the_experts(ledger, audited))
 
-    audited = tasks[marked(tasks, SAMPLED) & filled(tasks["verdict"])]
-    crowd = ledger.judge.whole(audited, ledger.answers(audited)).probas
-    wrong = decide(crowd)[0] != decide(audited["probas"])[0]
-    return Checks(lengths, differs * 1.0, doubted, 1 - then.max(axis=1), wrong * 1.0, 1 - crowd.max(axis=1))
+
+def _against_the_crowd(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> tuple[Reals, Sample]:
+    answers, early = ledger.answers(tasks), tasks.copy()
+    early["probas"] = ledger.judge.whole(tasks, answers, tasks["stopped"]).probas
+    early["status"], early["answers_used"] = OPEN, tasks["stopped"]
+    allocator.conclude(early, np.ones(len(early), bool), ledger.state)
+    label, final = decide(early["probas"])[0], ledger.judge.whole(tasks, answers).probas
+    retired = early["status"] == RETIRED
+    sample = Sample(1 - final[np.arange(len(label)), label], 1 - early["probas"].max(axis=1), retired)
+    return (label != decide(final)[0])[retired].astype(float), sample
+
+
+def _against_the_experts(ledger: Ledger, tasks: Tasks) -> Sample:
+    crowd = ledger.judge.whole(tasks, ledger.answers(tasks)).probas
+    wrong = decide(crowd)[0] != decide(tasks["probas"])[0]
+    return Sample(wrong.astype(float), 1 - crowd.max(axis=1), marked(tasks, SAMPLED))

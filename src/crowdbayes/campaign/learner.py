@@ -13,7 +13,7 @@ from crowdbayes.campaign.checks import checks
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answers
 from crowdbayes.campaign.ledger import Ledger, store_model
 from crowdbayes.campaign.state import State
-from crowdbayes.campaign.tasks import CONTROL, SAMPLED, Tasks, filled
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.sequential import decide
@@ -63,7 +63,7 @@ def fit(ledger: Ledger) -> Learned | None:
         first, scheme, by = ledger.stored_model("ASC"), ledger.scorer.scheme, ledger.by
         answers = _answers(ledger, first.repeats)
         # The audit's verdicts measure the model, so it must not learn from them.
-        query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {SAMPLED}"
+        query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {AUDIT}"
         gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
         attributes = ledger.attributes(answers.workers)
     if attributes is None and by:

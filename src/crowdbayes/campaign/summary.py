@@ -15,6 +15,7 @@ from crowdbayes.campaign.tasks import ENDED, SAMPLED, unpacked
 from crowdbayes.kernels.sequential import UNLIMITED
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
+MISSED = 1.2  # times the error that was asked for
 RESTS_ON = {
     "model": "the model alone, which nothing has checked yet",
     "crowd": "agreement with the full crowd on {} control tasks, which hides any error that the crowd shares",
@@ -72,14 +73,17 @@ def summary(ledger: Ledger) -> Summary:
     sizes = dict(db.execute("SELECT status, count(*) FROM tasks GROUP BY status"))
     query = f"SELECT probas FROM tasks WHERE verdict IS NULL AND (status = {RETIRED} OR flags & {SAMPLED})"
     doubts = 1 - unpacked([blob for (blob,) in db.execute(query)], len(ledger.classes)).max(axis=1)
-    n_checked, n_control = len(found.errors), len(found.differs)
-    error = within(found.ratio * doubts.sum() / max(len(doubts), 1), *mean_range(found.errors.sum(), n_checked))
+    (basis, errors), n_control = found.basis, len(found.differs)
+    n_checked = len(errors)
+    error = within(found.ratio * doubts.sum() / max(len(doubts), 1), *mean_range(errors.sum(), n_checked))
     disagreement = within(found.differs.sum() / max(n_control, 1), *mean_range(found.differs.sum(), n_control))
     length, saving = _saving(ledger, found)
     warnings = changes(ledger)
-    if allocator and (aim := allocator.goal.error) is not None and error.low > aim:
+    aim = allocator.goal.error if allocator else None
+    if aim and (error.low > aim or (not state.n_open and error.estimate > MISSED * aim)):
         warnings.append(
-            f"The error is above the {aim:.1%} that was asked for. Have the experts work through their queue."
+            f"The error {'is' if error.low > aim else 'seems to be'} above the {aim:.1%} that was asked for. "
+            "More verdicts from the experts' queue would test that, and mend the least certain labels."
         )
     if allocator and (over := state.n_answers - allocator.goal.answers(state.n_tasks)) > 0:
         warnings.append(
@@ -88,9 +92,7 @@ def summary(ledger: Ledger) -> Summary:
         )
     [(cost,)] = db.execute("SELECT sum(price) FROM answers")
     counts = state.n_tasks, state.n_open, sizes.get(RETIRED, 0), sizes.get(NEEDS_EXPERT, 0), state.n_reopened
-    return Summary(
-        *counts, state.n_answers, cost, length, saving, error, found.basis, n_checked, disagreement, warnings
-    )
+    return Summary(*counts, state.n_answers, cost, length, saving, error, basis, n_checked, disagreement, warnings)
 
 
 def _saving(ledger: Ledger, found: Checks) -> tuple[float, Interval]:

@@ -8,7 +8,7 @@ import pandas as pd
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.routing import Offer
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.tasks import CONTROL, SAMPLED, Tasks, filled, marked
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled, marked
 from crowdbayes.data.books import encode
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, Stops
 
@@ -92,7 +92,7 @@ def offered(ledger: Ledger, offers: list[Offer]) -> pd.DataFrame:
 def expert_queue(ledger: Ledger, n: int | None) -> pd.DataFrame:
     """Audit tasks take every other place, in their random order, so that any start of the queue gives a fair sample."""
     tasks = ledger.select(f"WHERE status = {NEEDS_EXPERT}")
-    audit, probas = marked(tasks, SAMPLED), tasks["probas"]
+    audit, probas = marked(tasks, AUDIT), tasks["probas"]
     risk = ledger.allocator.plan.risk(probas) if ledger.allocator else 1 - probas.max(axis=1)
     place = np.empty(len(tasks))
     for chosen, key in ((~audit, -risk), (audit, -tasks["draw"])):

@@ -13,6 +13,8 @@ from crowdbayes.models.consensus.dependence import USUAL
 from crowdbayes.models.consensus.hierarchy import usual_skill
 from crowdbayes.models.scorer import Scorer
 
+USUAL_DISCOUNT = Calibration(BASE + SLOPE * USUAL, 1 - FLATTERY, 0.0, np.zeros(0), np.zeros(0)).power
+
 
 def blank_scorer(settings: Estimator) -> Scorer:
     """Every worker has the usual skill, and they err together as much as usual. The settings must name the classes."""
@@ -27,7 +29,6 @@ def blank_scorer(settings: Estimator) -> Scorer:
     scheme = make_scheme(book_of(labels), None, classes, settings.abstain, settings.label_classes)
     fixed, n = priors.class_prior(settings.class_prior, scheme.classes, settings.classes), len(scheme.classes)
     log_prior = np.log(np.full(n, 1 / n) if fixed is None else fixed)
-    power = Calibration(BASE + SLOPE * USUAL, 1 - FLATTERY, 0.0, log_prior, np.zeros(n)).power
     table = usual_skill(n) * scheme.pointing[None]
     return Scorer(
         scheme,
@@ -35,7 +36,7 @@ def blank_scorer(settings: Estimator) -> Scorer:
         table,
         np.zeros(0, np.int32),
         log_prior,
-        power,
+        USUAL_DISCOUNT,
         repeats=settings.repeats,
         declared=settings.classes,
     )

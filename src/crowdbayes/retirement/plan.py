@@ -5,7 +5,8 @@ normal signal would, one that errs as often as an average worker and fades as th
 ladder of prices, backward induction then gives the best time to stop.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import expit, ndtr, ndtri
 
 from crowdbayes.kernels.arrays import Offsets, Reals, normalised
 from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.blank import USUAL_DISCOUNT
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.scorer import Scorer
 
@@ -20,6 +22,7 @@ STEP, HORIZON = 0.1, 40  # of the log-odds; answers that are looked ahead
 ODDS = np.arange(91) * STEP
 ERRORS = expit(-ODDS)
 PRICES = np.geomspace(1e-5, 0.5, 64)  # of an answer, in wrong labels
+BEST_ERROR = 0.08  # of a vote, as far as an uncalibrated model is believed
 RAREST = 0.01  # a rarer class weighs as much as one of this share
 SOURCES, CLASSES = 128, 12  # so many workers, and of the commonest classes, stand for all
 
@@ -40,6 +43,7 @@ class Plan:
     information: float  # in an average vote
     worth: float  # of an average vote, in the discount
     scorer: Scorer
+    ceiling: Reals  # by votes: the log-odds that are believed at most
     values: Reals  # (votes, odds)
     answers: Reals  # (votes, odds, prices): how many more a task will take, if it takes one
     errors: Reals  # and the error that it will end with
@@ -55,12 +59,18 @@ class Plan:
             proportions = normalised(np.bincount(labels, minlength=len(proportions)) + 10 * proportions)
         distinct, times = np.unique(sources, return_counts=True)
         errors = [confusion(scorer, scorer.table[source], proportions) for source in distinct]
-        information, worth = strength(np.average(errors, weights=times)), float(scorer.worths[sources].mean())
-        counts = np.arange(min(most, HORIZON) + 1)
+        error, worth = np.average(errors, weights=times), float(scorer.worths[sources].mean())
+        counts, ceiling = np.arange(min(most, HORIZON) + 1), np.full(HORIZON + 1, ODDS[-1])
+        if len(scorer.power) == 1:
+            # A model that does not allow for workers erring together is far too sure, most of all on few answers.
+            scorer, error = replace(scorer, power=USUAL_DISCOUNT), max(error, BEST_ERROR)
+            votes = np.arange(1, HORIZON + 1)
+            ceiling[1:] = np.log(1 / BEST_ERROR - 1) * votes * scorer.discount(votes)
+        information = strength(error)
         gains = np.diff(information * counts * scorer.discount(counts * worth))
-        return cls(proportions, information, max(worth, 0.01), scorer, *_solve(np.maximum(gains, 1e-6)))
+        return cls(proportions, information, max(worth, 0.01), scorer, ceiling, *_solve(np.maximum(gains, 1e-6)))
 
-    @property
+    @cached_property
     def weights(self) -> Reals:
         """Of missing each class: half counts every task alike, and half every class."""
         return np.asarray(0.5 + 0.5 / (len(self.proportions) * np.maximum(self.proportions, RAREST)))
@@ -68,15 +78,18 @@ class Plan:
     def risk(self, probas: Reals) -> Reals:
         """The chance that the best class is wrong, weighted by what would be missed."""
         weighted = probas * self.weights
-        return np.asarray(weighted.sum(axis=1) - weighted[np.arange(len(probas)), probas.argmax(axis=1)])
+        weighted[np.arange(len(probas)), probas.argmax(axis=1)] = 0
+        return np.asarray(weighted.sum(axis=1))
 
     def outlook(self, probas: Reals, votes: Reals, factor: Any = 1.0) -> Outlook:
         """factor multiplies the weight of each task's error."""
         error = np.maximum(1 - probas.max(axis=1), 1e-12)
-        place = np.minimum(np.maximum(np.log((1 - error) / error), 0), ODDS[-1]) / STEP
-        row = np.minimum(np.rint(votes / self.worth).astype(np.int64), len(self.values) - 1)
+        count = np.minimum(np.rint(votes / self.worth).astype(np.int64), HORIZON)
+        place = np.minimum(np.maximum(np.log((1 - error) / error), 0), self.ceiling[count]) / STEP
+        row = np.minimum(count, len(self.values) - 1)
         size, low = np.maximum(2 * error, 1), np.minimum(place.astype(np.int64), len(ODDS) - 2)
-        weight = factor * size * np.maximum(self.risk(probas), 1e-13) / error
+        # Where the ceiling holds, the rivals' probabilities may have underflowed.
+        weight = factor * size * np.where(error > 1e-9, self.risk(probas) / error, 1)
         below, above = self.values[row, low], self.values[row, low + 1]
         return Outlook(row, place, size, weight, weight * (below + (place - low) * (above - below)))
 
@@ -88,11 +101,18 @@ class Plan:
 
     def batch(self, outlook: Outlook, votes: Reals, n: int) -> Reals:
         """The weighted error that n more answers take away, if they are bought together."""
+        return np.asarray(outlook.weight * self._mended(outlook, votes, n))
+
+    def at_best(self, outlook: Outlook, votes: Reals) -> Reals:
+        """The error that would be left after a great many more answers."""
+        return np.asarray(expit(-outlook.place * STEP) - self._mended(outlook, votes, 10 * HORIZON))
+
+    def _mended(self, outlook: Outlook, votes: Reals, n: int) -> Reals:
         before, after = (count / self.worth * self.scorer.discount(count) for count in (votes, votes + n * self.worth))
         signal, odds = np.maximum(self.information * (after - before), 1e-9), outlook.place * STEP
         # Both terms are small where the label is sure, so their difference keeps its digits.
         found, spoiled = (ndtr((sign * signal - odds) / np.sqrt(2 * signal)) for sign in (1, -1))
-        return np.asarray(outlook.weight * np.maximum(expit(-odds) * found - expit(odds) * spoiled, 0))
+        return np.asarray(np.maximum(expit(-odds) * found - expit(odds) * spoiled, 0))
 
 
 def likelihoods(scorer: Scorer, matrix: Reals) -> Reals:
