@@ -120,3 +120,9 @@ def test_a_fitted_campaign_leases_only_on_request(fitted, here):
     with cb.Campaign.create("c.db", fitted) as campaign:
         campaign.add_tasks([1])
         assert [len(campaign.next(0)), len(campaign.next(1, lease=60)), len(campaign.next(2))] == [1, 1, 0]
+
+
+def test_tasks_are_not_offered_in_the_order_of_their_ids(here):
+    with cb.Campaign.create("c.db", blank(), **QUIET) as campaign:
+        campaign.add_tasks(range(1000, 2000))
+        assert 0.35 < (campaign.next("a", 100).index < 1500).mean() < 0.65

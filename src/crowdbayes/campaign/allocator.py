@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdbayes.campaign.goal import Goal
 from crowdbayes.campaign.state import State
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, GOLD, SAMPLED, Tasks, filled, marked
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, GOLD, SAMPLED, Tasks, filled, lots, marked
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
 from crowdbayes.retirement.plan import PRICES, Outlook, Plan
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
@@ -46,7 +46,7 @@ class Allocator:
 
     def outlook(self, tasks: Tasks) -> Outlook:
         """Answers to a task that is stuck have no value."""
-        outlook = self.plan.outlook(tasks["probas"], tasks["votes"], 1 + JITTER * (tasks["draw"] * 4096 % 1 - 0.5))
+        outlook = self.plan.outlook(tasks["probas"], tasks["votes"], 1 + JITTER * (lots(tasks) - 0.5))
         if (long := tasks["answers_used"] >= STUCK).any():
             hopeless = self.plan.at_best(outlook, tasks["votes"]) > HOPELESS
             outlook.value[long & _undecided(tasks) & (hopeless | (tasks["answers_used"] >= 2 * STUCK))] = 0
@@ -63,7 +63,7 @@ class Allocator:
         is_open = ~spent & (owed | wanted | (was_open & (goes_on | leased)))
         if (watched := marked(tasks, CONTROL) & (tasks["stopped"] == 0)).any():
             tasks["stopped"] += used * (watched & ~(is_open & (owed | wanted)))
-        tasks["value"] = np.where(owed, OWED, np.where(goes_on, SAMPLE, value))
+        tasks["value"] = np.where(owed, OWED + lots(tasks), np.where(goes_on, SAMPLE, value))
         self.conclude(tasks, ~is_open, state)
 
     def conclude(self, tasks: Tasks, closed: Flags, state: State) -> None:

@@ -131,7 +131,7 @@ def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) 
     """Some of the started tasks and stand-ins for the rest, with the number of tasks that each represents."""
     some, fresh = tasks[:: 1 + len(tasks) // SAMPLE], rows.blank([""] * 33, ledger.judge.prior)
     control = coming * allocator.goal.shares(ledger.state.n_tasks)[0]
-    fresh["draw"], fresh["flags"][-1] = np.linspace(0, 1 / 4096, 33, endpoint=False), CONTROL
+    fresh["draw"], fresh["flags"][-1] = np.linspace(0, 1 / rows.LOTS, 33, endpoint=False), CONTROL
     waiting = ledger.state.n_tasks - len(tasks) + coming - control
     counts = np.r_[np.full(len(some), len(tasks) / max(len(some), 1)), np.full(32, waiting / 32), control]
     return rows.joined([some, fresh], len(ledger.classes)), counts

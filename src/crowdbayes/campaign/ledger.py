@@ -104,7 +104,8 @@ class Ledger:
         new, state = rows.blank([name for name in names if name not in present], self.judge.prior), self.state
         if self.allocator:
             control, audit = self.allocator.goal.shares(max(state.n_tasks + len(new), n_coming))
-            new["draw"], new["value"] = self.allocator.goal.draws(new["task"]), OWED
+            new["draw"] = self.allocator.goal.draws(new["task"])
+            new["value"] = OWED + rows.lots(new)
             new["flags"] = CONTROL * (new["draw"] < control) + AUDIT * (new["draw"] >= 1 - audit)
             if self.gold:
                 codes = np.array([self.gold.get(name, -1) for name in new["task"]])

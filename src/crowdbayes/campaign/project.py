@@ -282,6 +282,11 @@ def disposable(campaign: Campaign) -> Campaign:
     return campaign
 
 
+def shuffled_summary(campaign: Campaign) -> Summary:
+    with campaign._ledger.transaction() as ledger:  # noqa: SLF001
+        return summary(ledger, in_order=False)
+
+
 def changes_after(campaign: Campaign, event: int) -> list[tuple[int, str, int]]:
     """The id, task and status of each later event, without the cost of a frame."""
     with campaign._ledger.transaction() as ledger:  # noqa: SLF001

@@ -67,7 +67,8 @@ class Summary:
         return "\n".join(lines + self.warnings)
 
 
-def summary(ledger: Ledger) -> Summary:
+def summary(ledger: Ledger, in_order: bool = True) -> Summary:
+    """Answers that are not in their real order cannot show a change."""
     state, db, allocator = ledger.state, ledger.db, ledger.allocator
     found = checks(ledger, allocator) if allocator else NONE
     sizes = dict(db.execute("SELECT status, count(*) FROM tasks GROUP BY status"))
@@ -78,7 +79,7 @@ def summary(ledger: Ledger) -> Summary:
     error = within(found.ratio * doubts.sum() / max(len(doubts), 1), *mean_range(errors.sum(), n_checked))
     disagreement = within(found.differs.sum() / max(n_control, 1), *mean_range(found.differs.sum(), n_control))
     length, saving = _saving(ledger, found)
-    warnings = changes(ledger)
+    warnings = changes(ledger) if in_order else []
     aim = allocator.goal.error if allocator else None
     if aim and (error.low > aim or (not state.n_open and error.estimate > MISSED * aim)):
         warnings.append(

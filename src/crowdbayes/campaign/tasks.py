@@ -32,6 +32,7 @@ _FIELDS = {
     "stopped": np.int32,  # for a control task, the answers after which any other would have stopped, or 0
 }
 COLUMNS = ", ".join([*_FIELDS, "probas"])
+LOTS = 4096
 ROWS = 50_000  # are read or written at a time
 
 
@@ -75,6 +76,11 @@ def joined(parts: Sequence[Tasks], n_classes: int) -> Tasks:
 
 def marked(tasks: Tasks, flags: int) -> Flags:
     return np.asarray(tasks["flags"] & flags > 0)
+
+
+def lots(tasks: Tasks) -> Reals:
+    """Uniform in [0, 1), and unrelated to the samples. Ids often follow the class, so they must not break ties."""
+    return np.asarray(tasks["draw"] * LOTS % 1)
 
 
 def filled(values: NDArray[Any]) -> Flags:

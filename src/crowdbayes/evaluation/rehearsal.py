@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes import __version__
-from crowdbayes._errors import CrowdWarning, InputError, whole
-from crowdbayes.campaign.project import Campaign, disposable, probabilities_of
+from crowdbayes._errors import InputError, whole
+from crowdbayes.campaign.project import Campaign, disposable, probabilities_of, shuffled_summary
 from crowdbayes.campaign.summary import Summary
 from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate, locate_label
@@ -126,8 +125,7 @@ def rehearse(
                     looks[paid], look = _probas(campaign, answers), paid * LOOKS
             looks[before] = probas = _probas(campaign, answers)
             status = campaign.status().set_axis(answers.tasks)
-            with warnings.catch_warnings(action="ignore", category=CrowdWarning):
-                summary = campaign.summary()
+            summary = shuffled_summary(campaign)
 
     votes = _vote_rules(platform, scheme)
     if actual is None:
