@@ -17,7 +17,7 @@ def files(crowd, here):
     pd.DataFrame({"task": [5000, 5001, 5002]}).to_csv("new.csv", index=False)
 
 
-def test_from_nothing_to_the_end(cli, crowd):
+def test_from_nothing_to_the_end(cli):
     cli(f"campaign init c.db {CLASSES} --budget 4 --max-answers 6 --audit 0.05")
     retired = table(cli("campaign add c.db first.csv --price 0.1 --tasks new.csv").stdout)
     events = table(cli("campaign events c.db").stdout)
@@ -29,12 +29,12 @@ def test_from_nothing_to_the_end(cli, crowd):
     other = table(cli("campaign next c.db --worker b --among new.csv --lease 0").stdout)["task"]
     assert sorted([*held, *other]) == ["5000", "5001", "5002"]
 
-assert "either --tasks or --all" in cli("campaign close c.db", code=2).stderr
+    assert "either --tasks or --all" in cli("campaign close c.db", code=2).stderr
     cli("campaign close c.db --all")
     assert "open" not in set(table(cli("campaign export c.db").stdout)["status"])
 
     queue = table(cli("campaign experts c.db -n 5").stdout)
-    crowd.truth[queue["task"].astype(int)].to_csv("verdicts.csv")
+    queue[["task"]].assign(truth="c1").to_csv("verdicts.csv", index=False)
     cli("campaign add c.db --gold verdicts.csv")
     assert len(queue) == 5
     assert not set(queue["task"]) & set(table(cli("campaign experts c.db").stdout)["task"])

@@ -66,7 +66,9 @@ def test_the_plain_rules_are_a_literal_walk(world, rehearsal):
             credit += (votes[actual] == votes.max()) / (votes == votes.max()).sum()
         assert (used, accuracy) == pytest.approx((paid / 300, credit / 300))
     assert set(rules["rule"]) == {"fixed", "margin"}
-    assert rehearsal.full_crowd["accuracy"] == pytest.approx(cb.evaluate(cb.MajorityVote().fit(answers).probas_, truth).accuracy)
+    assert rehearsal.full_crowd["accuracy"] == pytest.approx(
+        cb.evaluate(cb.MajorityVote().fit(answers).probas_, truth).accuracy
+    )
 
 
 def test_gold_tasks_are_paid_for_and_not_scored(world):

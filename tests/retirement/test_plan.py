@@ -59,7 +59,9 @@ def test_the_confusion_of_a_guesser_is_a_half_however_they_guess(fitted):
 
 def test_missing_a_rare_class_weighs_more():
     model = cb.Consensus().fit(cb.simulate(1000, 30, class_prior=[9, 1], skill=0.9).answers)
-    common, rare = plan.Plan.of(scorer_of(model), fit_of(model), 10).outlook(np.array([[0.9, 0.1], [0.1, 0.9]]), np.ones(2)).value
+    common, rare = (
+        plan.Plan.of(scorer_of(model), fit_of(model), 10).outlook(np.array([[0.9, 0.1], [0.1, 0.9]]), np.ones(2)).value
+    )
     assert common > 2 * rare
 
 
@@ -77,7 +79,9 @@ def test_a_batch_is_shared_as_a_search_of_every_split_would(seed):
 
 
 def test_three_answers_that_turn_a_label_are_not_hidden_by_a_worthless_first():
-    assert _share(_rates(np.array([[0, 0, 0.9], [0.2, 0.3, 0.35]]), np.array([3, 3])), np.array([3, 3]), 3).tolist() == [3, 0]
+    assert _share(
+        _rates(np.array([[0, 0, 0.9], [0.2, 0.3, 0.35]]), np.array([3, 3])), np.array([3, 3]), 3
+    ).tolist() == [3, 0]
 
 
 def test_suggested_answers_mend_more_labels_than_as_many_spread_evenly():

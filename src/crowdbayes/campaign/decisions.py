@@ -1,6 +1,5 @@
 """From new answers, tasks and verdicts to the tasks' rows. Each function must be called inside a transaction."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -112,9 +111,10 @@ def with_answers(ledger: Ledger, tasks: Tasks) -> Iterator[tuple[Tasks, list[lis
 def keep_to_budget(ledger: Ledger) -> None:
     """Gives up the least valuable open tasks, until the answers that the others are sure to take can be paid for."""
     while (allocator := ledger.allocator) and (short := -allocator.spare(ledger.state)) > 0:
-        unleased = "NOT EXISTS (SELECT 1 FROM leases WHERE leases.task = tasks.task AND expires > ?)"
+        ledger.end_expired_leases()
+        unleased = "held = 0 AND NOT EXISTS (SELECT 1 FROM leases WHERE leases.task = tasks.task)"
         clause = f"WHERE status = {OPEN} AND {unleased} ORDER BY value LIMIT ?"
-        before = ledger.select(clause, time.time(), min(short, PART), index="wanted")
+        before = ledger.select(clause, min(short, PART), index="wanted")
         if not len(before):
             return
         after = before.copy()

@@ -21,7 +21,7 @@ from crowdbayes.kernels.segments import group
 
 PART = 50_000  # answers and tasks that are Python objects at a time
 REPEATED = "same answer_id as an earlier row"
-Row = tuple[str, str, str | None, int, Any, float | None, str]  # in the order of STORED, so that it begins an Answer
+Row = tuple[str, str, str | None, int, Any, float, str]  # in the order of STORED, so that it begins an Answer
 STORED = "worker, label, answer_id, arrival, time, price, task"
 
 
@@ -54,7 +54,7 @@ class Batch:
             task, worker, label = (names[codes[at]].tolist() for codes, names in (self.task, self.worker, self.label))
             ids = [None] * len(at) if self.ids is None else _texts(self.ids[at])
             times = [now] * len(at) if self.times is None else self.times[at].tolist()
-            prices = [None] * len(at) if self.prices is None else self.prices[at].tolist()  # NaN is stored as NULL
+            prices = [np.nan] * len(at) if self.prices is None else self.prices[at].tolist()  # NaN is stored as NULL
             numbers = (arrival + np.int64(first_arrival)).tolist()
             rows = list(zip(worker, label, ids, numbers, times, prices, task, strict=True))
             ends = pairwise((indptr[start : stop + 1] - indptr[start]).tolist())
@@ -98,14 +98,16 @@ def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
 
 
 def column(values: Any, name: str) -> Column:
-    """Values with the same text are one."""
+    """Values with the same text are one. The names are sorted, as the store keeps them."""
+    if isinstance(values, np.ndarray) and len(values) == 1 and isinstance(values[0], str | np.integer) and values[0]:
+        return Column(np.zeros(1, np.int32), np.array([text(values[0])], object))  # spares one answer the hashing
     try:
         codes, distinct = pd.factorize(getattr(values, "array", values))
     except TypeError as error:
         raise InputError(f"column {name!r} must hold single values such as text or numbers ({error})") from None
-    book = {"": -1}
-    lookup = [book.setdefault(text(value), len(book) - 1) for value in distinct.tolist()]
-    return Column(np.array([*lookup, -1], np.int32)[codes], np.fromiter(book, object, len(book))[1:])
+    texts = [text(value) for value in distinct.tolist()]
+    book = {name: code for code, name in enumerate(sorted({"", *texts}), -1)}
+    return Column(np.array([*map(book.get, texts), -1], np.int32)[codes], np.fromiter(book, object, len(book))[1:])
 
 
 def unseen(rows: list[Row], stored: Sequence[Answer]) -> tuple[list[Row], int]:

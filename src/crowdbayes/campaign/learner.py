@@ -146,7 +146,7 @@ def _answers(ledger: Ledger, repeats: str) -> Coded:
     """Reads every answer, a part at a time, into integer codes."""
     n, books = ledger.state.n_answers, [dict[str, int]() for _ in range(3)]
     codes, arrival, start = np.empty((3, n), np.int32), np.empty(n, np.int64), 0
-    cursor = ledger.db.execute("SELECT task, worker, label, arrival FROM answers")
+    cursor = ledger.db.execute("SELECT task, worker, label, arrival FROM answers ORDER BY task, arrival")
     while part := cursor.fetchmany(rows.ROWS):
         span = slice(start, start := start + len(part))
         *columns, arrival[span] = zip(*part, strict=True)
@@ -156,7 +156,9 @@ def _answers(ledger: Ledger, repeats: str) -> Coded:
         raise InputError(f"{ledger.store.path} has lost {n - start:,} answers; restore it from a copy")
     names = zip(("task", "worker", "label"), codes, books, strict=True)
     frame = {name: pd.Categorical.from_codes(own, pd.Index(list(book))) for name, own, book in names}
-    answers = coded(pd.DataFrame(frame | {"time": arrival}, copy=False), repeats)
-    plain = {name: pd.Index(getattr(answers, name).tolist(), name=name[:-1]) for name in ("tasks", "workers", "labels")}
     # Where tasks stop early, later answers go to harder ones, which would look like workers losing their skill.
-    return replace(answers, timed=ledger.allocator is None, **plain)
+    times = {} if ledger.allocator else {"time": arrival}
+    del arrival, books
+    answers = coded(pd.DataFrame(frame | times, copy=False), repeats)
+    plain = {name: pd.Index(getattr(answers, name).tolist(), name=name[:-1]) for name in ("tasks", "workers", "labels")}
+    return replace(answers, **plain)

@@ -17,7 +17,7 @@ from crowdbayes.campaign.goal import Goal
 from crowdbayes.campaign.intake import STORED, Row
 from crowdbayes.campaign.judge import Answer, Judge
 from crowdbayes.campaign.state import State
-from crowdbayes.campaign.store import AMONG, Store, keys
+from crowdbayes.campaign.store import AMONG, Store, insert, keys
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, GOLD, Tasks, filled
 from crowdbayes.data.attributes import align_attributes
 from crowdbayes.data.books import as_list, encode, words
@@ -162,13 +162,18 @@ class Ledger:
 
     def append(self, answers: list[Row], any_leases: bool) -> None:
         """Stores new answers, and ends their leases."""
-        self.db.executemany(f"INSERT INTO answers ({STORED}) VALUES (?, ?, ?, ?, ?, ?, ?)", answers)
+        insert(self.db, f"INSERT INTO answers ({STORED})", answers)
         counted = "INSERT INTO records VALUES (?1, ?2) ON CONFLICT (worker) DO UPDATE SET n_answers = n_answers + ?2"
         self.db.executemany(counted, Counter(answer[0] for answer in answers).items())
         if any_leases:
             ended = ((answer[-1], answer[0]) for answer in answers)
             self.db.executemany("DELETE FROM leases WHERE task = ? AND worker = ?", ended)
         self.state.n_answers += len(answers)
+
+    def end_expired_leases(self) -> None:
+        expired = "FROM leases WHERE expires <= ?"
+        self.db.execute(f"UPDATE tasks SET held = 0 WHERE task IN (SELECT task {expired})", (now := time.time(),))
+        self.db.execute(f"DELETE {expired}", (now,))
 
     def any_leases(self) -> bool:
         return self.db.execute("SELECT 1 FROM leases LIMIT 1").fetchone() is not None

@@ -110,8 +110,9 @@ class Campaign:
             ledger.store_workers(workers)
             counts = decisions.take_answers(ledger, batch)
             result, due = self._outcome(mark)
-        result = self._learned(result, due)
         dropped = ({REPEATED: counts["repeated"]} if counts["repeated"] else {}) | batch.dropped
+        del batch  # a refit needs the memory
+        result = self._learned(result, due)
         result.attrs.update(added=counts["added"], known=counts["known"], late=counts["late"], dropped=dropped)
         return result
 
@@ -128,7 +129,7 @@ class Campaign:
                 priors = dict(zip(words(task_prior.index), packed(values), strict=True))
             given = pd.Index([*as_list(tasks), *([] if task_prior is None else task_prior.index)], tupleize_cols=False)
             ledger.state.integer_ids &= given.empty or given.dtype.kind in "iu"
-            decisions.take_tasks(ledger, sorted(column(given, "task").names), priors)
+            decisions.take_tasks(ledger, column(given, "task").names.tolist(), priors)
             result, due = self._outcome(mark)
         return self._learned(result, due)
 

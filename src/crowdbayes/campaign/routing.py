@@ -41,11 +41,12 @@ def offers(ledger: Ledger, worker: str, n: int, among: list[str] | None) -> list
 
 
 def lease(ledger: Ledger, worker: str, offered: list[Offer], seconds: float) -> None:
-    now = time.time()
-    ledger.db.execute("DELETE FROM leases WHERE expires <= ?", (now,))
-    ledger.db.executemany(
-        "REPLACE INTO leases VALUES (?, ?, ?)", [(one.task, worker, now + seconds) for one in offered]
-    )
+    """Marking a task as held only spares later searches from passing over it. Saving the task clears the mark."""
+    ledger.end_expired_leases()
+    ends, tasks = time.time() + seconds, [one.task for one in offered]
+    ledger.db.executemany("REPLACE INTO leases VALUES (?, ?, ?)", [(task, worker, ends) for task in tasks])
+    full = "(SELECT count(*) FROM leases WHERE leases.task = tasks.task) >= ? - answers_used"
+    ledger.db.execute(f"UPDATE tasks SET held = 1 WHERE task {AMONG} AND {full}", (keys(tasks), ledger.policy.least))
 
 
 class _Found(NamedTuple):
@@ -70,16 +71,20 @@ class _Queue:
         ledger, listed = self.ledger, self.among is not None
         others = "(SELECT count(*) FROM leases WHERE leases.task = tasks.task AND worker != ?1 AND +expires > ?2)"
         current = f"n_answers > 0 OR prior NOTNULL OR flags & {GOLD}"  # else probas is from an earlier model
-        query = f"""SELECT task, answers_used, value, {others}, votes, {current}, probas
-            FROM tasks {"NOT INDEXED" if listed else f"INDEXED BY {index}"}
-            WHERE status = {OPEN} {condition} {f"AND task {AMONG.replace('?', '?5')}" * listed}
-            AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = ?1)
-            AND {others} < max(?3 - answers_used, 1) ORDER BY {order} LIMIT ?4"""
+        columns = f"task, answers_used, value, {others}, votes, {current}, draw, probas"
+        free = f"""status = {OPEN} {condition} AND {others} < max(?3 - answers_used, 1)
+            AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = ?1)"""
+        places = [f"NOT INDEXED WHERE task {AMONG.replace('?', '?5')}"]
+        if not listed:
+            lifted = "SELECT task FROM leases WHERE worker = ?1 UNION ALL SELECT task FROM leases WHERE expires <= ?2"
+            places = [f"INDEXED BY {index} WHERE held = 0", f"NOT INDEXED WHERE task IN ({lifted}) AND +held = 1"]
+        query = " UNION ALL ".join(f"SELECT {columns} FROM tasks {place} AND {free}" for place in places)
+        query += f" ORDER BY {order} LIMIT ?4"
         parameters = self.worker, time.time(), ledger.policy.least, n, *[self.among] * listed
         rows = ledger.db.execute(query, parameters).fetchall()
         if not rows:
             return _Found([], *np.zeros((6, 0)))
-        tasks, *numbers, blobs = zip(*rows, strict=True)
+        tasks, *numbers, _, blobs = zip(*rows, strict=True)
         used, value, shared, votes, is_current = np.array(numbers, float)
         probas = unpacked(blobs, len(ledger.classes))
         if ledger.allocator:
@@ -104,7 +109,7 @@ def _route(queue: _Queue, allocator: Allocator, n: int) -> list[Offer]:
     # Control and gold tasks go to whoever comes, the surest first.
     done = (state.n_answered + state.n_tasks - state.n_open) / max(2 * state.n_tasks, 1)
     reach = allocator.goal.shares(state.n_tasks)[0] * (EARLY + 1.2 * (1 - EARLY) * done)
-    trials = queue.find(f"AND flags & 3 AND draw <= {reach!r}", "draw", n + SHORTLIST // 4, "trials")
+    trials = queue.find(f"AND flags & 3 AND draw <= {reach:.2e}", "draw", n + SHORTLIST // 4, "trials")
     chosen = _surest(queue, trials)[:n]
     if newcomer and len(chosen) < n:
         chosen += _surest(queue, queue.find(f"AND value < {SAMPLE}", "value", n + SHORTLIST))

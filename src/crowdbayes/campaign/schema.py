@@ -38,10 +38,11 @@ ALTER TABLE tasks ADD COLUMN value REAL NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN draw REAL NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN flags INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN held INTEGER NOT NULL DEFAULT 0;  -- it has all the leases that it can take
 UPDATE tasks SET n_answers = (SELECT count(*) FROM answers WHERE answers.task = tasks.task), votes = answers_used,
     value = (1 - confidence(probas)) / (1 + answers_used);
-CREATE INDEX wanted ON tasks (value) WHERE status = 0;
-CREATE INDEX trials ON tasks (draw) WHERE status = 0 AND flags & 3;
+CREATE INDEX wanted ON tasks (held, value) WHERE status = 0;
+CREATE INDEX trials ON tasks (held, draw) WHERE status = 0 AND flags & 3;
 CREATE TABLE records (worker TEXT PRIMARY KEY, n_answers INTEGER NOT NULL) WITHOUT ROWID;
 INSERT INTO records SELECT worker, count(*) FROM answers GROUP BY worker;
 CREATE TABLE leases (
@@ -51,6 +52,7 @@ CREATE TABLE leases (
     PRIMARY KEY (task, worker)
 ) WITHOUT ROWID;
 CREATE INDEX expiry ON leases (expires);
+CREATE INDEX holder ON leases (worker);
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
     task TEXT NOT NULL,

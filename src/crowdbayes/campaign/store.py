@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from crowdbayes.campaign.schema import APPLICATION, VERSION, migrate
 from crowdbayes.io.atomic import PathLike, check_destination
 
 PATIENCE = 120.0  # seconds to wait for another process
+ROWS = 64  # to one INSERT
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes the result of `keys`
 _REMEDIES = {
     "SQLITE_FULL": "free some disk space and try again",
@@ -157,6 +159,16 @@ class Store:
                 raise InputError(f"{self.path} is not a crowdbayes campaign") from error
             remedy = next((f"; {advice}" for prefix, advice in _REMEDIES.items() if name.startswith(prefix)), "")
             raise InputError(f"{self.path}: {error}. Nothing was changed{remedy}") from error
+
+
+def insert(db: sqlite3.Connection, command: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Many rows to a statement, which is quicker than executemany alone."""
+    if rows:
+        whole, row = len(rows) - len(rows) % ROWS, f"({', '.join('?' * len(rows[0]))})"
+        if whole:
+            groups = (tuple(chain.from_iterable(rows[at : at + ROWS])) for at in range(0, whole, ROWS))
+            db.executemany(f"{command} VALUES {', '.join([row] * ROWS)}", groups)
+        db.executemany(f"{command} VALUES {row}", rows[whole:])
 
 
 def keys(names: Sequence[str]) -> str:
