@@ -35,7 +35,9 @@ def details(ledger: Ledger, tasks: Tasks) -> pd.DataFrame:
     sizes = tasks["n_answers"].astype(np.int64)
     late = (sizes - tasks["answers_used"]) * (tasks["status"] != OPEN)
     more: dict[str, Any] = {"n_answers": sizes, "late_answers": late, "by_expert": filled(tasks["verdict"])}
-    return decisions(ledger, tasks, **more | ({"control": marked(tasks, CONTROL)} if ledger.allocator else {}))
+    if ledger.allocator:
+        more["control"] = marked(tasks, CONTROL)
+    return decisions(ledger, tasks, **more)
 
 
 def retired(ledger: Ledger, names: list[str]) -> pd.DataFrame:

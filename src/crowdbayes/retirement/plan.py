@@ -59,7 +59,7 @@ class Plan:
             proportions = normalised(np.bincount(labels, minlength=len(proportions)) + 10 * proportions)
         distinct, times = np.unique(sources, return_counts=True)
         errors = [confusion(scorer, scorer.table[source], proportions) for source in distinct]
-        error, worth = np.average(errors, weights=times), float(scorer.worths[sources].mean())
+        error, worth = float(np.average(errors, weights=times)), float(scorer.worths[sources].mean())
         counts, ceiling = np.arange(min(most, HORIZON) + 1), np.full(HORIZON + 1, ODDS[-1])
         if len(scorer.power) == 1:
             # A model that does not allow for workers erring together is far too sure, most of all on few answers.
