@@ -16,6 +16,7 @@ from crowdbayes.campaign.judge import Answer, Judge
 from crowdbayes.data.answers import COLUMNS, Answers, check_frame, check_one_question
 from crowdbayes.data.books import text
 from crowdbayes.data.times import arrival_order, parsed_times
+from crowdbayes.io.zooniverse.scan import LOGGED_OUT
 from crowdbayes.kernels.arrays import Codes, Offsets
 from crowdbayes.kernels.segments import group
 
@@ -124,7 +125,7 @@ def unseen(rows: list[Row], stored: Sequence[Answer]) -> tuple[list[Row], int]:
     for row in rows:
         content, name = row[:2], row[2]
         if name is not None and name in contents:
-            if (before := contents[name]) != content:
+            if (before := contents[name]) != content and not _renamed(before, content):
                 raise InputError(
                     f"task {quoted(row[-1])} has the answer_id {quoted(name)} twice: {quoted(before[1])} by "
                     f"{quoted(before[0])}, and then {quoted(content[1])} by {quoted(content[0])}; "
@@ -138,6 +139,11 @@ def unseen(rows: list[Row], stored: Sequence[Answer]) -> tuple[list[Row], int]:
                 new.append(row)
         met.add(name)
     return new, repeated
+
+
+def _renamed(before: Answer, now: Answer) -> bool:
+    """Each Zooniverse export gives a logged-out volunteer another token."""
+    return bool(before[1] == now[1] and before[0].startswith(LOGGED_OUT) and now[0].startswith(LOGGED_OUT))
 
 
 def _one(value: Any) -> NDArray[Any]:
