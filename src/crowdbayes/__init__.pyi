@@ -20,6 +20,8 @@ from .models.dawid_skene import DawidSkene as DawidSkene
 from .models.demographic import DemographicBayes as DemographicBayes
 from .models.majority import MajorityVote as MajorityVote
 from .models.per_question import PerQuestion as PerQuestion
+from .models.subjects.estimators import Survey as Survey
+from .models.subjects.estimators import Workflow as Workflow
 from .report.page import write_report as write_report
 from .report.plots import plot as plot
 from .retirement.audit import certify as certify

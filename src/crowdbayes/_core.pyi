@@ -74,3 +74,19 @@ def closest(
     partner: Codes,
     kappa: Reals,
 ) -> None: ...
+
+class Sets:
+    def __init__(self, *tables: NDArray[Any]) -> None: ...
+    def count_into(self, *counts: Reals) -> None: ...
+    def judge(
+        self,
+        starts: Offsets,
+        ends: Offsets,
+        reply: Codes,
+        skill: Reals,
+        known: Codes,
+        dependence: float,
+        best: NDArray[np.uint8],
+        figures: Reals,
+        present: NDArray[np.float32] | None,
+    ) -> None: ...

@@ -8,6 +8,7 @@ from crowdbayes.io.atomic import PathLike
 from crowdbayes.models.base import Estimator
 from crowdbayes.models.per_question import PerQuestion, of_models
 from crowdbayes.models.registry import restore
+from crowdbayes.models.subjects.estimators import KINDS, SubjectModel, restore_subjects
 
 
 def load(path: PathLike, *, network: Any = None) -> Any:
@@ -26,13 +27,15 @@ def load(path: PathLike, *, network: Any = None) -> Any:
         return _crowd_model(content)
 
 
-def load_crowd_model(path: PathLike) -> Estimator | PerQuestion:
+def load_crowd_model(path: PathLike) -> Estimator | PerQuestion | SubjectModel:
     """As load, but of a BCCNet only the part that judges answers, which needs no PyTorch."""
     with archive.opened(path, path) as content:
         return _crowd_model(content["crowd"] if content["model"] == "BCCNet" else content)
 
 
-def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion:
+def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion | SubjectModel:
+    if content["model"] in KINDS:
+        return restore_subjects(content)
     if content["model"] != "PerQuestion":
         return restore(content)
     return of_models({question: restore(part) for question, part in content["models"]})

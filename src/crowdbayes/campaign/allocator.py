@@ -11,12 +11,13 @@ import numpy as np
 
 from crowdbayes.campaign.goal import Goal
 from crowdbayes.campaign.state import State
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, GOLD, SAMPLED, Tasks, filled, lots, marked
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, GOLD, SAMPLED, UNSURE, Tasks, filled, lots, marked
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
 from crowdbayes.retirement.plan import PRICES, Outlook, Plan
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
 OWED, SAMPLE = 1000.0, 500.0  # the values of a task under min_answers, and of a control or gold task that goes on
+DUE = 0.5  # the least value of a subject that must not retire yet. Only a budget's price can pass it
 # An answer also teaches the model, so it counts as cheap at first: half price after so many that follow another on
 # their task. A budget has few to spare for that.
 CARE, BUDGET_CARE = 2000, 20
@@ -46,10 +47,14 @@ class Allocator:
 
     def outlook(self, tasks: Tasks) -> Outlook:
         """Answers to a task that is stuck have no value."""
-        outlook = self.plan.outlook(tasks["probas"], tasks["votes"], 1 + JITTER * (lots(tasks) - 0.5))
+        outlook = self.plan.outlook(
+            tasks["probas"], tasks["votes"], tasks["stake"] * (1 + JITTER * (lots(tasks) - 0.5))
+        )
         if (long := tasks["answers_used"] >= STUCK).any():
             hopeless = self.plan.at_best(outlook, tasks["votes"]) > HOPELESS
             outlook.value[long & _undecided(tasks) & (hopeless | (tasks["answers_used"] >= 2 * STUCK))] = 0
+        if (unsure := marked(tasks, UNSURE) & (tasks["answers_used"] < self.goal.length)).any():
+            outlook.value[unsure] = np.maximum(outlook.value[unsure], DUE)
         return outlook
 
     def decide(self, tasks: Tasks, state: State, leased: Flags) -> None:
@@ -76,6 +81,7 @@ class Allocator:
         referred = ~known & (_undecided(tasks) | unseen | (1 - tasks["probas"].max(axis=1) > state.doubt))
         if self.goal.thresholds is not None:
             referred = ~known & ~self._passes(tasks, np.where(tasks["status"] == RETIRED, REOPEN, 1))
+        referred |= ~known & marked(tasks, UNSURE)
         sampled = np.where(known, sampled, closed & ~referred & marked(tasks, AUDIT))
         tasks["flags"] = tasks["flags"] & ~SAMPLED | SAMPLED * sampled
         tasks["status"] = np.where(closed, np.where(~known & (referred | sampled), NEEDS_EXPERT, RETIRED), OPEN)
@@ -135,7 +141,9 @@ class Allocator:
     def _wanted(self, tasks: Tasks, value: Reals, state: State) -> Flags:
         is_open = tasks["status"] == OPEN
         if self.goal.thresholds is not None:
-            return ~self._passes(tasks, np.where(is_open, self._care(state), REOPEN))
+            return ~self._passes(tasks, np.where(is_open, self._care(state), REOPEN)) | (
+                marked(tasks, UNSURE) & (value >= DUE)
+            )
         return np.asarray(value > state.price * np.where(is_open, self._care(state), REOPEN))
 
     def _passes(self, tasks: Tasks, leeway: Reals) -> Flags:

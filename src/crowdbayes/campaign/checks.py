@@ -8,7 +8,6 @@ from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, SAMPLED, Tasks, filled, marked
 from crowdbayes.kernels.arrays import Flags, Reals
-from crowdbayes.kernels.sequential import decide
 from crowdbayes.retirement.policy import OPEN, RETIRED
 
 ENOUGH = 10  # tasks, before a figure is said to rest on them
@@ -64,17 +63,16 @@ def checks(ledger: Ledger, allocator: Allocator) -> Checks:
 
 
 def _against_the_crowd(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> tuple[Reals, Sample]:
-    answers, early = ledger.answers(tasks), tasks.copy()
-    early["probas"] = ledger.judge.whole(tasks, answers, tasks["stopped"]).probas
-    early["status"], early["answers_used"] = OPEN, tasks["stopped"]
+    judge, answers = ledger.judge, ledger.answers(tasks)
+    early, final = judge.judged(tasks, answers, tasks["stopped"]), judge.judged(tasks, answers)
+    early["status"] = OPEN
     allocator.conclude(early, np.ones(len(early), bool), ledger.state)
-    label, final = decide(early["probas"])[0], ledger.judge.whole(tasks, answers).probas
-    retired = early["status"] == RETIRED
-    sample = Sample(1 - final[np.arange(len(label)), label], 1 - early["probas"].max(axis=1), retired)
-    return (label != decide(final)[0])[retired].astype(float), sample
+    label, retired = judge.labels(early), early["status"] == RETIRED
+    sample = Sample(1 - judge.chances(final, label), 1 - early["probas"].max(axis=1), retired)
+    return (label != judge.labels(final))[retired].astype(float), sample
 
 
 def _against_the_experts(ledger: Ledger, tasks: Tasks) -> Sample:
-    crowd = ledger.judge.whole(tasks, ledger.answers(tasks)).probas
-    wrong = decide(crowd)[0] != decide(tasks["probas"])[0]
-    return Sample(wrong.astype(float), 1 - crowd.max(axis=1), marked(tasks, SAMPLED))
+    crowd = ledger.judge.judged(tasks, ledger.answers(tasks))
+    wrong = ledger.judge.labels(crowd) != ledger.judge.labels(tasks)
+    return Sample(wrong.astype(float), 1 - crowd["probas"].max(axis=1), marked(tasks, SAMPLED))

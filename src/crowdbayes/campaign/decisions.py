@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -61,9 +62,9 @@ def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes]) -> No
     keep_to_budget(ledger)
 
 
-def take_verdicts(ledger: Ledger, verdicts: dict[str, int]) -> None:
+def take_verdicts(ledger: Ledger, verdicts: dict[str, Any]) -> None:
     before = existing(ledger, list(verdicts))
-    after = ledger.ruled(before, [verdicts[name] for name in before["task"]])
+    after = ledger.judge.ruled(before, [verdicts[name] for name in before["task"]])
     after["status"], after["flags"] = RETIRED, after["flags"] & ~GOLD
     ledger.state.n_verdicts += int(np.count_nonzero(after["verdict"] != before["verdict"]))
     ledger.save(before, after, "verdict")
@@ -89,15 +90,16 @@ def existing(ledger: Ledger, names: list[str]) -> Tasks:
 
 def score(ledger: Ledger, tasks: Tasks, answers: Sequence[Sequence[Answer]]) -> None:
     """Gives tasks the probabilities of all their answers. An expert's verdict stays."""
-    probas, tasks["answers_used"], tasks["votes"] = ledger.judge.whole(tasks, answers)
-    np.copyto(tasks["probas"], probas, where=~filled(tasks["verdict"])[:, None])
+    found, free = ledger.judge.judged(tasks, answers), ~filled(tasks["verdict"])
+    tasks["answers_used"], tasks["votes"] = found["answers_used"], found["votes"]
+    tasks[free] = found[free]
 
 
 def walk(ledger: Ledger, tasks: Tasks, answers: Sequence[Sequence[Answer]]) -> None:
     """Gives tasks the probabilities and status at which the policy stops."""
-    tasks["probas"], used, status = ledger.policy.stops(ledger.judge.evidence(tasks, answers), None, 1)
-    tasks["status"] = np.where((status == OPEN) & rows.marked(tasks, ENDED), NEEDS_EXPERT, status)
-    tasks["answers_used"] = tasks["votes"] = used
+    ledger.judge.walk(tasks, answers, ledger.policy)
+    tasks["status"][(tasks["status"] == OPEN) & rows.marked(tasks, ENDED)] = NEEDS_EXPERT
+    tasks["votes"] = used = tasks["answers_used"]
     tasks["value"] = (1 - tasks["probas"].max(axis=1)) / (1 + used)
 
 

@@ -64,6 +64,7 @@ class Batch:
 
 def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
     """From a frame, Answers, or one answer as a mapping, which is spared the cost of making a frame."""
+    data = judge.rows(data)
     columns: Any = data.to_frame() if isinstance(data, Answers) else data
     if isinstance(data, Mapping):
         if not data.keys() >= {*COLUMNS}:
@@ -84,6 +85,7 @@ def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
         order = arrival_order(parsed) if len(index) > 1 else rows
         rows, dated = order[label.codes[order] >= 0].astype(np.int64), parsed.dtype.kind == "M"
         times = _seconds(parsed) if parsed.dtype.kind in "mM" else parsed.to_numpy()
+    dropped = Counter({"no label": len(index) - len(rows)}) + Counter(getattr(data, "attrs", {}).get("dropped"))
     return Batch(
         task,
         worker,
@@ -94,7 +96,7 @@ def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
         rows,
         given["task"].dtype.kind in "iu",
         dated,
-        {"no label": len(index) - len(rows)} if len(rows) < len(index) else {},
+        dict(dropped),
     )
 
 

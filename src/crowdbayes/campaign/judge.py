@@ -1,24 +1,21 @@
 """Scores stored answers, which are text, without the cost of coding a frame."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes.campaign.tasks import Tasks, filled, unpacked
 from crowdbayes.data.books import locate_label, words
+from crowdbayes.data.gold import align_gold, clean_truth
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Reals, log
-from crowdbayes.kernels.sequential import Evidence, walk
+from crowdbayes.kernels.sequential import Evidence, decide, walk
 from crowdbayes.models.scorer import Scorer
+from crowdbayes.retirement.policy import Policy
 
 Answer = tuple[Any, ...]  # worker, label, answer_id, and anything after those
-
-
-class Judged(NamedTuple):
-    probas: Reals
-    used: Codes
-    votes: Reals
 
 
 class Judge:
@@ -29,6 +26,15 @@ class Judge:
         self._rows = np.array([*range(len(scheme.labels)), *[-1] * len(scheme.idle)], np.int32)
         self._votes = (scheme.label_class >= 0).astype(np.int32)
         self.prior = np.exp(scorer.log_prior - np.logaddexp.reduce(scorer.log_prior))
+
+    def rows(self, data: Any) -> Any:
+        """A user's answers, with a row for each that is to be stored."""
+        return data.answers if isinstance(data, Export) else data
+
+    def vote(self, label: str) -> Any:
+        """What a stored label says that the task is, or None."""
+        row = self._rows[self._labels[label]]
+        return self.scorer.scheme.label_class[row] if row >= 0 and self._votes[row] else None
 
     def spelled(self, labels: list[str]) -> list[str]:
         """As the model spells them. A label that it does not know is refused."""
@@ -67,13 +73,42 @@ class Judge:
         tables = table, prior, scorer.power, worth, scorer.lead
         return Evidence(indptr, worker, label, source, self._rows, self._votes, *tables)
 
-    def whole(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], first: Any = None) -> Judged:
-        """From all of each task's answers, or from the first so many of each that count."""
+    def judged(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], first: Any = None) -> Tasks:
+        """A copy, with what all of each task's answers say, or the first so many of each that count."""
         if first is not None:
             answers = [own[:n] for own, n in zip(self._counted(answers), first, strict=True)]
-        evidence = self.evidence(tasks, answers)
-        probas, used, _ = walk(evidence, 1)
-        return Judged(probas, used, evidence.votes())
+        evidence, tasks = self.evidence(tasks, answers), tasks.copy()
+        tasks["probas"], tasks["answers_used"], _ = walk(evidence, 1)
+        tasks["votes"] = evidence.votes()
+        return tasks
+
+    def walk(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], policy: Policy) -> None:
+        """Gives tasks the probabilities, answers and status at which a policy stops."""
+        tasks["probas"], tasks["answers_used"], tasks["status"] = policy.stops(self.evidence(tasks, answers), None, 1)
+
+    def labels(self, tasks: Tasks) -> Any:
+        """As the events keep them."""
+        return decide(tasks["probas"])[0]
+
+    def chances(self, tasks: Tasks, labels: Any) -> Reals:
+        return np.asarray(tasks["probas"][np.arange(len(tasks)), labels])
+
+    def shown(self, labels: Any) -> dict[str, Any]:
+        """The column label, and any others."""
+        return {"label": self.scorer.scheme.classes.take(np.asarray(labels, int)).array}
+
+    def verdicts(self, truth: Any, what: str) -> dict[str, Any]:
+        """An expert's labels by task."""
+        series = clean_truth(truth, what)
+        codes = align_gold(series, series.index, what).classes(self.scorer.scheme, what)
+        return dict(zip(words(series.index), codes.tolist(), strict=True))
+
+    def ruled(self, tasks: Tasks, labels: Any) -> Tasks:
+        """A copy, with an expert's labels."""
+        tasks, codes = tasks.copy(), np.asarray(labels, int)
+        tasks["verdict"], tasks["probas"] = words(self.scorer.scheme.classes).to_numpy(object)[codes], 0
+        tasks["probas"][np.arange(len(tasks)), codes] = 1
+        return tasks
 
     def _counted(self, answers: Sequence[Sequence[Answer]]) -> Sequence[Sequence[Answer]]:
         return [_firsts(own) for own in answers] if self.scorer.repeats == "first" else answers

@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, warn
+from crowdbayes.campaign import subjects
 from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.checks import checks
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answers
+from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger, store_model
 from crowdbayes.campaign.state import State
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.kernels.arrays import Reals
-from crowdbayes.kernels.sequential import decide
-from crowdbayes.models.base import Estimator, fitted_with, is_fitted, needs_gold, refitted
+from crowdbayes.models.base import fitted_with, is_fitted, needs_gold, refitted
+from crowdbayes.models.subjects.estimators import SubjectModel
 from crowdbayes.retirement.policy import OPEN
 
 # It takes stock when the answers, the tasks or the verdicts have grown by a factor, so all refits together cost a fixed
@@ -50,7 +52,7 @@ def claim(allocator: Allocator, state: State) -> int:
 
 
 class Learned(NamedTuple):
-    model: Estimator
+    model: Model
     seen: int  # answers and verdicts
 
 
@@ -66,6 +68,8 @@ def fit(ledger: Ledger) -> Learned | None:
         query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {AUDIT}"
         gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
         attributes = ledger.attributes(answers.workers)
+    if isinstance(first, SubjectModel):
+        return Learned(subjects.learned(first, answers, gold), seen)
     if attributes is None and by:
         warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
         attributes = pd.DataFrame("", answers.workers, by)
@@ -91,7 +95,7 @@ def rejudge(ledger: Ledger, reopen: bool) -> tuple[Tasks, Tasks]:
     after = before.copy()
     for part, answers in with_answers(ledger, after):
         walk(ledger, part, answers)
-    differs = _differs(before, after)
+    differs = _differs(ledger, before, after)
     changed = (before["status"] == OPEN) | (differs & reopen)
     ledger.save(before[changed], after[changed], "refit")
     return before[differs], after[differs]
@@ -118,7 +122,7 @@ def review(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, Ta
     ledger.save(before, after, "refit")
     keep_to_budget(ledger)
     state.reviewed_spare = allocator.spare(state)
-    differs = _differs(before, after)
+    differs = _differs(ledger, before, after)
     return before[differs], after[differs]
 
 
@@ -137,8 +141,8 @@ def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) 
     return rows.joined([some, fresh], len(ledger.classes)), counts
 
 
-def _differs(before: Tasks, after: Tasks) -> Any:
-    differs = (before["status"] != after["status"]) | (decide(before["probas"])[0] != decide(after["probas"])[0])
+def _differs(ledger: Ledger, before: Tasks, after: Tasks) -> Any:
+    differs = (before["status"] != after["status"]) | (ledger.judge.labels(before) != ledger.judge.labels(after))
     return differs & ((before["status"] != OPEN) | (after["status"] != OPEN)) & ~filled(before["verdict"])
 
 

@@ -15,7 +15,8 @@ from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.allocator import OWED, Allocator
 from crowdbayes.campaign.goal import Goal
 from crowdbayes.campaign.intake import STORED, Row
-from crowdbayes.campaign.judge import Answer, Judge
+from crowdbayes.campaign.judge import Answer
+from crowdbayes.campaign.kinds import Model, content_of, judge_of, model_from
 from crowdbayes.campaign.state import State
 from crowdbayes.campaign.store import AMONG, Store, insert, keys
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, GOLD, Tasks, filled
@@ -24,10 +25,6 @@ from crowdbayes.data.books import as_list, encode, words
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Flags
-from crowdbayes.kernels.sequential import decide
-from crowdbayes.models.base import Estimator, fit_of, is_fitted, scorer_of, settings_of, stored
-from crowdbayes.models.blank import blank_scorer
-from crowdbayes.models.registry import restore, unfitted
 from crowdbayes.retirement.certificate import Certificate, from_json
 from crowdbayes.retirement.plan import Plan
 from crowdbayes.retirement.policy import OPEN, RETIRED, Policy
@@ -62,15 +59,14 @@ class Ledger:
         [(generation,)] = self.db.execute("SELECT max(generation) FROM model")
         if generation != self._generation:
             self.model = self.stored_model("DESC")
-            fit = fit_of(self.model) if is_fitted(self.model) else None
-            self.scorer = blank_scorer(self.model) if fit is None else scorer_of(self.model)
-            self.classes, self.judge = self.scorer.scheme.classes, Judge(self.scorer, self.attributes)
+            self.judge, fit = judge_of(self.model, self.attributes)
+            self.scorer, self.classes = self.judge.scorer, self.judge.scorer.scheme.classes
             # By source: how many answers the model knows of. One that serves a group has all of its members'.
             self.fitted_answers = np.bincount(self.scorer.source, fit and fit.counts.sum(axis=(1, 2)))
             self.policy = Policy.of(self.scorer, *map(store.setting, ("threshold", "min_answers", "max_answers")))
             saved, goal = store.setting("certificate"), store.setting("goal")
             self.certificate: Certificate | None = None if saved is None else from_json(saved, store.path)
-            self.gold: dict[str, int] = store.setting("gold")
+            self.gold: dict[str, Any] = store.setting("gold")
             self.allocator: Allocator | None = None  # if there is none, the policy decides
             if goal is not None:
                 plan = Plan.of(self.scorer, fit, self.policy.most)
@@ -78,10 +74,10 @@ class Ledger:
             self._generation = generation
         return int(generation)
 
-    def stored_model(self, order: Literal["ASC", "DESC"]) -> Estimator:
+    def stored_model(self, order: Literal["ASC", "DESC"]) -> Model:
         [(file,)] = self.db.execute(f"SELECT file FROM model ORDER BY generation {order} LIMIT 1")
         with archive.opened(io.BytesIO(file), f"the model in {self.store.path}") as content:
-            return restore(content) if "fit" in content else unfitted(content)
+            return model_from(content)
 
     def select(self, clause: str = "", *parameters: Any, index: str = "") -> Tasks:
         source = f"tasks INDEXED BY {index}" if index else "tasks"
@@ -108,20 +104,13 @@ class Ledger:
             new["value"] = OWED + rows.lots(new)
             new["flags"] = CONTROL * (new["draw"] < control) + AUDIT * (new["draw"] >= 1 - audit)
             if self.gold:
-                codes = np.array([self.gold.get(name, -1) for name in new["task"]])
-                new["flags"][codes >= 0], new["draw"][codes >= 0] = GOLD, 0
-                new[codes >= 0] = self.ruled(new[codes >= 0], codes[codes >= 0])
+                known = np.array([name in self.gold for name in new["task"]], bool)
+                new["flags"][known], new["draw"][known] = GOLD, 0
+                new[known] = self.judge.ruled(new[known], [self.gold[name] for name in new["task"][known]])
             state.promised += self.allocator.promised(new)
         state.n_tasks += len(new)
         state.n_open += len(new)
         return rows.joined([known, new], len(self.classes)), np.arange(len(names)) >= len(known)
-
-    def ruled(self, tasks: Tasks, codes: Any) -> Tasks:
-        """A copy, with an expert's classes."""
-        tasks = tasks.copy()
-        tasks["verdict"], tasks["probas"] = words(self.classes).to_numpy(object)[codes], 0
-        tasks["probas"][np.arange(len(tasks)), codes] = 1
-        return tasks
 
     def save(self, before: Tasks, after: Tasks, cause: str) -> None:
         """Writes tasks, keeps the totals, and logs each change of a status and of a decided task's label."""
@@ -134,8 +123,8 @@ class Ledger:
         if was_open.all() and is_open.all():
             return
         state.n_reopened += int(np.count_nonzero(is_open & ~was_open & (after["answers_used"] > 0)))
-        label = decide(after["probas"])[0]
-        relabelled = (label != decide(before["probas"])[0]) | (after["verdict"] != before["verdict"])
+        label = self.judge.labels(after)
+        relabelled = (label != self.judge.labels(before)) | (after["verdict"] != before["verdict"])
         logged = (after["status"] != before["status"]) | (~is_open & relabelled)
         columns = after["task"], after["status"], label, after["probas"].max(axis=1), after["answers_used"]
         events = zip(*(values[logged].tolist() for values in (*columns, before["status"])), strict=True)
@@ -202,9 +191,9 @@ class Ledger:
         return pd.DataFrame(list(map(json.loads, found.values())), pd.Index(found), self.by) if found else None
 
 
-def store_model(store: Store, model: Estimator) -> None:
+def store_model(store: Store, model: Model) -> None:
     """The file keeps the latest model, and the first, from which every refit starts."""
     file = io.BytesIO()
-    archive.dump(file, stored(model) if is_fitted(model) else settings_of(model))
+    archive.dump(file, content_of(model))
     generation = store.db.execute("INSERT INTO model (file) VALUES (?)", (file.getbuffer(),)).lastrowid
     store.db.execute("DELETE FROM model WHERE generation NOT IN (?, (SELECT min(generation) FROM model))", [generation])

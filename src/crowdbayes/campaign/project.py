@@ -11,18 +11,19 @@ import pandas as pd
 from crowdbayes._errors import CrowdWarning, InputError, real, warn, whole
 from crowdbayes.campaign import decisions, learner, routing, tables
 from crowdbayes.campaign.intake import REPEATED, column, read_batch
+from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.start import start
+from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.summary import Summary, summary
-from crowdbayes.campaign.tasks import packed
+from crowdbayes.campaign.tasks import Tasks, packed
 from crowdbayes.data.answers import Data
 from crowdbayes.data.books import as_list, text, words
-from crowdbayes.data.gold import align_gold, clean_truth
 from crowdbayes.data.priors import probabilities
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.kernels.arrays import Reals
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.sequential import UNLIMITED
-from crowdbayes.models.base import Estimator
+from crowdbayes.models.subjects.outline import one_survey
 from crowdbayes.retirement.certificate import Certificate
 from crowdbayes.retirement.policy import OPEN
 
@@ -43,7 +44,7 @@ class Campaign:
     def create(
         cls,
         path: PathLike,
-        model: Estimator,
+        model: Model,
         threshold: Any = None,
         *,
         budget: float | None = None,
@@ -63,7 +64,8 @@ class Campaign:
         retires tasks as `retire` would on the same order, and a decision, once made, stands.
 
         Args:
-            model: If it is not fitted, it must name its classes.
+            model: If it is not fitted, it must name its classes. With a `Survey` or a `Workflow`, a task is a
+                subject, and an answer is all that one worker said about it, whose rows must come in one call.
             threshold: As in `retire`, in place of a budget or an error.
             budget: The mean answers a task to spend, all counted.
             error: The share of wrong labels to aim at.
@@ -78,7 +80,7 @@ class Campaign:
         return cls(path)
 
     @property
-    def model(self) -> Estimator:
+    def model(self) -> Any:
         """The model that judges new answers. It is not fitted until the campaign has first learned."""
         with self._ledger.transaction() as ledger:
             return ledger.model
@@ -95,7 +97,11 @@ class Campaign:
             return ledger.certificate
 
     def add(
-        self, answers: Data | Mapping[str, Any], *, workers: pd.DataFrame | None = None, price: float | None = None
+        self,
+        answers: Data | Export | Mapping[str, Any],
+        *,
+        workers: pd.DataFrame | None = None,
+        price: float | None = None,
     ) -> pd.DataFrame:
         """Takes a frame of answers, or one as a mapping, and returns the tasks that this retires.
 
@@ -125,6 +131,8 @@ class Campaign:
         with self._ledger.transaction(write=True) as ledger:
             priors, mark = {}, ledger.last_event()
             if task_prior is not None:
+                if isinstance(ledger.judge, SubjectJudge):
+                    raise InputError("a campaign of whole subjects takes no task_prior")
                 values = probabilities(task_prior, ledger.classes, "task_prior")
                 priors = dict(zip(words(task_prior.index), packed(values), strict=True))
             given = pd.Index([*as_list(tasks), *([] if task_prior is None else task_prior.index)], tupleize_cols=False)
@@ -138,10 +146,8 @@ class Campaign:
 
         A refit uses them as gold, but for those on the audit's tasks, which measure the error.
         """
-        series = clean_truth(verdicts, "the verdicts")
         with self._ledger.transaction(write=True) as ledger:
-            codes = align_gold(series, series.index, "the verdicts").classes(ledger.scorer.scheme, "a verdict")
-            decisions.take_verdicts(ledger, dict(zip(words(series.index), codes.tolist(), strict=True)))
+            decisions.take_verdicts(ledger, ledger.judge.verdicts(verdicts, "the verdicts"))
             result, due = self._outcome(ledger.last_event())
         self._learned(result, due)
 
@@ -294,11 +300,20 @@ def changes_after(campaign: Campaign, event: int) -> list[tuple[int, str, int]]:
         return ledger.db.execute("SELECT id, task, status FROM events WHERE id > ? ORDER BY id", (event,)).fetchall()
 
 
-def probabilities_of(campaign: Campaign) -> tuple[pd.Index, Reals]:
-    """Every task's id as text, and its probabilities."""
+def survey_of(campaign: Campaign, question: str | None = None) -> pd.DataFrame:
+    """The table of its survey, from all answers and verdicts, with each subject's answers_used and status."""
     with campaign._ledger.transaction() as ledger:  # noqa: SLF001
+        if not isinstance(judge := ledger.judge, SubjectJudge):
+            raise InputError("this campaign has no survey")
         tasks = ledger.select()
-    return pd.Index(tasks["task"]), tasks["probas"]
+        status = tables.decisions(ledger, tasks, ordered=True)
+        table = judge.whole(tasks, ledger.answers(tasks), status.index).survey(one_survey(judge.subjects, question))
+    return table.join(status[["answers_used", "status"]])
+
+
+def tasks_of(campaign: Campaign) -> Tasks:
+    with campaign._ledger.transaction() as ledger:  # noqa: SLF001
+        return ledger.select()
 
 
 def _names(tasks: Any) -> list[str] | None:

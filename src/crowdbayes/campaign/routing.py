@@ -10,7 +10,7 @@ from crowdbayes.campaign.allocator import SAMPLE, Allocator
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.store import AMONG, keys
 from crowdbayes.campaign.tasks import GOLD, unpacked
-from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.retirement.plan import confusion, likelihoods, strength
 from crowdbayes.retirement.policy import OPEN
 
@@ -89,6 +89,7 @@ class _Queue:
         probas = unpacked(blobs, len(ledger.classes))
         if ledger.allocator:
             probas = np.where(is_current[:, None], probas, ledger.judge.prior)
+        probas = normalised(probas)
         gain = ledger.scorer.gain(probas, votes, self.matrix)
         return _Found(list(tasks), used, value, shared > 0, probas, votes, gain)
 

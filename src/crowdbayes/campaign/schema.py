@@ -39,6 +39,8 @@ ALTER TABLE tasks ADD COLUMN draw REAL NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN flags INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN held INTEGER NOT NULL DEFAULT 0;  -- it has all the leases that it can take
+ALTER TABLE tasks ADD COLUMN label TEXT;
+ALTER TABLE tasks ADD COLUMN stake REAL NOT NULL DEFAULT 1;
 UPDATE tasks SET n_answers = (SELECT count(*) FROM answers WHERE answers.task = tasks.task), votes = answers_used,
     value = (1 - confidence(probas)) / (1 + answers_used);
 CREATE INDEX wanted ON tasks (held, value) WHERE status = 0;
@@ -57,7 +59,7 @@ CREATE TABLE events (
     id INTEGER PRIMARY KEY,
     task TEXT NOT NULL,
     status INTEGER NOT NULL,
-    label INTEGER NOT NULL,  -- its place among the sorted classes
+    label INTEGER NOT NULL,  -- its place among the sorted classes, or the JSON text of a subject's
     confidence REAL NOT NULL,
     answers_used INTEGER NOT NULL,
     former_status INTEGER NOT NULL,

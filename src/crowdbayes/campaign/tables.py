@@ -10,7 +10,7 @@ from crowdbayes.campaign.routing import Offer
 from crowdbayes.campaign.store import AMONG, keys
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled, marked
 from crowdbayes.data.books import encode
-from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, Stops
+from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, decision_table
 
 
 def ids(ledger: Ledger, tasks: Any) -> pd.Index:
@@ -26,8 +26,10 @@ def decisions(ledger: Ledger, tasks: Tasks, ordered: bool = False, **more: Any) 
     if not ordered and len(tasks) > 1:
         order = np.argsort(index.to_numpy() if ledger.state.integer_ids else encode(index)[0])
         index = index[order]
-    stops = Stops(*(np.ascontiguousarray(tasks[name][order]) for name in ("probas", "answers_used", "status")))
-    table = stops.table(index, ledger.classes)
+    confidence, used, status = tasks["probas"].max(axis=1), tasks["answers_used"], tasks["status"]
+    table = decision_table(
+        ledger.judge.shown(ledger.judge.labels(tasks)[order]), confidence[order], used[order], status[order], index
+    )
     return table.assign(**{name: values[order] for name, values in more.items()}) if more else table
 
 
@@ -62,7 +64,7 @@ def events(ledger: Ledger, after: int, limit: int | None) -> pd.DataFrame:
     columns = {
         "task": ids(ledger, task).array,
         "status": STATUSES.take(np.array(status, int)).array,
-        "label": ledger.classes.take(np.array(label, int)).array,
+        "label": ledger.judge.shown(label)["label"],
         "confidence": np.array(confidence, float),
         "answers_used": np.array(used, np.int64),
         "former_status": STATUSES.take(np.array(former, int)).array,
@@ -95,7 +97,7 @@ def expert_queue(ledger: Ledger, n: int | None) -> pd.DataFrame:
     """Audit tasks take every other place, in their random order, so that any start of the queue gives a fair sample."""
     tasks = ledger.select(f"WHERE status = {NEEDS_EXPERT}")
     audit, probas = marked(tasks, AUDIT), tasks["probas"]
-    risk = ledger.allocator.plan.risk(probas) if ledger.allocator else 1 - probas.max(axis=1)
+    risk = tasks["stake"] * ledger.allocator.plan.risk(probas) if ledger.allocator else 1 - probas.max(axis=1)
     place = np.empty(len(tasks))
     for chosen, key in ((~audit, -risk), (audit, -tasks["draw"])):
         place[chosen] = np.argsort(np.argsort(key[chosen], kind="stable"))

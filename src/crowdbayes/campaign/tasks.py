@@ -17,6 +17,7 @@ GOLD = 2  # its class was known from the start, and its answers test the workers
 AUDIT = 4  # goes to the experts even if the crowd settles it
 SAMPLED = 8  # and that is the only reason why it did
 ENDED = 16  # can get no more answers
+UNSURE = 32  # a subject that must not retire yet, whatever another answer costs
 
 _FIELDS = {
     "task": object,
@@ -30,6 +31,8 @@ _FIELDS = {
     "draw": float,  # uniform in [0, 1): it chooses the samples, and breaks ties
     "flags": np.int32,
     "stopped": np.int32,  # for a control task, the answers after which any other would have stopped, or 0
+    "label": object,  # of a whole subject, as JSON; or None, where probas says it
+    "stake": float,  # what an error in it would cost
 }
 COLUMNS = ", ".join([*_FIELDS, "probas"])
 LOTS = 4096
@@ -45,6 +48,7 @@ def blank(names: Sequence[str], probas: Reals) -> Tasks:
     """Open tasks without answers."""
     tasks = np.zeros(len(names), _dtype(len(probas)))
     tasks["task"], tasks["prior"], tasks["verdict"], tasks["probas"] = _objects(names), None, None, probas
+    tasks["label"], tasks["stake"] = None, 1
     return tasks
 
 

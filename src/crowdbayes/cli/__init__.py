@@ -20,6 +20,7 @@ from crowdbayes.cli import (
     retire,
     study,
     suggest,
+    survey,
     train,
 )
 from crowdbayes.cli.console import Command
@@ -29,6 +30,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for function in (
     demo.demo,
     aggregate.aggregate,
+    survey.survey,
     report.report,
     convert.convert,
     rehearse.rehearse,

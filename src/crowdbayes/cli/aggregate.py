@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from crowdbayes._errors import about, one_of, quoted
+from crowdbayes._errors import InputError, about, one_of, quoted
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 
@@ -28,6 +28,11 @@ def aggregate(
     workers_out: options.WorkersOut = None,
     save_model: options.SaveModel = None,
     shape: Shape = "auto",
+    wide: Annotated[
+        bool,
+        options.option("--wide", help="Judge each task's questions together, with their branches: a row per task."),
+    ] = False,
+    nothing: options.Nothing = None,
 ) -> None:
     """Give each task a label and a confidence."""
     from crowdbayes.cli import results
@@ -36,7 +41,18 @@ def aggregate(
 
     model: Any = fitting.model(meaning)
     one_of("--shape", shape, ("auto", "long", "wide"))
-    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
+    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=wide)
+    if wide:
+        from crowdbayes.cli import subjects
+
+        if shape == "long":
+            raise InputError("pass --wide or --shape long, not both")
+        model = subjects.new_model(fitting, meaning, options.Whole(nothing=nothing))
+        subjects.describe(model.fit(data.export, data.gold, workers=data.workers), data)
+        results.write_fit(model, model.table_, output, save_model, workers_out, data.export.tasks)
+        return
+    if data.export.surveys:
+        say("  note: this judges each choice of a survey on its own; --wide and the command survey judge them together")
     model = PerQuestion(model) if data.several else model
     model.fit(data.for_model(model), true_labels=data.gold, workers=data.workers)
     models: dict[str, Any] = model.models_ if data.several else {"".join(data.export.questions): model}
@@ -55,8 +71,4 @@ def aggregate(
         table = results.by_subject(models)
     else:
         table = stacked({question: results.fitted_table(part) for question, part in models.items()})
-    if save_model:
-        model.save(save_model)
-    if workers_out:
-        results.write_result(model.workers_, workers_out)
-    results.write_result(table, output, data.export.tasks)
+    results.write_fit(model, table, output, save_model, workers_out, data.export.tasks)

@@ -24,6 +24,7 @@ def init(
     reading: options.Reads,
     meaning: options.Means,
     fitting: options.Fits,
+    whole: options.Wholly,
     model: options.MaybeModel = None,
     budget: options.Budget = None,
     error: options.Error = None,
@@ -32,11 +33,15 @@ def init(
     audit: Annotated[float | None, option(help="The share that go to the experts at random.", metavar="P")] = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Start a campaign. Name each --class, and it learns as answers come; or give a fitted --model."""
-    from crowdbayes.cli import inputs
+    """Start a campaign. With each --class, --survey or --workflows it learns as answers come; or give a --model."""
+    from crowdbayes.cli import inputs, subjects
+    from crowdbayes.models.subjects.estimators import SubjectModel
 
-    chosen = inputs.saved_or_new(model, fitting, meaning)
-    known = None if gold is None else inputs.truth_file(gold, reading)
+    if model is None and (whole.survey or reading.workflows):
+        chosen = subjects.with_rules(subjects.designed(reading, fitting, meaning, whole), whole)
+    else:
+        chosen = subjects.with_rules(inputs.saved_or_new(model, fitting, meaning), whole)
+    known = None if gold is None else inputs.truth_file(gold, reading, isinstance(chosen, SubjectModel))
     aims: dict[str, Any] = {"budget": budget, "error": error, "control": control, "audit": audit, "seed": seed}
     cb.Campaign.create(campaign, chosen, true_labels=known, **aims, **policy.keywords()).close()
     say(f"started {campaign}")
@@ -60,18 +65,22 @@ def add(
     from crowdbayes.campaign.project import one_change
     from crowdbayes.cli import inputs
     from crowdbayes.cli.results import write_result
+    from crowdbayes.models.subjects.estimators import SubjectModel
 
     if not (answers or gold or tasks or task_prior):
         raise InputError("name a file of answers, or pass --gold, --tasks or --task-prior")
     with cb.Campaign(campaign) as project:
-        data = None if answers is None else inputs.read_inputs(answers, reading, gold=gold, workers=workers)
-        verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading)
+        whole = isinstance(project.model, SubjectModel)
+        data = (
+            None if answers is None else inputs.read_inputs(answers, reading, gold=gold, workers=workers, whole=whole)
+        )
+        verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading, whole)
         announced = None if tasks is None else inputs.task_table(tasks, reading).index
         prior = inputs.task_prior_file(task_prior, reading)
         with one_change(project):  # all of the files go in, or none
             retired = [project.add_tasks(announced, task_prior=prior)]
             if data:
-                retired.append(project.add(data.answers(), workers=data.workers, price=price))
+                retired.append(project.add(data.export if whole else data.answers(), workers=data.workers, price=price))
             if verdicts is not None:
                 project.add_verdicts(verdicts)
     if data:
@@ -196,10 +205,16 @@ def export(
     output: options.Output = None,
     answers: Annotated[bool, option("--answers", help="Write the stored answers instead.")] = False,
     details: Annotated[bool, option("--details", help="With each answer's time and price.")] = False,
+    survey: Annotated[bool, option("--survey", help="Write the survey's table instead: a row per choice.")] = False,
 ) -> None:
     """Write every task's label, confidence and status."""
     from crowdbayes.io.writers import write_table
 
     with cb.Campaign(campaign) as project:
-        table = project.answers(details=details) if answers else project.status(details=True).reset_index()
+        if survey:
+            from crowdbayes.campaign.project import survey_of
+
+            table = survey_of(project).reset_index()
+        else:
+            table = project.answers(details=details) if answers else project.status(details=True).reset_index()
     write_table(table, output)

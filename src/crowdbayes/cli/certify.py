@@ -13,6 +13,7 @@ def certify(
     answers: options.AnswersFile,
     model: options.ModelFile,
     reading: options.Reads,
+    rules: options.Ruled,
     truth: options.Truth = None,
     output: Annotated[
         Path | None, options.option("--output", "-o", help="The certificate, as JSON.", metavar="FILE")
@@ -28,14 +29,18 @@ def certify(
     """Find a threshold with a guaranteed error, from the answers to a random audit sample."""
     from crowdbayes._load import load_crowd_model
     from crowdbayes.cli.inputs import read_inputs, task_prior_file
+    from crowdbayes.cli.subjects import with_rules
+    from crowdbayes.models.subjects.estimators import SubjectModel
     from crowdbayes.retirement.certificate import as_json
     from crowdbayes.retirement.policy import check_model
 
-    saved = load_crowd_model(model)
-    data = read_inputs(answers, reading, truth=truth, workers=workers)
+    saved = with_rules(load_crowd_model(model), rules)
+    whole = isinstance(saved, SubjectModel)
+    data = read_inputs(answers, reading, truth=truth, workers=workers, whole=whole)
+    fitted = saved if whole else check_model(data.matching(saved))
     certificate = cb.certify(
-        check_model(data.matching(saved)),
-        data.answers(),
+        fitted,
+        data.for_model(fitted),
         data.gold if data.truth is None else data.truth,
         error=error,
         confidence=confidence,

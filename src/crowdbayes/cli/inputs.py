@@ -16,9 +16,9 @@ from crowdbayes.data.books import locate_label
 from crowdbayes.io import columns
 from crowdbayes.io.export import Export
 from crowdbayes.io.numbers import numbers
-from crowdbayes.io.readers import read_export, read_keyed, read_truth, read_workers
-from crowdbayes.models.base import Estimator
+from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
 from crowdbayes.models.per_question import PerQuestion, of_question
+from crowdbayes.models.subjects.estimators import SubjectModel
 
 Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 
@@ -47,10 +47,10 @@ class Inputs:
             raise InputError("this needs known classes: pass --truth or --gold-from")
         return truth
 
-    def for_model(self, model: Estimator | PerQuestion) -> Any:
-        return self.export if isinstance(model, PerQuestion) else self.answers()
+    def for_model(self, model: Any) -> Any:
+        return self.export if isinstance(model, PerQuestion | SubjectModel) else self.answers()
 
-    def matching(self, model: Estimator | PerQuestion) -> Estimator | PerQuestion:
+    def matching(self, model: Any) -> Any:
         """A saved model, or of one with several questions the part for the only question that was read."""
         if isinstance(model, PerQuestion) and not self.several:
             [place] = locate_label(self.export.questions or [""], model.models_)
@@ -68,8 +68,12 @@ def read_inputs(
     truth: Path | None = None,
     workers: Path | None = None,
     by: Sequence[str] = (),
+    whole: bool = False,
 ) -> Inputs:
-    """Attributes that `by` names are looked for in the answers' own file, unless there is one for the workers."""
+    """Attributes that `by` names are looked for in the answers' own file, unless there is one for the workers.
+
+    For whole subjects, gold and truth may have several rows for a task.
+    """
     if gold and reading.gold_from:
         raise InputError("pass --gold or --gold-from, not both")
     options = reading.keywords()
@@ -81,7 +85,7 @@ def read_inputs(
         raise InputError(f"{error}; attributes in another file go with --workers" if by else error) from error
     say(export.account)
     attributes = export.workers if workers is None else beside(read_workers, workers, reading, "worker")
-    known, scored = (None if file is None else _truth_for(export, file, reading) for file in (gold, truth))
+    known, scored = (None if file is None else _truth_for(export, file, reading, whole) for file in (gold, truth))
     return Inputs(export, export.gold if gold is None else known, scored, attributes)
 
 
@@ -106,9 +110,9 @@ def beside(read: Callable[..., Table], path: Path, reading: Reading, *roles: str
     return table
 
 
-def truth_file(path: Path, reading: Reading) -> "pd.Series[Any]":
+def truth_file(path: Path, reading: Reading, whole: bool = False) -> "pd.Series[Any]":
     relabel = pairs(reading.relabel, "--relabel")
-    return beside(read_truth, path, reading, "task", "question", "truth", relabel=relabel)
+    return beside(read_known if whole else read_truth, path, reading, "task", "question", "truth", relabel=relabel)
 
 
 def task_table(path: Path, reading: Reading) -> pd.DataFrame:
@@ -133,9 +137,9 @@ def _numbers(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         return pd.DataFrame({name: numbers(table[name], "task").to_numpy() for name in table}, table.index)
 
 
-def _truth_for(export: Export, path: Path, reading: Reading) -> "pd.Series[Any]":
-    truth = truth_file(path, reading)
-    if len(export.questions) > 1 or truth.index.nlevels == 1:
+def _truth_for(export: Export, path: Path, reading: Reading, whole: bool) -> "pd.Series[Any]":
+    truth = truth_file(path, reading, whole or bool(export.surveys))
+    if whole or len(export.questions) > 1 or truth.index.nlevels == 1:
         return truth
     held = truth.index.unique(0)
     part = of_question(truth, (export.questions or held)[0], "it") if export.questions or len(held) == 1 else None

@@ -41,6 +41,9 @@ MaxAnswers = Annotated[int | None, option(help="A task undecided after this many
 Budget = Annotated[float | None, option(help="The mean answers a task to spend.", metavar="X")]
 Error = Annotated[float | None, option(help="The share of wrong labels to aim at, such as 0.05.", metavar="E")]
 NewTasks = Annotated[Path | None, option(help="Tasks that nobody has answered yet.", metavar="FILE")]
+Nothing = Annotated[
+    Words, option(help="The survey's choice for a blank, if its name does not say so.", metavar="CHOICE")
+]
 Seed = Annotated[int, option(help="For the random choices.", metavar="N")]
 Jobs = Annotated[int | None, option(help="Threads; all cores by default. It never changes a result.", metavar="N")]
 
@@ -61,6 +64,9 @@ class Reading:
     relabel: Annotated[Words, _reading("Read one label as another.", "OLD=NEW")] = None
     workflow: Annotated[str | None, _reading("A Zooniverse workflow's id or name.", "ID")] = None
     workflow_version: Annotated[Words, _reading("Such as 51.40, 51 or all.", "VERSION")] = None
+    workflows: Annotated[Path | None, _reading("Zooniverse's workflows export, for branches and wordings.", "FILE")] = (
+        None
+    )
     question: Annotated[Words, _reading("The questions to read; all by default.", "NAME")] = None
     gold_from: Annotated[str | None, _reading("expert, or a field of the tasks that holds gold.", "NAME")] = None
 
@@ -72,6 +78,7 @@ class Reading:
         return {name: getattr(self, name) for name in names} | {
             "columns": columns,
             "relabel": pairs(self.relabel, "--relabel"),
+            "workflows": self.workflows,
             "attributes": self.attribute,
             "workflow_version": self.workflow_version,
         }
@@ -147,12 +154,37 @@ class Policy:
         }
 
 
+def _whole(help: str, metavar: str | None = None, *names: str) -> Any:
+    return option(*names, help=help, metavar=metavar, panel="Whole subjects")
+
+
+@dataclass(frozen=True)
+class Rules:
+    require: Annotated[Words, _whole("A question that must be settled; by default all that most answer.", "NAME")] = (
+        None
+    )
+    strict: Annotated[Words, _whole("A stricter threshold, once anyone has named this choice.", "CHOICE=P")] = None
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return numbers_by_class(self.strict, "--strict")
+
+
+@dataclass(frozen=True)
+class Whole(Rules):
+    survey: Annotated[bool, _whole("The answers are ticks: any number of choices a task.", None, "--survey")] = False
+    nothing: Nothing = None
+
+
 _GROUP = typer.Option(parser=str)  # a stand-in, which `Command` replaces with the group's own options
 Reads = Annotated[Reading, _GROUP]
 Means = Annotated[Meaning, _GROUP]
 Fits = Annotated[Fitting, _GROUP]
 Stops = Annotated[Policy, _GROUP]
+Ruled = Annotated[Rules, _GROUP]
+Wholly = Annotated[Whole, _GROUP]
 GROUPS: dict[str | None, Any] = {"reading": Reading, "meaning": Meaning, "fitting": Fitting, "policy": Policy}
+GROUPS |= {"rules": Rules, "whole": Whole}
 
 
 def pairs(words: Words, flag: str, split: Any = str.rpartition) -> dict[str, str]:

@@ -21,6 +21,7 @@ def predict(
     """Label new tasks with a saved model: from answers, and with one from train also from features or a recording."""
     from crowdbayes._load import load, load_crowd_model
     from crowdbayes.cli import inputs, results
+    from crowdbayes.models.subjects.estimators import SubjectModel
 
     if not (answers or features or recording) or (recording and (answers or features)):
         raise InputError("name a file of answers, --features, or both; or else --recording")
@@ -29,6 +30,9 @@ def predict(
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
     data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers)
     more = {"features": inputs.features_file(features, reading)} if features else {}
+    if data and isinstance(fitted, SubjectModel):
+        results.write_result(fitted.predict_table(data.export), output, data.export.tasks)
+        return
     if data:
         fitted = data.matching(fitted)
         probas = fitted.predict_proba(data.for_model(fitted), workers=data.workers, **more)

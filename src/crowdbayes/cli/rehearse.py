@@ -15,6 +15,7 @@ def rehearse(
     reading: options.Reads,
     meaning: options.Means,
     fitting: options.Fits,
+    whole: options.Wholly,
     output: options.Output = None,
     labels: Annotated[Path | None, option(help="Write the labels that the campaign ends with.", metavar="FILE")] = None,
     plot: options.Plot = None,
@@ -29,14 +30,17 @@ def rehearse(
     seed: options.Seed = 0,
 ) -> None:
     """Run a campaign from a cold start on a finished project's answers, and show what it saves."""
-    from crowdbayes.cli import results
+    from crowdbayes.cli import results, subjects
     from crowdbayes.cli.inputs import read_inputs
     from crowdbayes.io.writers import write_table
 
-    model, draw = fitting.model(meaning), results.drawer(plot)
-    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
+    draw = results.drawer(plot)
+    data = read_inputs(
+        answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=whole.survey
+    )
+    model = subjects.for_answers(data, fitting, meaning, whole)
     result = cb.rehearse(
-        data.answers(),
+        data.for_model(model),
         data.truth,
         budget=budget,
         error=error,
@@ -51,7 +55,9 @@ def rehearse(
     say(f"The campaign's own summary, which does not see the truth:\n{textwrap.indent(str(result.summary), '  ')}")
     say(result)
     draw(result)
-    if labels:
+    if labels and "tie" not in result.labels:  # whole subjects
+        results.write_result(result.labels, labels, data.export.tasks)
+    elif labels:
         table = result.labels.rename(columns={"answers_used": "n_answers"})
         table = table.assign(answers_used=table["n_answers"], status=table.pop("status"))
         results.write_result(table, labels, data.export.tasks)

@@ -13,6 +13,7 @@ def replay(
     reading: options.Reads,
     meaning: options.Means,
     fitting: options.Fits,
+    whole: options.Wholly,
     output: options.Output = None,
     plot: options.Plot = None,
     truth: options.Truth = None,
@@ -24,14 +25,17 @@ def replay(
     seed: options.Seed = 0,
 ) -> None:
     """Show how many answers early retirement would have saved."""
-    from crowdbayes.cli import results
+    from crowdbayes.cli import results, subjects
     from crowdbayes.cli.inputs import read_inputs
     from crowdbayes.io.writers import write_table
 
-    model, draw = fitting.model(meaning), results.drawer(plot)
-    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
+    draw = results.drawer(plot)
+    data = read_inputs(
+        answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=whole.survey
+    )
+    model = subjects.for_answers(data, fitting, meaning, whole)
     result = cb.replay(
-        data.answers(),
+        data.for_model(model),
         data.truth,
         model=model,
         true_labels=data.gold,

@@ -16,16 +16,20 @@ def report(
     gold: options.Gold = None,
     truth: options.Truth = None,
     workers: options.Workers = None,
+    survey: Annotated[
+        bool, options.option("--survey", help="The answers are ticks: any number of choices a task.")
+    ] = False,
     title: Annotated[str | None, options.option(help="The page's heading.", metavar="TEXT")] = None,
 ) -> None:
     """Write one self-contained HTML page on the labels, the workers and the possible saving."""
     import sys
 
     from crowdbayes.cli.inputs import read_inputs
+    from crowdbayes.cli.subjects import new_model
     from crowdbayes.report.page import render_report, write_report
 
-    model = fitting.model(meaning)
-    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes)
+    model = new_model(fitting, meaning, options.Whole(survey=True)) if survey else fitting.model(meaning)
+    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=survey)
     settings = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
     settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {answers.name}"}
     if output is None:

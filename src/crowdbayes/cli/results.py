@@ -11,8 +11,8 @@ import pandas as pd
 from crowdbayes._errors import counted, listed, quoted
 from crowdbayes.cli.console import say
 from crowdbayes.data.books import locate
+from crowdbayes.data.replies import NO, YES
 from crowdbayes.evaluation.metrics import evaluate
-from crowdbayes.io.export import NO, YES
 from crowdbayes.io.writers import write_table
 from crowdbayes.kernels.sequential import decide
 from crowdbayes.models.base import Estimator, fit_of
@@ -72,6 +72,21 @@ def write_result(table: pd.DataFrame, output: Path | None, fields: pd.DataFrame 
     write_table(with_fields(table.reset_index(), fields), output)
     if output is not None:
         say(f"wrote {counted(len(table), 'row')} to {output}")
+
+
+def write_fit(
+    model: Any,
+    table: pd.DataFrame,
+    output: Path | None,
+    model_file: Path | None,
+    workers_file: Path | None,
+    fields: Any,
+) -> None:
+    if model_file:
+        model.save(model_file)
+    if workers_file:
+        write_result(model.workers_, workers_file)
+    write_result(table, output, fields)
 
 
 def drawer(path: Path | None) -> Callable[[Any], object]:

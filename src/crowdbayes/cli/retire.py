@@ -10,6 +10,7 @@ def retire(
     model: options.ModelFile,
     policy: options.Stops,
     reading: options.Reads,
+    rules: options.Ruled,
     output: options.Output = None,
     workers: options.Workers = None,
     task_prior: options.TaskPrior = None,
@@ -18,8 +19,9 @@ def retire(
     from crowdbayes._load import load_crowd_model
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import read_inputs, task_prior_file
+    from crowdbayes.cli.subjects import with_rules
 
-    saved, settings = load_crowd_model(model), policy.keywords()
+    saved, settings = with_rules(load_crowd_model(model), rules), policy.keywords()
     data = read_inputs(answers, reading, workers=workers)
     fitted, prior = data.matching(saved), task_prior_file(task_prior, reading)
     table = cb.retire(fitted, data.for_model(fitted), workers=data.workers, task_prior=prior, **settings)

@@ -5,30 +5,49 @@ import numbers
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes import __version__
 from crowdbayes._errors import InputError, whole
-from crowdbayes.campaign.project import Campaign, disposable, probabilities_of, shuffled_summary
+from crowdbayes.campaign.project import Campaign, disposable, shuffled_summary, tasks_of
+from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
+from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Answers, Coded, Data, coded
-from crowdbayes.data.books import locate, locate_label
+from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
+from crowdbayes.data.replies import parsed
 from crowdbayes.data.scheme import Scheme, make_scheme
 from crowdbayes.evaluation.metrics import check_rare_classes
 from crowdbayes.evaluation.platform import Platform
+from crowdbayes.evaluation.subjects import Marker, reordered, truth_marker, vote_rules
+from crowdbayes.evaluation.votes import leads, settings_up_to
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.sequential import decide
 from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of, is_fitted
 from crowdbayes.models.consensus.estimator import Consensus
+from crowdbayes.models.subjects.estimators import (
+    SubjectModel,
+    Workflow,
+    described,
+    own_judgement,
+    sheet_of,
+    subject_scorer,
+    table_of,
+)
+from crowdbayes.models.subjects.parts import Sheet
+from crowdbayes.models.subjects.results import Judged
+from crowdbayes.models.subjects.scorer import NOT_APPLICABLE, Examiner
+from crowdbayes.models.subjects.truth import true_labels as subject_truth
 from crowdbayes.retirement.policy import check_model
 
 USUAL_LIMIT = 0.95  # the project's own limit on answers is taken to be this quantile of its tasks' lengths
-LOOKS, RULES = 1.25, 12  # the labels are scored whenever the answers have grown by this factor; settings of each rule
+LOOKS = 1.25  # the labels are scored whenever the answers have grown by this factor
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +56,7 @@ class Rehearsal:
 
     Attributes:
         labels: By task, what the campaign ends with: label, confidence, answers_used, status, tie and p_<class>.
+            Of whole subjects, the survey's or the workflow's table instead, with answers_used and status.
         result: Its answers_used per task, their share of all, its accuracy and recall_<class>.
         full_crowd: The same for majority vote over every answer.
         table: Those columns for each rule and setting: "campaign" (as it went; the setting is the answers paid for),
@@ -68,13 +88,13 @@ class Rehearsal:
 
 
 def rehearse(
-    data: Data,
+    data: Data | Export,
     truth: "pd.Series[Any] | None" = None,
     *,
     budget: float | None = None,
     error: float | None = None,
     route: bool = False,
-    model: Estimator | None = None,
+    model: Estimator | SubjectModel | None = None,
     min_answers: int | None = None,
     max_answers: int | None = None,
     true_labels: "pd.Series[Any] | None" = None,
@@ -90,59 +110,136 @@ def rehearse(
         truth: Only scores.
         budget, error, min_answers, true_labels: As in `Campaign.create`.
         route: Whether workers get their tasks from `Campaign.next`. Otherwise a random open task gets a random answer.
-        model: `Consensus()` by default. Its settings are used, and never its fit.
+        model: `Consensus()` by default. Its settings are used, and never its fit. With a `Survey` or a
+            `Workflow`, a subject is right if all of its required questions are.
         max_answers: By default the length that all but 5% of the project's tasks stay within, or a budget if higher.
     """
-    template = Consensus() if model is None else check_model(model)
+    aims: dict[str, Any] = {"budget": budget, "error": error, "min_answers": min_answers, "max_answers": max_answers}
+    plan = _Plan(aims, route, whole("seed", seed, 0))
+    if isinstance(model, SubjectModel):
+        return _of_subjects(model, data, truth, true_labels, plan)
+    return _of_classes(Consensus() if model is None else check_model(model), data, truth, true_labels, workers, plan)
+
+
+class _Run(NamedTuple):
+    platform: Platform
+    looks: dict[int, Tasks]  # by the answers paid for so far; the last is the end
+    status: pd.DataFrame
+    summary: Summary
+    model: Any
+    settings: dict[str, Any]
+
+    def result(self, labels: pd.DataFrame, rows: dict[Any, Any], has_truth: bool) -> Rehearsal:
+        full, result = rows.pop(("all", 0)).rename("full_crowd"), rows["campaign", max(self.looks)].rename("campaign")
+        table = pd.DataFrame(rows).T.rename_axis(["rule", "setting"]).reset_index()
+        return Rehearsal(labels, result, full, table, self.summary, has_truth, self.settings)
+
+
+class _Plan(NamedTuple):
+    aims: dict[str, Any]
+    route: bool
+    seed: int
+
+    def run(self, template: Any, answers: Coded, gold: Any, workers: Any = None) -> _Run:
+        """The campaign knows the tasks, and their gold, by their codes."""
+        aims, platform, looks = dict(self.aims), Platform(answers, self.seed), {}
+        if aims["max_answers"] is None:
+            aims["max_answers"] = _limit(answers, aims["budget"], aims["min_answers"])
+        with TemporaryDirectory() as folder, track("Rehearsing, answers", None) as advance:
+            created = Campaign.create(Path(folder, "c.db"), template, true_labels=gold, seed=self.seed, **aims)
+            with disposable(created) as campaign:
+                if workers is not None:
+                    campaign.add(pd.DataFrame(columns=["task", "worker", "label"]), workers=workers)
+                before, look = 0, len(answers.tasks) / 2
+                for paid in platform.run(campaign, self.route):
+                    advance(paid - before)
+                    before = paid
+                    if paid >= look:
+                        looks[paid], look = _by_code(campaign), paid * LOOKS
+                looks[before] = _by_code(campaign)
+                status, summary = campaign.status().set_axis(answers.tasks), shuffled_summary(campaign)
+                settings = {
+                    "model": repr(template),
+                    **aims,
+                    "route": self.route,
+                    "seed": self.seed,
+                    "version": __version__,
+                }
+                return _Run(platform, looks, status, summary, campaign.model, settings)
+
+
+def _of_classes(template: Estimator, data: Any, truth: Any, true_labels: Any, workers: Any, plan: _Plan) -> Rehearsal:
     template = crowd_model(template) if is_fitted(template) else template
-    answers = coded(data, template.repeats, template.n_jobs)
-    if not len(answers):
-        raise InputError("there are no answers to rehearse: no row has a task, a worker and a label")
+    answers = _checked(coded(data.answers if isinstance(data, Export) else data, template.repeats, template.n_jobs))
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
     scheme = make_scheme(
         answers.labels, gold and gold.values, template.classes, template.abstain, template.label_classes
     )
     classes = list(scheme.classes) if template.classes is None else template.classes
     template = clone(template, classes=classes, repeats="all" if template.repeats == "all" else "first")
-    if max_answers is None:
-        max_answers = _limit(answers, budget, min_answers)
     scored = np.ones(len(answers.tasks), bool) if gold is None else gold.codes < 0
     actual = _actual(answers, truth, scheme, scored) if truth is not None else None
-    platform = Platform(answers, whole("seed", seed, 0))
-    aims: dict[str, Any] = {"budget": budget, "error": error, "min_answers": min_answers, "max_answers": max_answers}
+    run = plan.run(
+        template, answers, gold and pd.Series(gold.values[gold.codes[~scored]], np.flatnonzero(~scored)), workers
+    )
 
-    looks, known = {}, gold and pd.Series(gold.values[gold.codes[~scored]], np.flatnonzero(~scored))
-    with TemporaryDirectory() as folder, track("Rehearsing, answers", None) as advance:
-        created = Campaign.create(Path(folder, "c.db"), template, true_labels=known, seed=seed, **aims)
-        with disposable(created) as campaign:
-            if workers is not None:
-                campaign.add(pd.DataFrame(columns=["task", "worker", "label"]), workers=workers)
-            before, look = 0, len(answers.tasks) / 2
-            for paid in platform.run(campaign, route):
-                advance(paid - before)
-                before = paid
-                if paid >= look:
-                    looks[paid], look = _probas(campaign, answers), paid * LOOKS
-            looks[before] = probas = _probas(campaign, answers)
-            status = campaign.status().set_axis(answers.tasks)
-            summary = shuffled_summary(campaign)
-
-    votes = _vote_rules(platform, scheme)
+    votes, probas = _vote_rules(run.platform, scheme), run.looks[max(run.looks)]["probas"]
     if actual is None:
         everything = clone(template).fit(Answers(answers), true_labels=true_labels, workers=workers)
         targets = [np.where(scored, decide(end)[0], -2) for end in (fit_of(everything).probas, votes["all", 0][0])]
     else:
         targets = [actual, actual]
-    rows = {("campaign", paid): _score(own, paid, targets[0], answers, scheme) for paid, own in looks.items()}
+    rows = {("campaign", n): _score(own["probas"], n, targets[0], answers, scheme) for n, own in run.looks.items()}
     rows |= {key: _score(*own, targets[1], answers, scheme) for key, own in votes.items()}
-    full, result = rows.pop(("all", 0)).rename("full_crowd"), rows["campaign", before].rename("campaign")
-    if truth is not None:
-        check_rare_classes(result, full, targets[0], scheme.classes, "allow more answers")
-    table = pd.DataFrame(rows).T.rename_axis(["rule", "setting"]).reset_index()
     columns = {"tie": decide(probas)[1] > 1} | {f"p_{name}": probas[:, j] for j, name in enumerate(scheme.classes)}
-    labels = status.assign(label=scheme.classes.take(decide(probas)[0]), **columns)
-    settings = {"model": repr(template), **aims, "route": route, "seed": seed, "version": __version__}
-    return Rehearsal(labels, result, full, table, summary, truth is not None, settings)
+    found = run.result(
+        run.status.assign(label=scheme.classes.take(decide(probas)[0]), **columns), rows, truth is not None
+    )
+    if truth is not None:
+        check_rare_classes(found.result, found.full_crowd, targets[0], scheme.classes, "allow more answers")
+    return found
+
+
+def _of_subjects(model: SubjectModel, data: Any, truth: Any, true_labels: Any, plan: _Plan) -> Rehearsal:
+    """The campaign is told the workflow's questions and branches, as a real one is, and nothing of its answers."""
+    whole_fit = clone(model).fit(data, true_labels)
+    everything, (answers, sheet) = own_judgement(whole_fit), sheet_of(model, data)
+    scorer = subject_scorer(whole_fit)
+    template = described(model, scorer).set_params(repeats="all" if model.repeats == "all" else "first")
+    gold = (
+        np.full(len(answers.tasks), None)
+        if true_labels is None
+        else subject_truth(true_labels, scorer, answers.tasks, "the gold")
+    )
+    scored = pd.isna(gold)
+    marker = None if truth is None else truth_marker(scorer, truth, answers.tasks, len(answers), scored)
+    known = {(name, task): value for task in np.flatnonzero(~scored) for name, value in parsed([gold[task]])[0].items()}
+    known = {key: NOT_APPLICABLE if value is None else value for key, value in known.items()}
+    run = plan.run(template, answers, pd.Series(known, dtype=object) if known else None)
+
+    platform = run.platform
+    votes = vote_rules(scorer, reordered(sheet, answers, platform.order), settings_up_to(answers.sizes.max()))
+    ours, theirs = (
+        marker or Marker(scorer, np.where(scored, end, np.array(None)), len(answers))
+        for end in (everything.judgement.label, votes["all", 0][0])
+    )
+    rows = {("campaign", paid): ours(own["label"], paid) for paid, own in run.looks.items()}
+    rows |= {key: theirs(*own) for key, own in votes.items()}
+    bought, final = Sheet.of(answers.select(platform.given)), scorer_for(run.model)
+    verdicts = [{} if label is None else parsed([label])[0] for label in gold]
+    judged = Judged(final, answers.tasks, bought, Examiner(final, bought, verdicts)(*bought.spans, True))
+    surveys = [name for name in (data.surveys if isinstance(data, Export) else ()) if name in scorer.required]
+    table = judged.survey(surveys[0]) if surveys and isinstance(model, Workflow) else table_of(model, judged)
+    found = run.result(table.join(run.status[["answers_used", "status"]]), rows, truth is not None)
+    if marker:
+        marker.check_rare(found.result, found.full_crowd, "allow more answers, or give it a stricter threshold")
+    return found
+
+
+def _checked(answers: Coded) -> Coded:
+    if not len(answers):
+        raise InputError("there are no answers to rehearse: no row has a task, a worker and a label")
+    return answers
 
 
 def _limit(answers: Coded, budget: Any, least: Any) -> int:
@@ -162,9 +259,9 @@ def _actual(answers: Coded, truth: Any, scheme: Scheme, scored: Flags) -> Codes:
     return np.where(scored, np.append(lookup, -2)[known.codes], -2).astype(np.int32)
 
 
-def _probas(campaign: Campaign, answers: Coded) -> Reals:
-    names, probas = probabilities_of(campaign)
-    return probas[locate(pd.RangeIndex(len(answers.tasks)), names)]
+def _by_code(campaign: Campaign) -> Tasks:
+    tasks = tasks_of(campaign)
+    return tasks[np.argsort(tasks["task"].astype(np.int64))]
 
 
 def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tuple[Reals, int]]:
@@ -172,12 +269,7 @@ def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tup
     answers, n_classes = platform.answers, len(scheme.classes)
     named = np.append(scheme.label_class, -1)[scheme.label_codes(answers.labels)][answers.label[platform.order]]
     step, sizes = np.arange(len(answers)) - answers.indptr[platform.task], answers.sizes
-    # After each vote, how many its class has. The running maxima of that give the best count and the runner-up's.
-    nth = pd.Series(step).groupby([platform.task, named]).cumcount().to_numpy() + 1
-    nth *= named >= 0
-    second = pd.Series(step).groupby([platform.task, nth]).cumcount().to_numpy() > 0
-    best, next_best = (pd.Series(n).groupby(platform.task).cummax().to_numpy() for n in (nth, nth * second))
-    lead = pd.Series(best - next_best).groupby(platform.task).cummax().groupby(platform.task).shift(fill_value=0)
+    lead = leads(platform.task, named)
 
     def taking(kept: Any) -> tuple[Reals, int]:
         cells = (platform.task.astype(np.int64) * n_classes + named)[kept & (named >= 0)]
@@ -185,9 +277,9 @@ def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tup
             kept.sum()
         )
 
-    settings = np.unique(np.geomspace(1, sizes.max(), RULES).round().astype(int)).tolist()
+    settings = settings_up_to(sizes.max())
     rules = {("fixed", n): taking(step < n) for n in settings}
-    return rules | {("margin", n): taking(lead.to_numpy() < n) for n in settings} | {("all", 0): taking(step >= 0)}
+    return rules | {("margin", n): taking(lead < n) for n in settings} | {("all", 0): taking(step >= 0)}
 
 
 def _score(support: Reals, paid: int, actual: Codes, answers: Coded, scheme: Scheme) -> "pd.Series[float]":

@@ -15,15 +15,26 @@ from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.scheme import Scheme, make_scheme
 from crowdbayes.evaluation.metrics import check_rare_classes
+from crowdbayes.evaluation.subjects import Marker, reordered, truth_marker, vote_rules
+from crowdbayes.evaluation.votes import settings_up_to
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.runner import CHUNK, bounds, results, segment_spans, spans
+from crowdbayes.kernels.segments import owners
 from crowdbayes.kernels.sequential import UNLIMITED, decide, walk
-from crowdbayes.models.base import Estimator, crowd_model, scorer_of, with_classes
+from crowdbayes.models.base import Estimator, clone, crowd_model, scorer_of, with_classes
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.majority import Shares
 from crowdbayes.models.scorer import Scored
+from crowdbayes.models.subjects.estimators import SubjectModel, blank_start, described, sheet_of, subject_scorer
+from crowdbayes.models.subjects.learning import learn
+from crowdbayes.models.subjects.parts import Sheet
+from crowdbayes.models.subjects.plurality import voted
+from crowdbayes.models.subjects.scorer import Examiner
+from crowdbayes.models.subjects.truth import by_subject, known
 from crowdbayes.retirement.policy import check_model
+from crowdbayes.retirement.trail import Trail
 
 TOLERANCE = 0.005  # of accuracy, for "as good as the full crowd"
 PILOT_STREAM = 1  # data that was simulated from the same seed must not get a pilot of one class
@@ -31,6 +42,9 @@ STEPS = 3_000_000  # answers × classes in one piece of work
 THRESHOLDS = np.concatenate(
     [np.arange(50, 90) / 100, np.arange(900, 990, 5) / 1000, [0.99, 0.993, 0.995, 0.998, 0.999, 0.9999]]
 )
+
+
+SUBJECT_THRESHOLDS = 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.96, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9999
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,10 +88,10 @@ class Replay:
 
 
 def replay(
-    data: Data,
+    data: Data | Export,
     truth: "pd.Series[Any] | None" = None,
     *,
-    model: Estimator | None = None,
+    model: Estimator | SubjectModel | None = None,
     true_labels: "pd.Series[Any] | None" = None,
     workers: pd.DataFrame | None = None,
     pilot: float = 0.3,
@@ -94,16 +108,19 @@ def replay(
         true_labels: Gold for the fit. The fit sees only that of the pilot, which in random order takes it first.
         order: "random" for n_orders shuffles of each task's answers, or "recorded", whose pilot is the earliest tasks.
     """
-    template = Consensus(n_jobs=n_jobs) if model is None else crowd_model(check_model(model))
-    answers = coded(data, template.repeats, n_jobs)
     recorded = one_of("order", order, ("random", "recorded")) == "recorded"
     first, end = (-1, 0) if recorded else (0, whole("n_orders", n_orders, 1))
-    in_pilot = _pilot(answers, real("pilot", pilot, 0, 1, "()"), true_labels, whole("seed", seed, 0), recorded)
+    real("pilot", pilot, 0, 1, "()")
+    settings = {"order": order, "n_orders": end - first, "seed": whole("seed", seed, 0), "version": __version__}
+    if isinstance(model, SubjectModel):
+        return _of_subjects(clone(model), data, truth, true_labels, pilot, settings)
+    template = Consensus(n_jobs=n_jobs) if model is None else crowd_model(check_model(model))
+    answers = coded(data.answers if isinstance(data, Export) else data, template.repeats, n_jobs)
+    in_pilot = _pilot(answers, pilot, true_labels, seed, recorded)
     replayed = ~in_pilot & (answers.sizes > 0)
     if truth is not None:
         replayed &= align_gold(truth, answers.tasks, "the truth", quiet=True).codes >= 0
-    if not replayed.any():
-        raise InputError("no task is left to replay; lower pilot, or give truth for more tasks")
+    _check_left(replayed)
     scorer = scorer_of(_fit(template, answers, in_pilot, true_labels, workers))
     scored, scheme = scorer.score(answers.of_tasks(replayed), workers), scorer.scheme
     rest = scored.answers
@@ -120,19 +137,73 @@ def replay(
             scheme.class_codes(gold.values, "the truth")
         actual = np.tile(lookup[gold.codes], (2, 1))
     table = _table(scored, scheme, actual, first, end, seed % 2**63, n_jobs)
+    settings = {"model": repr(template), "n_pilot": int(in_pilot.sum()), "n_replayed": len(rest.tasks), **settings}
+    result, baseline = _result(table, truth is not None, settings)
+    if "bayes" in result.best.index:
+        remedy = "give the other classes a higher threshold, or certify for each class"
+        check_rare_classes(result.best.loc["bayes"], baseline, actual[0], scheme.classes, remedy)
+    return result
+
+
+def _result(table: pd.DataFrame, has_truth: bool, settings: dict[str, Any]) -> tuple[Replay, Any]:
+    """From a table in which each rule also has the setting inf. With the row that a threshold is compared to."""
     everything = table[np.isinf(table["setting"])].set_index("rule").drop(columns="setting")
     table = table[np.isfinite(table["setting"])].reset_index(drop=True)
     full = everything.loc["fixed"].astype(float).rename("full_crowd")
-    goal = full["accuracy"] if truth is not None else table["rule"].map(everything["accuracy"])
+    goal = full["accuracy"] if has_truth else table["rule"].map(everything["accuracy"])
     enough = table[table["accuracy"] >= goal - TOLERANCE - 1e-12]
     best = enough.loc[enough.groupby("rule")["answers_used"].idxmin()].set_index("rule")
-    if "bayes" in best.index:
-        baseline = everything.loc["bayes"] if truth is None else full
-        remedy = "give the other classes a higher threshold, or certify for each class"
-        check_rare_classes(best.loc["bayes"], baseline, actual[0], scheme.classes, remedy)
-    settings = {"model": repr(template), "n_pilot": int(in_pilot.sum()), "n_replayed": len(rest.tasks), "order": order}
-    settings |= {"n_orders": end - first, "seed": seed, "version": __version__}
-    return Replay(table, best, full, truth is not None, settings)
+    return Replay(table, best, full, has_truth, settings), full if has_truth else everything.loc["bayes"]
+
+
+def _check_left(replayed: Flags) -> None:
+    if not replayed.any():
+        raise InputError("no task is left to replay; lower pilot, or give truth for more tasks")
+
+
+def _of_subjects(
+    model: SubjectModel, data: Any, truth: Any, gold: Any, share: float, settings: dict[str, Any]
+) -> Replay:
+    """The pilot is told the workflow's questions and branches, and nothing else about the other subjects."""
+    answers, recorded = sheet_of(model, data)[0], settings["order"] == "recorded"
+    start = blank_start(described(model, subject_scorer(model.fit(data))))
+    entries = by_subject({} if gold is None else known(gold, start, "the gold"), answers.tasks, "the gold")
+    first = pd.Series(1, answers.tasks[[bool(one) for one in entries]]) if gold is not None else None
+    in_pilot = _pilot(answers, share, first, settings["seed"], recorded)
+    scorer, _ = learn(start, Sheet.of(answers.of_tasks(in_pilot)), [entries[at] for at in np.flatnonzero(in_pilot)])
+    replayed = ~in_pilot & (answers.sizes > 0)
+    if truth is not None:
+        replayed &= np.isin(
+            np.arange(len(replayed)),
+            truth_marker(scorer, truth, answers.tasks, len(answers), np.ones_like(replayed)).scored,
+        )
+    _check_left(replayed)
+    rest = answers.of_tasks(replayed)
+    sheet, rng = Sheet.of(rest), np.random.default_rng([settings["seed"], PILOT_STREAM + 1])
+    ends = Examiner(scorer.deciding, sheet)(*sheet.spans).label, voted(scorer, sheet, *sheet.spans)
+    marker = (
+        None if truth is None else truth_marker(scorer, truth, rest.tasks, len(rest), np.ones(len(rest.tasks), bool))
+    )
+    ours, theirs = (marker or Marker(scorer, labels, len(rest)) for labels in ends)
+    tables = []
+    with track("Replaying", settings["n_orders"]) as advance:
+        for _ in range(settings["n_orders"]):
+            own = sheet if recorded else reordered(sheet, rest, np.argsort(owners(rest.indptr) + rng.random(len(rest))))
+            trail = Trail(scorer, own, SUBJECT_THRESHOLDS[-1], 1, UNLIMITED)
+            stops = {level: trail.ends(level, UNLIMITED) for level in SUBJECT_THRESHOLDS}
+            rows = {("bayes", level): ours(end.label, end.used.sum()) for level, end in stops.items()}
+            votes = vote_rules(scorer, own, settings_up_to(rest.sizes.max()))
+            del votes["all", 0]
+            tables.append(pd.DataFrame(rows | {key: theirs(*found) for key, found in votes.items()}).T)
+            advance(1)
+    whole_crowd = {(rule, np.inf): theirs(ends[1], len(rest)) for rule in ("fixed", "margin")}
+    whole_crowd["bayes", np.inf] = ours(ends[0], len(rest))
+    table = pd.concat([*tables, pd.DataFrame(whole_crowd).T]).groupby(level=[0, 1]).mean()
+    settings = {"model": repr(model), "n_pilot": int(in_pilot.sum()), "n_replayed": len(rest.tasks), **settings}
+    result, baseline = _result(table.rename_axis(["rule", "setting"]).reset_index(), truth is not None, settings)
+    if "bayes" in result.best.index:
+        ours.check_rare(result.best.loc["bayes"], baseline, "give it a stricter threshold")
+    return result
 
 
 def _pilot(answers: Coded, share: float, true_labels: Any, seed: int, earliest: bool = False) -> Flags:

@@ -1,7 +1,7 @@
 """All that one file of answers holds."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,9 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data.books import fold, text
+from crowdbayes.data.replies import Branches
 from crowdbayes.io.account import Account
 from crowdbayes.io.options import Options
-
-YES, NO = "yes", "no"
 
 
 @dataclass(repr=False)
@@ -37,6 +36,10 @@ class Export:
     tasks: pd.DataFrame | None = None
     marks: pd.DataFrame | None = None
     n_answers: int = 0
+    whole: Callable[[], pd.DataFrame] | None = None  # the classifications, where the parts leave something out
+    surveys: list[str] = field(default_factory=list)  # the questions that the platform calls so
+    shortcuts: dict[str, str] = field(default_factory=dict)  # tick boxes, and the question that each stands in for
+    branches: Branches | None = None
 
     @property
     def questions(self) -> list[str]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data.books import text
+from crowdbayes.data.replies import NO, YES
 from crowdbayes.io.account import Account
-from crowdbayes.io.export import NO, YES, Export, agreed, chosen_questions, export_of, spellings
+from crowdbayes.io.export import Export, agreed, chosen_questions, export_of, spellings
 from crowdbayes.io.options import Options
 
 MARK_COLUMNS = ["tile", "worker", "x", "y", "label", "width", "height", "question"]

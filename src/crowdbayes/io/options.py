@@ -27,6 +27,7 @@ class Options:
     gold_from: str | None = None
     keep: Sequence[str] = ()
     marks: bool = False
+    workflows: Any = None
 
 
 def make_options(given: Mapping[str, Any]) -> Options:

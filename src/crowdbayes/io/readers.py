@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed
+from crowdbayes._errors import InputError, about, listed
 from crowdbayes.data.gold import clean_truth
 from crowdbayes.io import columns
 from crowdbayes.io.atomic import PathLike
@@ -32,6 +32,7 @@ def read_export(path: PathLike, **options: Any) -> Export:
         relabel: New wordings for labels, as in {"Yes!": "yes"}.
         workflow: A Zooniverse workflow's id or name.
         workflow_version: Zooniverse workflow versions, such as "51.40", "51" or "all".
+        workflows: The path of a Zooniverse workflows export, for its branches and changes of wording.
         question: The questions to read. The default is all.
         gold_from: "expert" for the answers that the platform marks as an expert's, or the name of a task's field.
         keep: Fields of the tasks to carry along.
@@ -61,6 +62,20 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
 
     Takes the options encoding, sheet, skip_malformed, columns and relabel of `read_export`.
     """
+    rows = read_known(path, **options)
+    with about(path):
+        if rows.index.nlevels > 1 and len(rows):
+            parts = {name: clean_truth(part.droplevel(0), "it") for name, part in rows.groupby(level=0)}
+            truth = pd.concat(parts, names=["question"])
+        else:
+            truth = clean_truth(rows, "it") if len(rows) else rows
+    truth.attrs["account"] = rows.attrs["account"]
+    truth.attrs["account"].drop("repeated task", len(rows) - len(truth))
+    return truth
+
+
+def read_known(path: PathLike, **options: Any) -> "pd.Series[Any]":
+    """As read_truth, but a task keeps all of its rows, such as one for each species."""
     settings = make_options(options)
     with reading(path, settings) as account:
         table = open_table(path, columns.TRUTH, settings, account)
@@ -79,12 +94,6 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
         account.drop("no label", int((rows["label"] == "").sum()))
         rows = rows[rows["label"] != ""]
         truth = rows.assign(label=merged_labels(rows["label"], settings, account)).set_index(ids)["label"]
-        if "question" in ids and len(truth):
-            parts = {name: clean_truth(part.droplevel(0), "it") for name, part in truth.groupby(level=0)}
-            truth = pd.concat(parts, names=["question"])
-        elif len(truth):
-            truth = clean_truth(truth, "it")
-        account.drop("repeated task", len(rows) - len(truth))
         truth.attrs["account"] = account
         return truth.rename("truth")
 

@@ -25,14 +25,37 @@ from crowdbayes.models.warm import continued
 from crowdbayes.models.workers import confusion_frame, worker_summary
 
 Model = TypeVar("Model", bound="Estimator")
+Described = TypeVar("Described", bound="Settings")
 
 
 class NotFittedError(InputError, AttributeError):
     pass
 
 
+class Settings:
+    """A dataclass whose fields are a model's arguments."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        names = sorted(inspect.signature(type(self)).parameters, key=Estimator.__annotations__.__contains__)
+        return {name: getattr(self, name) for name in names}  # the model's own first
+
+    def set_params(self, **params: Any) -> Self:
+        unknown = params.keys() - self.get_params().keys()
+        if unknown:
+            raise InputError(f"{type(self).__name__} has no parameter {listed(sorted(unknown))}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        changed = [
+            f"{name}={value!r}" for name, value in self.get_params().items() if value is not defaults[name].default
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class Estimator(ABC):
+class Estimator(Settings, ABC):
     """The common arguments.
 
     Args:
@@ -88,17 +111,6 @@ class Estimator(ABC):
         """Takes the arguments of predict_proba, and returns the most probable class of each task."""
         return top_labels(self.predict_proba(data, **kwargs))
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        names = sorted(inspect.signature(type(self)).parameters, key=Estimator.__annotations__.__contains__)
-        return {name: getattr(self, name) for name in names}  # the model's own first
-
-    def set_params(self, **params: Any) -> Self:
-        unknown = params.keys() - self.get_params().keys()
-        if unknown:
-            raise InputError(f"{type(self).__name__} has no parameter {listed(sorted(unknown))}")
-        vars(self).update(params)
-        return self
-
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""
         archive.write(path, stored(self))
@@ -140,13 +152,6 @@ class Estimator(ABC):
     def workers_(self) -> pd.DataFrame:
         """By worker: answers given, estimated accuracy with a 95% interval, and abstention rate."""
         return worker_summary(self._fit)
-
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = [
-            f"{name}={value!r}" for name, value in self.get_params().items() if value is not defaults[name].default
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
 
     @property
     def _fit(self) -> Fit:
@@ -210,7 +215,7 @@ def crowd_model(model: Estimator) -> Estimator:
     return model._crowd_model()  # noqa: SLF001
 
 
-def clone(model: Model, **params: Any) -> Model:
+def clone(model: Described, **params: Any) -> Described:
     """An unfitted estimator with the same settings."""
     return type(model)(**model.get_params() | params)
 
@@ -240,7 +245,7 @@ def needs_gold(model: Estimator) -> bool:
     return model._needs_gold  # noqa: SLF001
 
 
-def settings_of(model: Estimator) -> dict[str, Any]:
+def settings_of(model: Settings) -> dict[str, Any]:
     return {"model": type(model).__name__, "params": model.get_params()}
 
 

@@ -1,6 +1,7 @@
 """One self-contained HTML page for a project lead."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,13 +9,16 @@ import pandas as pd
 from crowdbayes import __version__
 from crowdbayes._errors import about, optional, quoted
 from crowdbayes.data.answers import Answers, Data, coded
+from crowdbayes.data.books import fold, text
 from crowdbayes.io.atomic import PathLike, check_destination, replacing
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.progress import track
 from crowdbayes.models.base import Estimator, clone, crowd_model
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.per_question import by_question, of_question
+from crowdbayes.models.subjects.estimators import Survey, rows_of
 from crowdbayes.report.sections import Question, details, overview
+from crowdbayes.report.survey import survey_section
 from crowdbayes.retirement.policy import check_model
 
 MOST_DETAILED = 6  # questions; further ones get their totals and least certain tasks
@@ -24,7 +28,7 @@ def write_report(
     data: Data | Export,
     path: PathLike,
     *,
-    model: Estimator | None = None,
+    model: Estimator | Survey | None = None,
     true_labels: "pd.Series[Any] | None" = None,
     truth: "pd.Series[Any] | None" = None,
     workers: pd.DataFrame | None = None,
@@ -33,6 +37,7 @@ def write_report(
 ) -> None:
     """Fits a copy of a model, `Consensus()` by default, and writes a page that needs no other file and runs no script.
 
+    An export's survey is shown as one thing, and so are any answers if the model is a `Survey`.
     The page names workers and shows how accurate they are, so share it as you would the answers.
 
     Args:
@@ -48,11 +53,18 @@ def write_report(
 
 def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: Any, tasks: Any, title: str) -> str:
     jinja2 = optional("jinja2", "plot")
-    template = Consensus() if model is None else crowd_model(check_model(model))
+    template = Consensus() if model is None or isinstance(model, Survey) else crowd_model(check_model(model))
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")
     sections: list[dict[str, Any]] = []
     with track("Questions in the report", None) as advance:
-        for question in _questions(data, template, true_labels, truth, workers, tasks):
+        surveys = _surveys(data, model)
+        for name, own in surveys.items():
+            known = (_of_survey(values, name) for values in (true_labels, truth))
+            sections.append(survey_section(name, rows_of(own, data), own, *known, tasks))
+            advance(1)
+        for question in (
+            () if isinstance(model, Survey) else _questions(data, template, true_labels, truth, workers, tasks, surveys)
+        ):
             sections.append(overview(question) | (details(question) if len(sections) < MOST_DETAILED else {}))
             advance(1)
     pages = jinja2.Environment(
@@ -63,13 +75,38 @@ def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: 
     return str(page.render(title=title, account=account, sections=sections, version=__version__))
 
 
-def _questions(data: Any, template: Estimator, gold: Any, truth: Any, workers: Any, tasks: Any) -> Iterator[Question]:
+def _surveys(data: Any, model: Any) -> dict[str, Survey]:
+    if isinstance(model, Survey):
+        return {model.question or "": clone(model)}
+    names = data.surveys if isinstance(data, Export) and data.whole else []
+    return {
+        name: Survey(name, n_jobs=model and model.n_jobs, repeats=model.repeats if model else "first") for name in names
+    }
+
+
+def _of_survey(values: Any, name: str) -> Any:
+    """The part of some gold or truth that is about one survey, or its options."""
+    if values is None or not name or not isinstance(getattr(values, "index", None), pd.MultiIndex):
+        return values
+    part = values[[fold(text(question).split(":")[0]) == fold(name) for question in values.index.get_level_values(0)]]
+    return part if len(part) else None
+
+
+def _questions(
+    data: Any, template: Estimator, gold: Any, truth: Any, workers: Any, tasks: Any, surveys: Collection[str]
+) -> Iterator[Question]:
     def fitted(name: str, rows: Data, gold: Any, truth: Any) -> Question:
         answers = coded(rows, template.repeats, template.n_jobs)
         model = clone(template).fit(Answers(answers), true_labels=gold, workers=workers)
         return Question(name, answers, model, gold, truth, workers, tasks)
 
-    if isinstance(data, Export) and len(data.questions) < 2:
+    if surveys:
+        done = [*surveys, *(name for name, main in data.shortcuts.items() if main in surveys)]
+        data = replace(data, parts={name: part for name, part in data.parts.items() if name.split(":")[0] not in done})
+        gold, truth = (
+            values if isinstance(getattr(values, "index", None), pd.MultiIndex) else None for values in (gold, truth)
+        )
+    elif isinstance(data, Export) and len(data.questions) < 2:
         data = data.answers
     if not isinstance(data, Export) and "question" not in getattr(data, "columns", ()):
         yield fitted("", data, gold, truth)

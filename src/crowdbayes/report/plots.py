@@ -3,6 +3,7 @@
 from itertools import cycle
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -67,10 +68,17 @@ def _study(study: Study) -> Figure:
 
 def _rehearsal(rehearsal: Rehearsal) -> Figure:
     table, ours, full = rehearsal.table, rehearsal.result, rehearsal.full_crowd
-    counts = rehearsal.labels.filter(regex="^p_").sum().rename(lambda name: f"recall_{name[2:]}")
-    rarest = str(counts[full[counts.index].notna()].idxmin())
     measure = "Accuracy" if rehearsal.has_truth else "Agreement with the labels from all answers"
-    panels = [("accuracy", measure), (rarest, f"Recall of the rarest class, {short(rarest[7:], 20)}")]
+    panels = [("accuracy", measure), ("recall", "Recall, as a mean over the choices")]
+    counts = rehearsal.labels.filter(regex="^p_").sum().rename(lambda name: f"recall_{name[2:]}")
+    if "tie" in rehearsal.labels:
+        rarest = str(counts[full[counts.index].notna()].idxmin())
+        panels[1] = rarest, f"Recall of the rarest class, {short(rarest[7:], 20)}"
+    else:  # whole subjects, whose rarest choice may be in only one
+        table = table.assign(recall=table.filter(regex="^recall_").mean(axis=1))
+        ours, full = (
+            pd.concat([row, pd.Series({"recall": row.filter(regex="^recall_").mean()})]) for row in (ours, full)
+        )
     course = table[(table["rule"] == "campaign") & (table["answers_used"] >= min(1.5, 0.75 * ours["answers_used"]))]
     with figure(9.5, 3.9) as picture:
         for axes, (column, title) in zip(picture.subplots(1, 2), panels, strict=True):

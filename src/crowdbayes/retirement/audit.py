@@ -12,15 +12,18 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted, real, warn
-from crowdbayes.data.answers import Data
+from crowdbayes.data.answers import Coded, Data
 from crowdbayes.data.books import locate, text
 from crowdbayes.data.gold import align_gold
-from crowdbayes.kernels.arrays import Flags, Offsets, Reals
+from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
 from crowdbayes.kernels.sequential import decide, walk
 from crowdbayes.models.base import Estimator, fit_of, scorer_of
-from crowdbayes.models.scorer import Scored
+from crowdbayes.models.subjects.estimators import SubjectModel, fitted_tasks, sheet_of, subject_scorer
+from crowdbayes.models.subjects.scorer import Examiner
+from crowdbayes.models.subjects.truth import true_labels
 from crowdbayes.retirement.certificate import Certificate
 from crowdbayes.retirement.policy import OPEN, RETIRED, Policy, check_model
+from crowdbayes.retirement.trail import Trail
 
 # Thresholds in log-odds, from strict to loose: those that are tested, and those at which the tests may start.
 LADDER = np.concatenate([np.arange(26, 10, -1), np.arange(10, 6, -0.25), np.arange(60, -1, -1) / 10]).tolist()
@@ -40,9 +43,28 @@ class Rung(NamedTuple):
     answers_used: float
 
 
+class Walked(NamedTuple):
+    wrong: Flags
+    confidence: Reals
+    used: Codes
+    status: Codes
+
+
+class Audit(NamedTuple):
+    """A sample of tasks, and what a model makes of them under any policy."""
+
+    answers: Coded
+    actual: Codes  # by task: its class, or -1 if that is not known
+    prior: "pd.Series[float]"
+    policy: Policy
+    walk: Callable[[Policy], Walked]
+    taught: pd.Index  # the tasks that the model was fitted on
+    fingerprint: str
+
+
 def certify(
-    model: Estimator,
-    data: Data,
+    model: Estimator | SubjectModel,
+    data: Any,
     truth: "pd.Series[Any] | None" = None,
     *,
     error: float = 0.05,
@@ -56,6 +78,7 @@ def certify(
     """Finds the loosest threshold at which, with the given confidence, the error among retired tasks is at most error.
 
     Args:
+        model: With a `Survey` or `Workflow`, an error is a subject with anything wrong in a required question.
         data: The answers to a random sample of tasks that the model was not fitted on.
         truth: Their true classes. Without it, only disagreement with the full crowd is bounded.
         max_answers: The certificate's own is never more than the audit's tasks can speak for.
@@ -63,46 +86,44 @@ def certify(
     """
     real("error", error, 0, 1, "()")
     real("confidence", confidence, 0, 1, "()")
-    scorer = scorer_of(check_model(model))
-    policy, scored = Policy.of(scorer, 0.5, min_answers, max_answers), scorer.score(data, workers, task_prior)
-    answers = scored.answers
-    if truth is None:
-        actual = decide(walk(scored.evidence, scored.n_jobs, answers.order).probas)[0]
+    if isinstance(model, SubjectModel):
+        if per_class or task_prior is not None:
+            raise InputError(f"a {type(model).__name__} takes neither per_class nor task_prior")
+        audit = _subject_audit(model, data, truth, min_answers, max_answers)
     else:
-        actual = align_gold(truth, answers.tasks, "the truth", quiet=True).classes(scorer.scheme, "the truth")
-    audited = actual >= 0
+        audit = _class_audit(check_model(model), data, truth, min_answers, max_answers, workers, task_prior)
+    answers, policy, audited = audit.answers, audit.policy, audit.actual >= 0
     if not audited.any():
         raise InputError("there are no audit tasks: none has both answers and truth")
-    if len(seen := answers.tasks[audited & (locate(answers.tasks, fit_of(model).taught) >= 0)]):
+    if len(seen := answers.tasks[audited & (locate(answers.tasks, audit.taught) >= 0)]):
         raise InputError(
             f"the model was fitted on {counted(len(seen), 'audit task')} ({listed(seen, 3)}); "
             "audit a random sample of tasks that took no part in the fit"
         )
     if not audited.all():
         warn(f"{counted(int((~audited).sum()), 'task')} without truth took no part; the others must be a random sample")
-    actual = actual[audited]
+    actual = audit.actual[audited]
     # For each class, Wald's test: a threshold on the likelihood ratio, which spares a rare class from the prior.
-    prior = np.clip(np.exp(scorer.log_prior), 1e-6, 1 - 1e-6)
+    prior = np.clip(audit.prior.to_numpy(), 1e-6, 1 - 1e-6)
     shifts = np.log(prior / (1 - prior)) if per_class else np.zeros(len(prior))
 
     def at(level: float) -> Policy:
         return replace(policy, thresholds=_rounded(np.clip(level + shifts, 0, LADDER[0])))
 
-    policy = replace(policy, most=_covered(at, scored, audited, error, per_class))
+    policy = replace(policy, most=_covered(at, audit, audited, error, per_class))
     if max_answers is not None and policy.most < max_answers:
         warn(f"few audit tasks have {max_answers:,} answers, so the certificate has max_answers={policy.most}")
 
     @cache
     def rung(level: float) -> Rung:
         rule = at(level)
-        probas, used, status = rule.walk(scored)
-        probas, used, status = probas[audited], used[audited], status[audited]
+        mistaken, chance, used, status = (values[audited] for values in audit.walk(rule))
         retired, unknown = status == RETIRED, status == OPEN  # more answers could have retired these, and wrongly
-        wrong, n = unknown | (retired & (decide(probas)[0] != actual)), int((retired | unknown).sum())
+        wrong, n = unknown | (retired & mistaken), int((retired | unknown).sum())
         errors, trials = (np.bincount(classes, minlength=len(prior)) for classes in (actual[wrong], actual))
         if not per_class:
             errors, trials = errors.sum(keepdims=True), np.array([n])
-        doubt = float(((1 - probas[retired].max(axis=1)).sum() + unknown.sum()) / max(n, 1))
+        doubt = float(((1 - chance[retired]).sum() + unknown.sum()) / max(n, 1))
         return Rung(rule.thresholds, int(retired.sum()), errors, trials, doubt, float(used.mean()))
 
     def bound(level: float) -> float:
@@ -116,11 +137,11 @@ def certify(
     found, reason, more_gold = rung(level), "", 0
     if not (passed and found.n_retired):
         failed = rung(tested[min(len(passed), len(tested) - 1)])
-        reason, more_gold = _shortfall(failed, error, confidence, model.classes_ if per_class else None)
+        reason, more_gold = _shortfall(failed, error, confidence, audit.prior.index if per_class else None)
         if len(actual) < fewest and not per_class:  # no threshold could have passed, so ask what the best one lacks
             reason = f"the audit has too few tasks ({len(actual):,}; even with no error, {fewest:,} must retire)"
             more_gold = min(_shortfall(rung(level), error, confidence, None)[1] for level in LADDER)
-    by_class = dict(zip(map(text, model.classes_), found.thresholds.tolist(), strict=True))
+    by_class = dict(zip(map(text, audit.prior.index), found.thresholds.tolist(), strict=True))
     return Certificate(
         threshold=None if reason else by_class if per_class else float(found.thresholds[0]),
         error=float(error),
@@ -129,7 +150,7 @@ def certify(
         min_answers=policy.least,
         max_answers=policy.most,
         task_prior=task_prior is not None,
-        model=scorer.fingerprint(),
+        model=audit.fingerprint,
         has_truth=truth is not None,
         n_audit=len(actual),
         n_retired=found.n_retired,
@@ -139,6 +160,45 @@ def certify(
         reason=reason,
         more_gold=more_gold,
     )
+
+
+def _class_audit(
+    model: Estimator, data: Data, truth: Any, least: Any, most: Any, workers: Any, task_prior: Any
+) -> Audit:
+    scorer = scorer_of(model)
+    policy, scored = Policy.of(scorer, 0.5, least, most), scorer.score(data, workers, task_prior)
+    if truth is None:
+        actual = decide(walk(scored.evidence, scored.n_jobs, scored.answers.order).probas)[0]
+    else:
+        actual = align_gold(truth, scored.answers.tasks, "the truth", quiet=True).classes(scorer.scheme, "the truth")
+
+    def walked(rule: Policy) -> Walked:
+        probas, used, status = rule.walk(scored)
+        return Walked(decide(probas)[0] != actual, probas.max(axis=1), used, status)
+
+    prior = pd.Series(np.exp(scorer.log_prior), model.classes_)
+    return Audit(scored.answers, actual, prior, policy, walked, fit_of(model).taught, scorer.fingerprint())
+
+
+def _subject_audit(model: SubjectModel, data: Any, truth: Any, least: Any, most: Any) -> Audit:
+    """All subjects count as one class."""
+    scorer, (answers, sheet) = subject_scorer(model), sheet_of(model, data)
+    scorer.check(sheet.replies)
+    policy = Policy.of(scorer, 0.5, least, most)
+    trail = Trail(scorer, sheet, 1.0, policy.least, policy.most)
+    if truth is None:
+        labels = Examiner(scorer.deciding, sheet)(*sheet.spans).label
+    else:
+        labels = true_labels(truth, scorer, answers.tasks, "the truth")
+        if pd.isna(labels).all():
+            raise InputError(f"no subject has truth for all of {listed(scorer.required)}; name fewer as required")
+
+    def walked(rule: Policy) -> Walked:
+        ends = trail.ends(rule.thresholds[0], rule.most)
+        return Walked(ends.label != labels, ends.confidence, ends.used, rule.status(ends.passed, ends.used))
+
+    actual = -pd.isna(labels).astype(np.int32)
+    return Audit(answers, actual, pd.Series([1.0]), policy, walked, fitted_tasks(model), scorer.fingerprint())
 
 
 def upper_bound(errors: Any, trials: Any, confidence: float) -> Reals:
@@ -160,15 +220,15 @@ def _rounded(log_odds: Reals) -> Reals:
     return np.array([round(1 - float(f"{1 / (1 + np.exp(value)):.3g}"), 15) for value in log_odds])
 
 
-def _covered(at: Callable[[float], Policy], scored: Scored, audited: Flags, error: float, per_class: bool) -> int:
+def _covered(at: Callable[[float], Policy], audit: Audit, audited: Flags, error: float, per_class: bool) -> int:
     """The most answers that the audit speaks for, chosen without the truth.
 
     A task that runs out of answers sooner, undecided, counts as an error. Those may use up a tenth of the error.
     """
-    sizes, limits = scored.answers.sizes[audited], at(0)
+    sizes, limits = audit.answers.sizes[audited], at(0)
 
     def decided(level: float) -> Flags:
-        return np.asarray(at(level).walk(scored).status[audited] == RETIRED)
+        return np.asarray(audit.walk(at(level)).status[audited] == RETIRED)
 
     start = 0 if per_class else bisect_left(LADDER, LATEST_START, hi=len(LADDER) - 1, key=lambda x: decided(x).mean())
     short = np.append(np.sort(sizes[~decided(LADDER[start])]), sizes.max())

@@ -11,12 +11,17 @@ import pandas as pd
 from crowdbayes._errors import InputError, real, warn, whole
 from crowdbayes.data.answers import Data
 from crowdbayes.data.priors import by_class
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kernels.sequential import UNLIMITED, Evidence, decide, walk
 from crowdbayes.models.base import Estimator, scorer_of
 from crowdbayes.models.per_question import PerQuestion, each_question, of_question
 from crowdbayes.models.scorer import Scored, Scorer
+from crowdbayes.models.subjects.estimators import SubjectModel, sheet_of, subject_scorer, with_threshold
+from crowdbayes.models.subjects.parts import Sheet
+from crowdbayes.models.subjects.scorer import SubjectScorer
 from crowdbayes.retirement.certificate import Certificate, check_task_prior
+from crowdbayes.retirement.trail import Ends, Trail
 
 OPEN, RETIRED, NEEDS_EXPERT = range(3)
 STATUSES = pd.Index(["open", "retired", "needs_expert"])
@@ -29,13 +34,22 @@ class Stops(NamedTuple):
 
     def table(self, tasks: pd.Index, classes: pd.Index) -> pd.DataFrame:
         best = decide(self.probas)[0]
-        columns = {
-            "label": classes.take(best),
-            "confidence": self.probas.ravel()[np.arange(0, self.probas.size, len(classes)) + best],
-            "answers_used": self.used.astype(np.int64),
-            "status": STATUSES.take(self.status),
-        }
-        return pd.DataFrame(columns, index=tasks, copy=False)
+        confidence = self.probas.ravel()[np.arange(0, self.probas.size, len(classes)) + best]
+        return decision_table({"label": classes.take(best)}, confidence, self.used, self.status, tasks)
+
+
+def decision_table(
+    labels: dict[str, Any], confidence: Reals, used: Codes, status: Codes, tasks: pd.Index
+) -> pd.DataFrame:
+    """labels holds the column label, and any others that go last."""
+    columns = {
+        "label": labels["label"],
+        "confidence": confidence,
+        "answers_used": used.astype(np.int64),
+        "status": STATUSES.take(status),
+    }
+    more = {f"{name}_label" if name in columns else name: own for name, own in labels.items() if name != "label"}
+    return pd.DataFrame(columns | more, index=tasks, copy=False)
 
 
 @dataclass(frozen=True)
@@ -45,11 +59,13 @@ class Policy:
     most: int = UNLIMITED
 
     @classmethod
-    def of(cls, scorer: Scorer, threshold: Any, least: Any, most: Any, certificate: Any = None) -> Self:
+    def of(cls, scorer: Scorer | SubjectScorer, threshold: Any, least: Any, most: Any, certificate: Any = None) -> Self:
         """From a user's arguments, each of which may be None."""
         if certificate is not None:
             threshold, least, most = _certified(scorer, certificate, threshold, least, most)
-        if threshold is None or isinstance(threshold, numbers.Real | str):
+        if isinstance(scorer, SubjectScorer):  # for the label, and for its rivals
+            levels = [0.95 if threshold is None else threshold] * 2
+        elif threshold is None or isinstance(threshold, numbers.Real | str):
             levels = [0.95 if threshold is None else threshold] * len(scorer.log_prior)
         else:
             levels = by_class(threshold, scorer.scheme.classes, "threshold", scorer.declared).tolist()
@@ -67,12 +83,20 @@ class Policy:
     def stops(self, evidence: Evidence, order: Codes | None, n_jobs: int | None) -> Stops:
         ladder = np.log(self.thresholds / (1 - self.thresholds))[:, None]
         probas, used, passed = walk(evidence, n_jobs, order, ladder, self.least, self.most)
-        return Stops(probas, used, np.where(passed, RETIRED, NEEDS_EXPERT * (used >= self.most)))
+        return Stops(probas, used, self.status(passed, used))
+
+    def status(self, passed: Any, used: Codes) -> Codes:
+        return np.where(passed, RETIRED, NEEDS_EXPERT * (used >= self.most))
+
+
+def subject_stops(scorer: SubjectScorer, sheet: Sheet, policy: Policy) -> tuple[Ends, Codes]:
+    ends = Trail(scorer, sheet, policy.thresholds[0], policy.least, policy.most).ends(policy.thresholds[0], policy.most)
+    return ends, policy.status(ends.passed, ends.used)
 
 
 def retire(
-    model: Estimator | PerQuestion,
-    data: Data,
+    model: Estimator | PerQuestion | SubjectModel,
+    data: Data | Export,
     threshold: float | Mapping[Any, float] | Any = None,
     *,
     min_answers: int | None = None,
@@ -84,8 +108,9 @@ def retire(
     """Takes each task's answers in order of arrival, and stops as soon as one class is above its threshold.
 
     Args:
-        model: Any fitted model.
-        threshold: One number in [0.5, 1), or one for each class. The default is 0.95.
+        model: Any fitted model. A `Survey` or `Workflow` makes one decision for each subject.
+        threshold: One number in [0.5, 1), or one for each class. The default is 0.95. For a subject, some choices can
+            be given a stricter one.
         min_answers: No task retires on fewer; the default is 1. With 0, a task_prior alone can retire a task.
         max_answers: A task that is undecided after this many needs an expert.
         task_prior: Probabilities, task × class, that replace the class prior. Its tasks need not have answers.
@@ -95,6 +120,18 @@ def retire(
     Returns:
         By task: label, confidence, answers_used, and status, which is "retired", "open" or "needs_expert".
     """
+    if isinstance(model, SubjectModel):
+        if task_prior is not None:
+            raise InputError(f"a {type(model).__name__} takes no task_prior")
+        model, threshold = with_threshold(model, threshold)
+        subjects, (answers, sheet) = subject_scorer(model), sheet_of(model, data)
+        subjects.check(sheet.replies)
+        ends, status = subject_stops(
+            subjects, sheet, Policy.of(subjects, threshold, min_answers, max_answers, certificate)
+        )
+        result = decision_table(subjects.shown(ends.label), ends.confidence, ends.used, status, answers.tasks)
+        result.attrs["dropped_rows"] = sum(answers.dropped.values())
+        return result
     if isinstance(model, PerQuestion):
         if certificate is not None:
             raise InputError("a certificate covers one question's model; pass one of model.models_")
@@ -108,7 +145,7 @@ def retire(
     scorer = scorer_of(check_model(model))
     policy = Policy.of(scorer, threshold, min_answers, max_answers, certificate)
     check_task_prior(certificate, task_prior is not None)
-    scored = scorer.score(data, workers, task_prior)
+    scored = scorer.score(data.answers if isinstance(data, Export) else data, workers, task_prior)
     result = policy.walk(scored).table(scored.answers.tasks, model.classes_)
     result.attrs.update(scored.unseen)
     return result
@@ -117,12 +154,14 @@ def retire(
 def check_model(model: Any) -> Estimator:
     if isinstance(model, PerQuestion):
         raise InputError("this needs the model of one question; fit one with --question, or take it from models_")
+    if isinstance(model, SubjectModel):
+        raise InputError(f"this needs the model of one question that takes one choice, not a {type(model).__name__}")
     if not isinstance(model, Estimator):
         raise InputError(f"the model must be a crowdbayes estimator, not {type(model).__name__}")
     return model
 
 
-def _certified(scorer: Scorer, certificate: Any, *given: Any) -> list[Any]:
+def _certified(scorer: Scorer | SubjectScorer, certificate: Any, *given: Any) -> list[Any]:
     if not isinstance(certificate, Certificate):
         raise InputError("certificate must be what certify or Certificate.load returns")
     if certificate.threshold is None:

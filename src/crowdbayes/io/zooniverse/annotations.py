@@ -19,6 +19,7 @@ class Reply(NamedTuple):
     kind: str | None  # None where an empty value does not tell
     wording: str
     values: tuple[str, ...] | None  # None where the volunteer gave no usable answer
+    details: tuple[bytes, ...] = ()  # for each choice of a survey, its follow-up answers as JSON
 
 
 class Mark(NamedTuple):
@@ -76,7 +77,10 @@ def _replies(task: str, value: Any, wording: str, declared: str | None) -> list[
         ticked = [_answer(option) for option in value]
         return [Reply(task, SEVERAL, wording, tuple(option[0] for option in ticked if option))]
     if "choice" in value[0]:
-        return [Reply(task, SEVERAL, wording, tuple(text(species["choice"]) for species in value))]
+        details = tuple(
+            orjson.dumps(dict(species.get("answers") or {}), option=orjson.OPT_SORT_KEYS) for species in value
+        )
+        return [Reply(task, SEVERAL, wording, tuple(text(species["choice"]) for species in value), details)]
     if "select_label" in value[0] or "option" in value[0]:
         names = [f"{task}:{menu.get('select_label') or at}" if at else task for at, menu in enumerate(value)]
         return [Reply(name, SINGLE, wording, _selected(menu)) for name, menu in zip(names, value, strict=True)]

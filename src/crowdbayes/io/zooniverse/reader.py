@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,33 +11,19 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data.books import fold, text
+from crowdbayes.data.replies import NO, YES
 from crowdbayes.io.account import Account
-from crowdbayes.io.export import NO, YES, Export, agreed, chosen_questions, spellings
+from crowdbayes.io.export import Export, agreed, chosen_questions, spellings
 from crowdbayes.io.options import Options
 from crowdbayes.io.table import Table
 from crowdbayes.io.zooniverse.annotations import DRAWING, FREE, SEVERAL, SINGLE, Mark
 from crowdbayes.io.zooniverse.scan import LOGGED_OUT, Scan, scan
+from crowdbayes.io.zooniverse.tasks import Task, check_versions, shortcuts, tasks_of, warn_of_rewording
+from crowdbayes.io.zooniverse.whole import classifications
+from crowdbayes.io.zooniverse.workflows import Design, read_design
 from crowdbayes.kernels.arrays import Codes
 
 BOUNDS = ("lon_min", "lon_max", "lat_min", "lat_max")
-MOST_CHOICES = 200  # the old front end does not say which tasks are free text or sliders; their variety does
-
-
-@dataclass
-class _Task:
-    """One task key of the workflow."""
-
-    kinds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # the versions that have each kind
-    wordings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by major version
-    values: dict[int, tuple[str, ...]] = field(default_factory=dict)  # by pattern
-    n_rows: int = 0
-    n_twice: int = 0
-
-    @property
-    def kind(self) -> str | None:
-        if SINGLE in self.kinds and len(set(self.values.values())) > MOST_CHOICES:
-            return FREE
-        return next(iter(self.kinds), None)
 
 
 def read_zooniverse(table: Table, options: Options) -> Export:
@@ -46,16 +32,20 @@ def read_zooniverse(table: Table, options: Options) -> Export:
     gold_field = [options.gold_from] if options.gold_from and options.gold_from != "expert" else []
     found = scan(table, options, [*options.keep, *gold_field, *(BOUNDS if options.marks else ())], options.marks)
     _check_choice(found, options)
-    rows, tasks = found.rows, _tasks(found)
+    rows, tasks = found.rows, tasks_of(found)
     holds = "; ".join(f"{name} ({task.kind or 'never answered'}, {task.n_rows:,} rows)" for name, task in tasks.items())
     asked = {fold(wanted.split(":")[0]) for wanted in options.question}
+    counts, design = np.bincount(rows["pattern"], minlength=len(found.patterns)), _design(found, options)
+    stand_ins = _shortcuts(tasks, counts, design, account)
+    asked |= {fold(name) for name, main in stand_ins.items() if fold(main) in asked}
     tasks = {name: task for name, task in tasks.items() if not asked or fold(name.split(":")[0]) in asked}
-    counts = np.bincount(rows["pattern"], minlength=len(found.patterns))
+    spelled: dict[str, dict[str, str]] = {}
     questions: dict[str, tuple[Codes, pd.Index]] = {}
     for name, task in tasks.items():
-        _check_versions(name, task, options)
+        check_versions(name, task, options)
         if task.kind in (SINGLE, SEVERAL) or (task.kind == FREE and asked and task.values):
-            questions |= _questions(name, task, counts, options, account)
+            spelled[name] = _spelled(name, task, design.renamed.get(name, {}), options, account)
+            questions |= _questions(name, task, len(counts), spelled[name])
     drawings = [name for name, task in tasks.items() if task.kind == DRAWING]
     chosen = chosen_questions([*questions, *drawings], options, holds)
     questions = {name: question for name, question in questions.items() if name in chosen}
@@ -93,6 +83,12 @@ def read_zooniverse(table: Table, options: Options) -> Export:
         export.gold = export.gold.droplevel(0)
     export.parts = dict[str, Callable[[], pd.DataFrame]](parts)
     export.n_answers = sum(int(counts[lookup >= 0].sum()) for lookup, _ in questions.values())
+    export.surveys = [name for name in spelled if tasks[name].is_survey]
+    export.shortcuts = stand_ins
+    export.branches = design.branches if options.workflows else None
+    if spelled and not any(":" in wanted and wanted.split(":")[0] in spelled for wanted in options.question):
+        crowd = rows[~experts] if options.gold_from == "expert" else rows
+        export.whole = cache(lambda: _answers(crowd, *classifications(found, tasks, spelled, stand_ins)))
     _describe(found, tasks, export)
     return export
 
@@ -113,59 +109,43 @@ def _check_choice(found: Scan, options: Options) -> None:
         )
 
 
-def _tasks(found: Scan) -> dict[str, _Task]:
-    tasks: dict[str, _Task] = defaultdict(_Task)
-    patterns = list(found.patterns)
-    sizes = found.rows.groupby(["pattern", "version"], observed=True).size()
-    for (pattern, version), n in zip(sizes.index, sizes, strict=True):
-        seen = set()
-        for reply in patterns[pattern]:
-            task = tasks[reply.task]
-            if reply.kind:
-                task.kinds[reply.kind].add(version)
-            if reply.wording:
-                task.wordings[version.split(".")[0]].add(reply.wording)
-            if reply.task in seen and reply.kind == SINGLE:
-                task.n_twice += n
-            if reply.values is not None and reply.kind == SINGLE:
-                task.values.setdefault(pattern, reply.values)
-            elif reply.values is not None:
-                task.values[pattern] = tuple(dict.fromkeys(task.values.get(pattern, ()) + reply.values))
-            task.n_rows += n * (reply.task not in seen)
-            seen.add(reply.task)
-    return dict(sorted(tasks.items(), key=lambda item: (len(item[0].split(":")[0]), item[0])))
+def _design(found: Scan, options: Options) -> Design:
+    if options.workflows is None:
+        return Design()
+    number = next(number for number, name, _ in found.workflows if options.workflow in (None, number, name))
+    majors = {version.split(".")[0] for version in found.rows["version"].unique()}
+    return read_design(options.workflows, options, number, [major for major in majors if major.isdigit()])
 
 
-def _check_versions(name: str, task: _Task, options: Options) -> None:
-    """One key can stand for different questions in different versions."""
-    if len(task.kinds) > 1:
-        kinds = "; ".join(f"{kind} in {' '.join(sorted(versions))}" for kind, versions in task.kinds.items())
-        raise InputError(f"{name} changes its type ({kinds}); choose with --workflow-version or --question")
-    if not options.workflow_version and (task.kind != DRAWING or options.marks):
-        wordings = sorted(task.wordings.items())
-        linked = set(wordings[0][1]) if wordings else set()
-        for _, texts in wordings * 2:
-            linked |= texts if linked & texts else set()
-        if any(not linked & texts for _, texts in wordings):
-            asks = "; ".join(f"{quoted(min(texts))} in {major}" for major, texts in wordings)
-            raise InputError(f"{name} asks {asks}; choose with --workflow-version, or pass --workflow-version all")
+def _shortcuts(tasks: dict[str, Task], counts: Any, design: Design, account: Account) -> dict[str, str]:
+    """A shortcut is exported only when it is ticked. Whoever answered its task instead has said no to it, and whoever
+    ticked it has said no to each option of that task."""
+    found = shortcuts(tasks, counts) | design.shortcuts
+    found = {name: main for name, main in found.items() if name in tasks and main in tasks}
+    for name, main in found.items():
+        ticked = [pattern for pattern, values in tasks[name].values.items() if values]
+        tasks[name].values = dict.fromkeys(tasks[main].values, ()) | tasks[name].values
+        if tasks[main].kind == SEVERAL:
+            tasks[main].values = dict.fromkeys(ticked, ()) | tasks[main].values
+        account.notes.append(f"{name} is read as a shortcut past {main}")
+    return found
 
 
-def _questions(
-    name: str, task: _Task, counts: Any, options: Options, account: Account
-) -> dict[str, tuple[Codes, pd.Index]]:
+def _spelled(name: str, task: Task, renamed: dict[str, str], options: Options, account: Account) -> dict[str, str]:
+    warn_of_rewording(name, task, options, renamed)
+    frequencies = {label: rows.total() for label, rows in task.labels.items()}
+    return spellings(frequencies, replace(options, relabel={**renamed, **options.relabel}), account)
+
+
+def _questions(name: str, task: Task, n_patterns: int, spelled: dict[str, str]) -> dict[str, tuple[Codes, pd.Index]]:
     """For each question, the label code of each pattern (-1 for none) and the labels."""
-    frequencies: Counter[str] = Counter()
-    for pattern, values in task.values.items():
-        frequencies.update(dict.fromkeys(values, counts[pattern]))
-    spelled = spellings(frequencies, options, account)
     labels = sorted(set(spelled.values()) - {""})
     if task.kind != SEVERAL:
-        codes, lookup = {label: code for code, label in enumerate(labels)}, np.full(len(counts), -1, np.int32)
+        codes, lookup = {label: code for code, label in enumerate(labels)}, np.full(n_patterns, -1, np.int32)
         for pattern, values in task.values.items():
             lookup[pattern] = codes.get(spelled[values[0]], -1) if values else -1
         return {name: (lookup, pd.Index(labels))}
-    unticked = np.full(len(counts), -1, np.int8)
+    unticked = np.full(n_patterns, -1, np.int8)
     unticked[list(task.values)] = 0
     lookups = {label: unticked.astype(np.int32) for label in labels}
     for pattern, values in task.values.items():
@@ -206,7 +186,7 @@ def _subject_table(found: Scan, names: list[str], with_bounds: bool) -> pd.DataF
 
 
 def _field_gold(
-    found: Scan, options: Options, tasks: dict[str, _Task], questions: dict[str, tuple[Codes, pd.Index]]
+    found: Scan, options: Options, tasks: dict[str, Task], questions: dict[str, tuple[Codes, pd.Index]]
 ) -> "pd.Series[Any]":
     keys = sorted({name if name in tasks else name.split(":")[0] for name in questions})
     if len(keys) != 1:
@@ -248,7 +228,7 @@ def _marks(found: Scan, drawings: list[str], options: Options, account: Account)
     return marks[[*order, "time", "answer_id"]].astype({"frame": "Int64"})
 
 
-def _describe(found: Scan, tasks: dict[str, _Task], export: Export) -> None:
+def _describe(found: Scan, tasks: dict[str, Task], export: Export) -> None:
     notes = export.account.notes
     if len(versions := sorted(found.rows["version"].unique())) > 1:
         notes.append(f"versions {', '.join(versions)} are read together; see --workflow-version")

@@ -1,0 +1,132 @@
+"""Zooniverse's workflows export: each question's answers, what leads to it, and how its wording has changed."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import orjson
+
+from crowdbayes._errors import InputError, listed
+from crowdbayes.data.books import fold
+from crowdbayes.data.replies import ANY, SURVEY, Branches
+from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.columns import key, place_of
+from crowdbayes.io.options import Options
+from crowdbayes.io.table import open_table, reading
+
+NEEDED = "workflow_id", "version", "first_task", "tasks", "strings"
+Way = tuple[str, list[str]]  # a question, and those of its answers that lead on
+
+
+@dataclass
+class Design:
+    """Of a workflow's latest version."""
+
+    questions: dict[str, Any] = field(default_factory=dict)  # each one's answers, or SURVEY where several are ticked
+    branches: Branches = field(default_factory=dict)
+    shortcuts: dict[str, str] = field(default_factory=dict)  # the question that each one stands in for
+    optional: list[str] = field(default_factory=list)
+    renamed: dict[str, dict[str, str]] = field(default_factory=dict)  # by question and earlier wording
+
+
+def read_design(path: PathLike, options: Options, workflow: str | None, majors: Collection[str] = ()) -> Design:
+    """workflow is an id or a name, unless the file holds only one. Versions after all of majors are left out."""
+    with reading(path, options) as account:
+        table = open_table(path, dict.fromkeys(NEEDED, ""), replace(options, columns={}, sheet=None), account)
+        present = set(map(key, table.header))
+        if absent := [name for name in NEEDED if key(name) not in present]:
+            raise InputError(f"this is no Zooniverse workflows export: it lacks the column {listed(absent)}")
+        names = [*NEEDED, *(name for name in ("minor_version", "display_name") if key(name) in present)]
+        rows = table.frame([place_of(table.header, name) for name in names]).set_axis(names, axis=1)
+        rows = rows[rows["tasks"] != ""]
+        held = listed(rows["workflow_id"].unique())
+        if workflow is not None:
+            rows = rows[(rows["workflow_id"] == workflow) | (rows.get("display_name", "") == workflow)]
+        if rows["workflow_id"].nunique() != 1:
+            raise InputError(
+                f"it holds the workflows {held}; " + ("choose with --workflow" if len(rows) else f"none is {workflow}")
+            )
+        try:
+            versions = sorted(
+                rows.to_dict("records"), key=lambda row: (float(row["version"]), float(row.get("minor_version") or 0))
+            )
+            newest = max(map(float, majors), default=float("inf"))
+            return _design([row for row in versions if float(row["version"]) <= newest] or versions[:1])
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise InputError(f"its tasks cannot be read ({error}); use the export as it was downloaded") from None
+
+
+def _design(versions: list[dict[Any, Any]]) -> Design:
+    tasks, answers, design = orjson.loads(versions[-1]["tasks"]), _answers(versions[-1]), Design()
+    ways: dict[str, list[Way]] = defaultdict(list)
+    order = _in_order(tasks, versions[-1]["first_task"] or next(iter(tasks)))
+    for at, name in enumerate(order):
+        task, later = tasks[name], order[at + 1 :]
+        for child in task.get("tasks", ()) if task["type"] == "combo" else ():
+            ways[child] += ways[name]
+        shortcut = task.get("unlinkedTask") if task.get("unlinkedTask") in tasks else None
+        if task["type"] in ("single", "multiple", "survey"):
+            design.questions[name] = (
+                answers[name] + answers.get(shortcut or "", []) if task["type"] == "single" else SURVEY
+            )
+            design.shortcuts |= {shortcut: name} if shortcut else {}
+            design.branches |= {name: gates} if (gates := _gates(ways[name])) else {}
+            design.optional += [name] * (task["type"] == "multiple" and not task.get("required"))
+        if task["type"] == "single":
+            leading = defaultdict(list)
+            for label, answer in zip(answers[name], task["answers"], strict=True):
+                leading[answer.get("next") or task.get("next")].append(label)
+            for target in set(leading) & set(later):
+                ways[target] += ways[name] if len(leading) == 1 and not shortcut else [(name, leading[target])]
+        elif task.get("next") in later:
+            ways[task["next"]] += [(name, [ANY])] if shortcut and name in design.questions else ways[name]
+    for row in versions[:-1]:
+        for name, before in _answers(row).items():
+            now = answers.get(name, [])
+            if len(before) == len(now):  # an answer keeps its place when it is reworded
+                pairs = zip(before, now, strict=True)
+                changed = {
+                    old: new
+                    for old, new in pairs
+                    if fold(old) not in map(fold, now) and fold(new) not in map(fold, before)
+                }
+                design.renamed.setdefault(name, {}).update(changed)
+    return design
+
+
+def _answers(row: dict[Any, Any]) -> dict[str, list[str]]:
+    strings = orjson.loads(row["strings"] or "{}")
+    return {
+        name: [str(strings.get(answer["label"], answer["label"])).strip() for answer in task["answers"]]
+        for name, task in orjson.loads(row["tasks"]).items()
+        if "answers" in task
+    }
+
+
+def _in_order(tasks: dict[str, Any], first: str) -> list[str]:
+    """The tasks that can be reached, each before those that it leads to, unless they lead back."""
+    order: list[str] = []
+    seen: set[str] = set()
+
+    def visit(name: str | None) -> None:
+        if name in tasks and name not in seen:
+            seen.add(name)
+            task = tasks[name]
+            for target in (
+                task.get("next"),
+                *(answer.get("next") for answer in task.get("answers", ())),
+                *task.get("tasks", ()),
+            ):
+                visit(target)
+            order.append(name)
+
+    visit(first)
+    return order[::-1]
+
+
+def _gates(ways: list[Way]) -> dict[str, list[str] | None]:
+    gates: dict[str, list[str]] = defaultdict(list)
+    for parent, labels in ways:
+        gates[parent] += [label for label in labels if label not in gates[parent]]
+    return dict(gates)

@@ -1,0 +1,125 @@
+"""A survey's follow-up questions, each judged among those who chose the species."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from crowdbayes.data.replies import JOIN
+from crowdbayes.kernels.arrays import Codes, Offsets, Reals, normalised
+
+CAREFUL, BELIEF, N_ITER = (
+    0.75,
+    20.0,
+    25,
+)  # the share of careful answers before any data, and how many answers that is worth
+NEAR = 0.25  # a count that is one more bin away is so much less likely
+RANGE = 0.9
+MOST_ANSWERS = 100  # a follow-up with more distinct ones is free text
+
+
+def follow_ups(
+    details: Sequence[dict[str, Any]], given: Offsets, row: Offsets, species: Codes
+) -> Iterator[tuple[str, Any]]:
+    """Yields the columns of a table that has a row for each entry of species.
+
+    Args:
+        details: The distinct sets of follow-up answers.
+        given, row: For each tick of a row's species, its place in details and that row.
+    """
+    questions: dict[str, list[Any]] = defaultdict(lambda: [None] * len(details))
+    for at, answers in enumerate(details):
+        for name, value in answers.items():
+            questions[name][at] = value
+    for name, values in sorted(questions.items()):
+        several = any(isinstance(value, list) for value in values)
+        lists = [[value] if isinstance(value, str) else value or [] for value in values]
+        options = sorted({option for own in lists for option in own})
+        if len(options) > MOST_ANSWERS or not options:
+            continue
+        bins = None if several else in_order(options)
+        options = bins or options
+        chosen = np.array([[option in own for option in options] for own in lists], bool)
+        counts = np.stack([np.bincount(row, column[given], len(species)) for column in chosen.T], axis=1)
+        asked, words = counts.any(axis=1), np.array(options, object)
+        if several:
+            columns = _ticks(counts, np.bincount(row, minlength=len(species)), species, words)
+        else:
+            columns = _choice(counts[asked], species[asked], words, bins is not None)
+        for ending, found in columns.items():
+            whole = np.full(len(species), np.nan if found.dtype.kind == "f" else None, found.dtype)
+            whole[asked] = found[asked] if several else found
+            yield name + ending, whole
+
+
+def in_order(codes: Sequence[str]) -> list[str] | None:
+    """Count bins from the fewest up, or None if these are no counts.
+
+    Zooniverse drops the dash from a code, so 35 is 3 to 5 and 1150 is 11 to 50, unless another code lies in between.
+    A word, such as MANY, comes last.
+    """
+    numbers = {code: found[0] for code in codes if (found := re.search(r"\d+", code))}
+    if 2 * len(numbers) <= len(codes):
+        return None
+
+    def low(code: str) -> float:
+        digits = numbers.get(code)
+        if digits is None:
+            return np.inf
+        others = [int(other) for name, other in numbers.items() if name != code]
+        for cut in range(len(digits) // 2, 0, -1) if digits == code else ():
+            first, last = int(digits[:cut]), int(digits[cut:])
+            if (
+                digits[cut] != "0"
+                and first < last
+                and not any(first <= other <= min(last, 2 * first) for other in others)
+            ):
+                return first
+        return int(digits)
+
+    return sorted(codes, key=lambda code: (low(code), code))
+
+
+def _choice(counts: Reals, species: Codes, words: Any, ordered: bool) -> dict[str, Any]:
+    """The label is one that somebody gave: the most probable, or for a count the nearest to the median."""
+    probas, places = _posterior(counts, species, ordered), np.arange(len(words))
+    best, columns = np.where(counts > 0, probas, -1).argmax(axis=1), {}
+    if ordered:
+        below = probas.cumsum(axis=1)
+        low, middle, high = ((below < level).sum(axis=1) for level in ((1 - RANGE) / 2, 0.5, (1 + RANGE) / 2))
+        best = np.where(counts > 0, np.abs(places - middle[:, None]) - probas / 2, np.inf).argmin(axis=1)
+        columns = {"_low": words[np.minimum(low, best)], "_high": words[np.maximum(high, best)]}
+    return {"": words[best], **columns, "_confidence": probas[np.arange(len(best)), best]}
+
+
+def _ticks(counts: Reals, n: Offsets, species: Codes, words: Any) -> dict[str, Any]:
+    """Whoever chose the species and left a box empty has said no."""
+    text, confidence, asked = np.full(len(n), "", object), np.ones(len(n)), counts.any(axis=1)
+    for word, yes in zip(words, counts.T, strict=True):
+        chance = np.zeros(len(n))
+        chance[asked] = _posterior(np.stack([n - yes, yes], axis=1)[asked], species[asked], False)[:, 1]
+        ticked = (yes == n) | ((yes > 0) & (chance > 0.5))
+        text[ticked] += JOIN + word
+        confidence *= np.where(ticked, chance, 1 - chance)
+    return {"": np.array([own.removeprefix(JOIN) for own in text], object), "_confidence": confidence}
+
+
+def _posterior(counts: Reals, species: Codes, ordered: bool) -> Reals:
+    """Dawid and Skene's model, with one matrix for the whole crowd and a prior for each species."""
+    rows, inverse, times = np.unique(np.c_[species, counts], axis=0, return_inverse=True, return_counts=True)
+    group, counts, places = np.unique(rows[:, 0], return_inverse=True)[1], rows[:, 1:], np.arange(counts.shape[1])
+    gaps = np.abs(places - places[:, None])
+    probas = normalised(counts)
+    # A careless answer is likelier to be a common one, so a rare one is believed even where it stands alone.
+    careless = normalised((times @ probas + 1) * (NEAR**gaps + 0.01 if ordered else np.ones(gaps.shape)))
+    usual = CAREFUL * (gaps == 0) + (1 - CAREFUL) * careless
+    checked = times * (counts.sum(axis=1) > 1)  # a lone answer says nothing about the errors
+    for _ in range(N_ITER):
+        confusion = normalised((probas * checked[:, None]).T @ counts + BELIEF * usual)
+        totals = np.stack([np.bincount(group, own * times) for own in probas.T], axis=1)
+        prior = normalised(totals + 5 * normalised(totals.sum(axis=0) + 1))
+        scores = counts @ np.log(confusion).T + np.log(prior)[group]
+        probas = normalised(np.exp(scores - scores.max(axis=1, keepdims=True, initial=-np.inf)))
+    return np.asarray(probas[inverse.ravel()])
