@@ -109,7 +109,8 @@ cdef class Sets:
         check_codes(known, -1, n_replies)
         for i in range(n):
             require(0 <= starts[i] <= ends[i] <= reply.shape[0], "segments reach past their entries")
-            require(starts[i] == ends[i] or cb_within(&reply[starts[i]], ends[i] - starts[i], -1, n_replies), "replies")
+            if starts[i] < ends[i]:
+                require(cb_within(&reply[starts[i]], ends[i] - starts[i], -1, n_replies), "a reply is out of range")
         if not n:
             return
         cdef const int32_t *replies = first(reply)

@@ -22,7 +22,6 @@ DUE = 0.5  # the least value of a subject that must not retire yet. Only a budge
 # their task. A budget has few to spare for that.
 CARE, BUDGET_CARE = 2000, 20
 REOPEN, MOST_REOPENED = 3.0, 0.04  # a task reopens at this multiple of the price; and at most this share of them do
-HOPE = 0.5  # of the forecast answers are budgeted for: a price that has to rise reopens nothing
 MOST_REFERRED = 1 / 3  # of the tasks go to the experts for the sake of an error that answers cannot reach
 # An undecided task is stuck after so many answers if no number of them would bring its error under HOPELESS, and after
 # twice as many in any case.
@@ -35,6 +34,7 @@ JITTER = 0.1  # tasks with the same votes differ so much in value, so that a pri
 class Allocator:
     goal: Goal
     plan: Plan
+    hope: float  # the share of the forecast answers that is budgeted for
     taught: int = 0  # the answers that the first model had been fitted to
 
     def promised(self, tasks: Tasks) -> int:
@@ -123,7 +123,7 @@ class Allocator:
 
         def forecast(price: float) -> tuple[float, float]:
             answers, errors = self.plan.forecast(outlook, price)
-            answers = np.maximum((bid > price) * (1 + HOPE * (answers - 1)), sure)
+            answers = np.maximum((bid > price) * (1 + self.hope * (answers - 1)), sure)
             errors = np.where(answers > 0, np.minimum(errors, now), now)
             return float(counts @ answers), float(counts @ errors / max(counts.sum(), 1))
 

@@ -19,6 +19,8 @@ Answer = tuple[Any, ...]  # worker, label, answer_id, and anything after those
 
 
 class Judge:
+    hope = 0.5  # of the forecast answers are budgeted for: a price that has to rise reopens nothing
+
     def __init__(self, scorer: Scorer, attributes: Callable[[pd.Index], pd.DataFrame | None]) -> None:
         self.scorer, self._attributes, scheme = scorer, attributes, scorer.scheme
         self._sources = dict(zip(words(scorer.workers).tolist(), scorer.source.tolist(), strict=True))

@@ -70,7 +70,7 @@ class Ledger:
             self.allocator: Allocator | None = None  # if there is none, the policy decides
             if goal is not None:
                 plan = Plan.of(self.scorer, fit, self.policy.most)
-                self.allocator = Allocator(Goal(**goal), plan, store.setting("taught"))
+                self.allocator = Allocator(Goal(**goal), plan, self.judge.hope, store.setting("taught"))
             self._generation = generation
         return int(generation)
 
@@ -104,9 +104,9 @@ class Ledger:
             new["value"] = OWED + rows.lots(new)
             new["flags"] = CONTROL * (new["draw"] < control) + AUDIT * (new["draw"] >= 1 - audit)
             if self.gold:
-                known = np.array([name in self.gold for name in new["task"]], bool)
-                new["flags"][known], new["draw"][known] = GOLD, 0
-                new[known] = self.judge.ruled(new[known], [self.gold[name] for name in new["task"][known]])
+                gold = np.array([name in self.gold for name in new["task"]], bool)
+                new["flags"][gold], new["draw"][gold] = GOLD, 0
+                new[gold] = self.judge.ruled(new[gold], [self.gold[name] for name in new["task"][gold]])
             state.promised += self.allocator.promised(new)
         state.n_tasks += len(new)
         state.n_open += len(new)

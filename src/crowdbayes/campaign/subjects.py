@@ -37,11 +37,11 @@ from crowdbayes.retirement.policy import Policy, subject_stops
 
 SIDES = pd.Index(["label", "rivals"])
 DISCOUNT = 1 / (1 + DEPENDENCE * np.maximum(np.arange(200) - 1, 0))
-# Most subjects are easy, and the few errors are the animals that a study is after: one costs so many plain labels.
-WORTH = 8.0
 
 
 class SubjectJudge(Judge):
+    hope = 1.3  # a plan does not foresee the answers that a stray tick on a blank calls for
+
     def __init__(self, model: SubjectModel) -> None:
         self.model, self.subjects = model, scorer_for(model)
         workers = list(dict.fromkeys(name for part in self.subjects.parts.values() for name in part.workers))
@@ -68,7 +68,7 @@ class SubjectJudge(Judge):
         found = Examiner(self.subjects.deciding, sheet)(starts, ends)
         tasks["label"], tasks["probas"] = found.label, _sides(found.confidence)
         tasks["answers_used"] = tasks["votes"] = ends - starts
-        tasks["stake"] = WORTH * (found.risk + 1e-12) / (tasks["probas"][:, 1] + 1e-12)
+        tasks["stake"] = (found.risk + 1e-12) / (tasks["probas"][:, 1] + 1e-12)
         tasks["flags"] = tasks["flags"] & ~UNSURE | UNSURE * (found.confidence <= found.floor)
         return tasks
 

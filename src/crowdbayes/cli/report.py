@@ -1,7 +1,7 @@
 """crowdbayes report"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
@@ -30,7 +30,7 @@ def report(
 
     model = new_model(fitting, meaning, options.Whole(survey=True)) if survey else fitting.model(meaning)
     data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=survey)
-    settings = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
+    settings: dict[str, Any] = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
     settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {answers.name}"}
     if output is None:
         sys.stdout.buffer.write(render_report(data.export, **settings).encode())

@@ -11,7 +11,7 @@ from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import Inputs
 from crowdbayes.cli.options import Fitting, Meaning, Reading, Rules, Whole
-from crowdbayes.data.replies import UNNAMED, parsed
+from crowdbayes.data.replies import UNNAMED
 from crowdbayes.evaluation.subjects import truth_marker
 from crowdbayes.io.export import Export
 from crowdbayes.io.options import make_options
@@ -23,9 +23,8 @@ from crowdbayes.models.subjects.estimators import (
     Workflow,
     blank_start,
     own_judgement,
-    rows_of,
+    sheet_of,
 )
-from crowdbayes.models.subjects.parts import Sheet
 from crowdbayes.models.subjects.plurality import voted
 from crowdbayes.models.subjects.truth import by_subject, known
 
@@ -34,11 +33,9 @@ def survey_model(export: Export, **settings: Any) -> SubjectModel:
     """For an export's survey alone; or, if other questions lead to it, for those too."""
     if len({name.split(":")[0] for name in export.questions}) < 2:
         return Survey(**settings)
-    rows = rows_of(whole := Workflow(**settings), export)
-    code, labels = pd.factorize(rows["label"])
-    replies = parsed(labels.tolist())
-    name = outline.the_survey(replies, None, export.surveys)
-    start = blank_start(whole, export, Sheet(np.zeros(1, np.int64), code[:0], code, [], replies))
+    whole = Workflow(**settings)
+    _, sheet = sheet_of(whole, export)
+    name, start = outline.the_survey(sheet.replies, None, export.surveys), blank_start(whole, export, sheet)
     return Workflow(required=[name], **settings) if name in start.branches else Survey(name, **settings)
 
 
@@ -55,7 +52,7 @@ def for_answers(data: Inputs, fitting: Fitting, meaning: Meaning, whole: Whole) 
 
 
 def new_model(fitting: Fitting, meaning: Meaning, whole: Whole, **more: Any) -> SubjectModel:
-    common = {"nothing": whole.nothing or None, "repeats": meaning.repeats, "n_jobs": fitting.jobs}
+    common: dict[str, Any] = {"nothing": whole.nothing or None, "repeats": meaning.repeats, "n_jobs": fitting.jobs}
     if not whole.survey:
         return Workflow(fitting.model(meaning), **common, **more)
     if replace(meaning, repeats="first") != Meaning() or replace(fitting, jobs=None) != Fitting():
@@ -111,6 +108,4 @@ def describe(model: SubjectModel, data: Inputs) -> None:
         gold = by_subject({} if data.gold is None else known(data.gold, scorer, "the gold"), found.tasks, "the gold")
         marker = truth_marker(scorer, data.truth, found.tasks, len(sheet.reply), np.array([not own for own in gold]))
         ours, theirs = (marker(labels, 0)["accuracy"] for labels in (found.judgement.label, plurality))
-        say(
-            f"Scored on {counted(len(marker.scored), 'subject')}: {ours:.1%} wholly right, and by plurality {theirs:.1%}."
-        )
+        say(f"Of {counted(len(marker.scored), 'subject')}, {ours:.1%} are wholly right, and by plurality {theirs:.1%}.")

@@ -97,7 +97,7 @@ def classifications(data: pd.DataFrame, surveys: Collection[str] | None, follow_
         else:
             reply[name] = text(label).strip()
     kept = [name for name in ("task", "worker", "time", "answer_id", "price") if name in data]
-    frame = data[kept].iloc[first].assign(label=pd.Categorical([written(reply) for reply in replies]))
+    frame: pd.DataFrame = data[kept].iloc[first].assign(label=pd.Categorical([written(reply) for reply in replies]))
     frame = frame[[bool(reply) for reply in replies]]
     frame.attrs = {"dropped": dict(dropped)}
     return frame

@@ -226,13 +226,13 @@ def _of_subjects(model: SubjectModel, data: Any, truth: Any, true_labels: Any, p
     rows = {("campaign", paid): ours(own["label"], paid) for paid, own in run.looks.items()}
     rows |= {key: theirs(*own) for key, own in votes.items()}
     bought, final = Sheet.of(answers.select(platform.given)), scorer_for(run.model)
-    verdicts = [{} if label is None else parsed([label])[0] for label in gold]
+    verdicts = parsed(label or "{}" for label in gold)
     judged = Judged(final, answers.tasks, bought, Examiner(final, bought, verdicts)(*bought.spans, True))
     surveys = [name for name in (data.surveys if isinstance(data, Export) else ()) if name in scorer.required]
     table = judged.survey(surveys[0]) if surveys and isinstance(model, Workflow) else table_of(model, judged)
     found = run.result(table.join(run.status[["answers_used", "status"]]), rows, truth is not None)
     if marker:
-        marker.check_rare(found.result, found.full_crowd, "allow more answers, or give it a stricter threshold")
+        marker.check_rare(found.result, found.full_crowd, "allow more answers, or give them a stricter threshold")
     return found
 
 

@@ -193,16 +193,15 @@ def _of_subjects(
             stops = {level: trail.ends(level, UNLIMITED) for level in SUBJECT_THRESHOLDS}
             rows = {("bayes", level): ours(end.label, end.used.sum()) for level, end in stops.items()}
             votes = vote_rules(scorer, own, settings_up_to(rest.sizes.max()))
-            del votes["all", 0]
+            votes["fixed", np.inf] = votes["margin", np.inf] = votes.pop(("all", 0))
+            rows["bayes", np.inf] = ours(ends[0], len(rest))
             tables.append(pd.DataFrame(rows | {key: theirs(*found) for key, found in votes.items()}).T)
             advance(1)
-    whole_crowd = {(rule, np.inf): theirs(ends[1], len(rest)) for rule in ("fixed", "margin")}
-    whole_crowd["bayes", np.inf] = ours(ends[0], len(rest))
-    table = pd.concat([*tables, pd.DataFrame(whole_crowd).T]).groupby(level=[0, 1]).mean()
+    table = pd.concat(tables).groupby(level=[0, 1]).mean()
     settings = {"model": repr(model), "n_pilot": int(in_pilot.sum()), "n_replayed": len(rest.tasks), **settings}
     result, baseline = _result(table.rename_axis(["rule", "setting"]).reset_index(), truth is not None, settings)
     if "bayes" in result.best.index:
-        ours.check_rare(result.best.loc["bayes"], baseline, "give it a stricter threshold")
+        ours.check_rare(result.best.loc["bayes"], baseline, "give them a stricter threshold")
     return result
 
 

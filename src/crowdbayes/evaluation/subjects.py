@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError
+from crowdbayes._errors import InputError, listed, warn
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.replies import parsed
-from crowdbayes.evaluation.metrics import check_rare_classes
+from crowdbayes.evaluation.metrics import RECALL_LOSS
 from crowdbayes.evaluation.votes import leads
 from crowdbayes.kernels.arrays import Flags, Offsets
 from crowdbayes.kernels.segments import owners
@@ -41,8 +41,15 @@ class Marker:
         return pd.Series(figures | {"accuracy": right / len(self.scored)} | recalls)
 
     def check_rare(self, stopped: Any, full: Any, remedy: str) -> None:
-        actual = np.repeat(np.arange(len(self.sizes), dtype=np.int32), list(self.sizes.values()))
-        check_rare_classes(stopped, full, actual, pd.Index(list(self.sizes)), remedy)
+        """Warns if a saving costs the rarer half of the choices their recall. Each alone is in too few subjects."""
+        rare = dict(self.sizes.most_common()[(len(self.sizes) + 1) // 2 :])
+        total = sum(rare.values())
+        now, before = (sum(row[f"recall_{name}"] * n for name, n in rare.items()) for row in (stopped, full))
+        if before - now > max(RECALL_LOSS * total, 1.5):
+            warn(
+                f"the saving comes at the cost of the rare classes, such as {listed(reversed(rare), 3)}: their recall "
+                f"falls from {before / total:.0%} to {now / total:.0%}; {remedy}"
+            )
 
     def _names(self, label: str | None) -> set[str]:
         """What a label says, in the words of the recall columns."""
@@ -74,7 +81,7 @@ def reordered(sheet: Sheet, answers: Coded, order: Offsets) -> Sheet:
     return replace(sheet, worker=answers.worker[order], reply=answers.label[order])
 
 
-def vote_rules(scorer: SubjectScorer, sheet: Sheet, settings: list[int]) -> dict[tuple[str, int], tuple[Any, int]]:
+def vote_rules(scorer: SubjectScorer, sheet: Sheet, settings: list[int]) -> dict[tuple[str, Any], tuple[Any, int]]:
     """The plurality's labels and the answers paid for, if each subject stops at a count, or once one whole result
     leads all others by so many votes."""
     starts, ends = sheet.spans

@@ -63,6 +63,7 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
     Takes the options encoding, sheet, skip_malformed, columns and relabel of `read_export`.
     """
     rows = read_known(path, **options)
+    truth: pd.Series[Any]
     with about(path):
         if rows.index.nlevels > 1 and len(rows):
             parts = {name: clean_truth(part.droplevel(0), "it") for name, part in rows.groupby(level=0)}

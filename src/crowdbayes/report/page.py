@@ -59,7 +59,7 @@ def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: 
     with track("Questions in the report", None) as advance:
         surveys = _surveys(data, model)
         for name, own in surveys.items():
-            known = (_of_survey(values, name) for values in (true_labels, truth))
+            known = _of_survey(true_labels, name), _of_survey(truth, name)
             sections.append(survey_section(name, rows_of(own, data), own, *known, tasks))
             advance(1)
         for question in (

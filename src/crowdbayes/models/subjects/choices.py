@@ -89,8 +89,8 @@ class ChoicePart:
     def judge(self, sheet: Sheet, question: str, gold: Sequence[Any], n_jobs: int | None) -> Judge:
         code, labels = _labels(sheet, question)
         scorer = replace(self.scorer, source=self._sources(sheet.workers), n_jobs=n_jobs)
-        label, none = code[sheet.reply], pd.Index([])
-        nobody = Coded(none, none, labels, np.zeros(1, np.int64), *np.zeros((3, 0), np.int32), {}, False)
+        label, none, empty = code[sheet.reply], pd.Index([]), np.zeros(0, np.int32)
+        nobody = Coded(none, none, labels, np.zeros(1, np.int64), empty, empty, empty, {}, False)
         evidence = scorer.evidence(nobody, None)
 
         def judged(starts: Offsets, ends: Offsets, _: bool) -> Finding:
@@ -121,7 +121,7 @@ class ChoicePart:
         answers = replace(answers, workers=words(answers.workers), labels=words(answers.labels))
         known = pd.Series(gold, dtype=object).iloc[answers.tasks].dropna()
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "no answer has the abstain label", CrowdWarning)
+            warnings.filterwarnings("ignore", "no answer has the abstain label|the gold never has", CrowdWarning)
             if is_fitted(self.model):
                 fresh = replace(answers, tasks=answers.tasks + int(fit_of(self.model).tasks.max()) + 1)
                 known = known.set_axis(known.index + (fresh.tasks[0] - answers.tasks[0]))
@@ -129,7 +129,7 @@ class ChoicePart:
             else:
                 fresh, model = (
                     answers,
-                    clone(self.model).fit(answers, known if len(known) else None, workers=attributes),
+                    clone(self.model).fit(answers, true_labels=known if len(known) else None, workers=attributes),
                 )
         by = list(fit_of(model).scorer.newcomers.by)
         part = replace(self, model=model, attributes=attributes[by] if by else None)

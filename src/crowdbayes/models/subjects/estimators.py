@@ -248,7 +248,7 @@ def rows_of(model: SubjectModel, data: Subjects) -> pd.DataFrame:
     return model._rows(data)  # noqa: SLF001
 
 
-def sheet_of(model: SubjectModel, data: Subjects) -> tuple[Coded, Sheet]:
+def sheet_of(model: SubjectModel, data: Any) -> tuple[Coded, Sheet]:
     rows = rows_of(model, data)
     answers = coded(rows, model.repeats, model.n_jobs)
     for reason, n in rows.attrs.get("dropped", {}).items():
@@ -289,10 +289,10 @@ def _with_thresholds(scorer: SubjectScorer, model: SubjectModel) -> SubjectScore
     if not isinstance(given := model.thresholds or {}, Mapping):
         raise InputError('thresholds must give a number for each of some choices, as in {"wolf": 0.999}')
     levels = {fold(name): real(f"the threshold of {quoted(name)}", x, 0.5, 1, "[)") for name, x in given.items()}
-    choices = [key for name, part in scorer.parts.items() for one in part.choices for key in (one, f"{name}:{one}")]
-    unknown = [name for name, place in zip(given, locate_label(given, choices), strict=True) if place < 0]
-    if unknown and has_fit(model):
-        warn(f"there is a threshold for {listed(unknown)}, which the model has never seen; check the spelling")
+    if given and has_fit(model):
+        choices = [key for name, part in scorer.parts.items() for one in part.choices for key in (one, f"{name}:{one}")]
+        if unknown := [name for name, place in zip(given, locate_label(given, choices), strict=True) if place < 0]:
+            warn(f"there is a threshold for {listed(unknown)}, which the model has never seen; check the spelling")
     return replace(scorer, thresholds=levels)
 
 

@@ -42,7 +42,7 @@ def follow_ups(
         bins = None if several else in_order(options)
         options = bins or options
         chosen = np.array([[option in own for option in options] for own in lists], bool)
-        counts = np.stack([np.bincount(row, column[given], len(species)) for column in chosen.T], axis=1)
+        counts: Any = np.stack([np.bincount(row, column[given], len(species)) for column in chosen.T], axis=1)
         asked, words = counts.any(axis=1), np.array(options, object)
         if several:
             columns = _ticks(counts, np.bincount(row, minlength=len(species)), species, words)
@@ -95,31 +95,31 @@ def _choice(counts: Reals, species: Codes, words: Any, ordered: bool) -> dict[st
 
 
 def _ticks(counts: Reals, n: Offsets, species: Codes, words: Any) -> dict[str, Any]:
-    """Whoever chose the species and left a box empty has said no."""
+    """Whoever chose the species and left a box empty has said no. Most of them decide, and the model breaks ties."""
     text, confidence, asked = np.full(len(n), "", object), np.ones(len(n)), counts.any(axis=1)
     for word, yes in zip(words, counts.T, strict=True):
         chance = np.zeros(len(n))
         chance[asked] = _posterior(np.stack([n - yes, yes], axis=1)[asked], species[asked], False)[:, 1]
-        ticked = (yes == n) | ((yes > 0) & (chance > 0.5))
+        ticked = (2 * yes > n) | ((2 * yes == n) & (chance > 0.5))
         text[ticked] += JOIN + word
         confidence *= np.where(ticked, chance, 1 - chance)
     return {"": np.array([own.removeprefix(JOIN) for own in text], object), "_confidence": confidence}
 
 
 def _posterior(counts: Reals, species: Codes, ordered: bool) -> Reals:
-    """Dawid and Skene's model, with one matrix for the whole crowd and a prior for each species."""
+    """Dawid and Skene, with one matrix for the whole crowd and as each species' prior the shares of its answers."""
     rows, inverse, times = np.unique(np.c_[species, counts], axis=0, return_inverse=True, return_counts=True)
     group, counts, places = np.unique(rows[:, 0], return_inverse=True)[1], rows[:, 1:], np.arange(counts.shape[1])
     gaps = np.abs(places - places[:, None])
     probas = normalised(counts)
     # A careless answer is likelier to be a common one, so a rare one is believed even where it stands alone.
-    careless = normalised((times @ probas + 1) * (NEAR**gaps + 0.01 if ordered else np.ones(gaps.shape)))
+    careless = normalised((times @ probas + 0.01) * (NEAR**gaps + 0.01 if ordered else np.ones(gaps.shape)))
     usual = CAREFUL * (gaps == 0) + (1 - CAREFUL) * careless
+    totals = np.stack([np.bincount(group, own * times) for own in probas.T], axis=1)
+    prior = normalised(totals + 5 * normalised(totals.sum(axis=0) + 1))
     checked = times * (counts.sum(axis=1) > 1)  # a lone answer says nothing about the errors
     for _ in range(N_ITER):
         confusion = normalised((probas * checked[:, None]).T @ counts + BELIEF * usual)
-        totals = np.stack([np.bincount(group, own * times) for own in probas.T], axis=1)
-        prior = normalised(totals + 5 * normalised(totals.sum(axis=0) + 1))
         scores = counts @ np.log(confusion).T + np.log(prior)[group]
         probas = normalised(np.exp(scores - scores.max(axis=1, keepdims=True, initial=-np.inf)))
     return np.asarray(probas[inverse.ravel()])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from crowdbayes.data.replies import parsed, written
 from crowdbayes.kernels.arrays import Offsets, Reals
 from crowdbayes.models.subjects.parts import Finding, Sheet, Value, positions
 from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
@@ -58,8 +59,9 @@ def voted(scorer: SubjectScorer, sheet: Sheet, starts: Offsets, ends: Offsets) -
     findings, sure = {}, np.ones(len(starts))
     for name, part in scorer.parts.items():
         if isinstance(part, TickPart):
-            code, sets = pd.factorize(pd.Series(map(tuple, tally(part, sheet, name, starts, ends).winners())))  # type: ignore[arg-type]
-            values: list[Value] = [list(names) for names in sets]
+            winners = tally(part, sheet, name, starts, ends).winners()
+            code, sets = pd.factorize(np.array([written(names) for names in winners], object))
+            values = parsed(sets)
         else:
             given, book = pd.factorize(np.array([one and str(one) for one in sheet.values(name)], object))
             classes = np.array(

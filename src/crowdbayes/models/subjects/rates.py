@@ -17,7 +17,7 @@ CEILING = np.array([0.5, 0.65, 0.6, 2.0, 4.0])
 LOOK_BELIEF, MIRROR = 4.0, 0.5  # misnamings that the background is worth; and the worth of one in the other direction
 UNSEEN = 0.5  # subjects, that every choice starts with
 SPREAD = 0.5  # the variance of workers' or choices' factors, before any data
-MOST_STAKE = 25.0
+RECALL, MOST_STAKE = 1.25, 30.0  # the mean recall of the choices counts so many times the share of right subjects
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,7 @@ def estimate(counts: Counts, before: Tables | None = None) -> Tables:
     flows = weight[:, None] * look
     sources = np.argsort(-flows[:-1], axis=0, kind="stable")[:2].T
     sources = np.pad(sources, ((0, 0), (0, 2 - sources.shape[1])), constant_values=-1).astype(np.int32)
-    # Half of the aim is the subjects' whole labels, and half the recall of the average choice.
-    stake = np.minimum(1 + 1 / (n * share * max(sizes @ np.arange(n + 2), 1e-9)), MOST_STAKE)
+    stake = np.minimum(1 + RECALL / (n * share * max(sizes @ np.arange(n + 2), 1e-9)), MOST_STAKE)
     return Tables(
         rates,
         np.log(mix),

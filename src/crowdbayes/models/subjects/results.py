@@ -90,8 +90,7 @@ class Judged:
                 "plurality": self._plurality(question, votes)[subject],
                 "also_named": _others(votes, row < 0)[subject],
             }
-        given, ticks = self._details(question, places, rows, blank + 3)
-        more = dict(follow_ups(given, *ticks, choice))
+        more = dict(follow_ups(*self._details(question, places, rows, blank + 3), choice))
         columns |= {f"{name}_answer" if name in [*columns, *usual, "task"] else name: one for name, one in more.items()}
         return pd.DataFrame(columns | usual, self.tasks[subject], copy=False)
 
@@ -113,7 +112,7 @@ class Judged:
         words = np.array([self.scorer.word(question, value) for value in votes.winners()], object)
         return np.where(votes.n_answers > 0, words, np.array(None))
 
-    def _details(self, question: str, places: dict[str, int], rows: pd.Index, stride: int) -> tuple[list[Any], Any]:
+    def _details(self, question: str, places: dict[str, int], rows: pd.Index, stride: int) -> tuple[Any, Any, Any]:
         """The distinct sets of follow-up answers; and for each tick of a row's choice, its set and that row."""
         folded, book = {fold(name): at for name, at in list(places.items())[:-1]}, dict[str, tuple[int, Any]]()
         replies = [ticked(value) if isinstance(value, str) else value or {} for value in self.sheet.values(question)]
@@ -124,7 +123,7 @@ class Judged:
         at, answer = positions(indptr[self.sheet.reply], indptr[self.sheet.reply + 1])
         row = rows.get_indexer(pd.Index(owners(self.sheet.indptr)[answer].astype(np.int64) * stride + choice[at]))
         kept = (row >= 0) & (choice[at] < stride - 1)
-        return [more for _, more in book.values()], (np.array(given, np.int64)[at[kept]], row[kept])
+        return [more for _, more in book.values()], np.array(given, np.int64)[at[kept]], row[kept]
 
 
 def _pair(name: str, own: Result, labels: Any, confidence: Any) -> dict[str, Any]:

@@ -131,7 +131,9 @@ class TickPart:
 
         return judged
 
-    def fitted(self, sheet: Sheet, question: str, gold: Sequence[Any], n_jobs: int | None) -> tuple[Self, Finding]:
+    def fitted(
+        self, sheet: Sheet, question: str, gold: Sequence[Any], n_jobs: int | None
+    ) -> tuple["TickPart", Finding]:
         """Adds a sheet to what it knows. gold has an entry for each subject, which is None where there is none."""
         values = sheet.values(question)
         named = sorted({name for value in [*values, *gold] if value for name in self._names(value)})
@@ -150,8 +152,8 @@ class TickPart:
         course = _steps(
             part, _Answers(replies, reply, np.ones((len(reply), 3))), sheet, known, author, earlier, counts, n_jobs
         )
-        (part, answers), _, _ = iterate("the survey", course, N_ITER, TOL, max(int((reply >= 0).sum()), 100))
-        return part, part.finding(replies, _sweep(part.tables, answers, *sheet.spans, known, True, n_jobs))
+        (fitted, answers), _, _ = iterate("the survey", course, N_ITER, TOL, max(int((reply >= 0).sum()), 100))
+        return fitted, fitted.finding(replies, _sweep(fitted.tables, answers, *sheet.spans, known, True, n_jobs))
 
     @staticmethod
     def _names(value: Any) -> Iterable[str]:
@@ -179,7 +181,8 @@ class TickPart:
         options = [*replies.choices, self.blank]
         shown = [at for at, name in enumerate(options) if name != SPARE]
         probas = None if swept.present is None else swept.present[:, shown]
-        return Finding(code.astype(np.int32), values, *swept.figures.T[:2], probas, [options[at] for at in shown])
+        confidence, risk, _ = swept.figures.T
+        return Finding(code.astype(np.int32), values, confidence, risk, probas, [options[at] for at in shown])
 
 
 class _Answers(NamedTuple):
