@@ -1,4 +1,4 @@
-"""How many answers early retirement saves, and whether certificates hold."""
+"""Whether certificates hold, and how many answers a network saves."""
 
 import numpy as np
 import pandas as pd
@@ -6,20 +6,6 @@ import pandas as pd
 import crowdbayes as cb
 from benchmarks.tables import run, show
 from tests import shared
-
-
-def replay():
-    """The share of answers that comes within half a point of full-crowd majority vote, or 1 if none does."""
-    shares = {}
-    for name in shared.STANDARD:
-        data = shared.data_set(name)
-        for seed in range(10):
-            best = cb.replay(data.answers, data.truth, seed=seed).best["share"]
-            shares[name, seed] = best.reindex(["bayes", "margin", "fixed"]).fillna(1.0)
-    table = pd.DataFrame(shares).T
-    by_set = table.groupby(level=0, sort=False).median()
-    show("Share of answers: the median of ten pilots", pd.concat([by_set, by_set.median().to_frame("median").T]))
-    show("The median over the sets, by the pilot's seed", table.groupby(level=1).median().T)
 
 
 def audits(answers, truth, n_pilot, n_audit, error, per_class=False):
@@ -105,4 +91,4 @@ def network_prior():
 
 
 if __name__ == "__main__":
-    run(replay, certificates, network_prior)
+    run(certificates, network_prior)

@@ -2,10 +2,12 @@
 
 import sys
 
+import pandas as pd
 import pytest
 
 from benchmarks.crowds import run_process
 from crowdbayes import maps
+from tests import surveys
 
 pytestmark = pytest.mark.scale
 
@@ -27,6 +29,16 @@ def test_fit(note, model, shape):
     note(f"{model}, {shape}: {seconds:.1f} s, {n_iter:.0f} iterations, at most {peak:.2f} GB, accuracy {accuracy:.3f}")
     assert peak < 8
     assert accuracy > 0.85
+
+
+def test_a_survey_of_a_million_classifications(note, tmp_path):
+    answers = surveys.survey(10_000)[0]
+    copies = (answers.assign(task=answers["task"] + n * 10**6, worker=answers["worker"] + n * 10**6) for n in range(10))
+    export = surveys.write_survey(tmp_path / "export.csv", pd.concat(copies))
+    seconds, peak, _ = run_process(sys.executable, "-m", "crowdbayes", "survey", export, "-o", tmp_path / "table.csv")
+    note(f"A survey of a million classifications, to its table: {seconds:.1f} s, at most {peak:.2f} GB")
+    assert peak < 2
+    assert pd.read_csv(tmp_path / "table.csv")["task"].nunique() == 100_000
 
 
 @pytest.mark.parametrize("side", [32, 100])

@@ -95,7 +95,7 @@ cdef class Sets:
         const double[:, ::1] skill,  # (positions, 3) factors on the rates of missing, misnaming and straying
         const int32_t[::1] known,    # (n,) the reply that is the truth, or -1
         double dependence,           # n answers are worth n / (1 + dependence (n - 1))
-        uint8_t[:, ::1] best,        # (n, C // 8 + 1) out: the most probable set of ticked choices, a bit for each choice
+        uint8_t[:, ::1] best,        # (n, C // 8 + 1) out: the most probable set of ticked choices, a bit for each
         double[:, ::1] figures,      # (n, 3) out: its probability, the expected cost of its errors, the log evidence
         float[:, ::1] present,       # (n, C + 1) zeros, out: the probability of each choice, and of none; or None
     ):

@@ -12,6 +12,7 @@ import pandas as pd
 import crowdbayes as cb
 from crowdbayes.models.registry import METHODS
 from crowdbayes.neural import BCCNet
+from tests import surveys
 
 
 def learning(folder, answers, truth):
@@ -21,6 +22,19 @@ def learning(folder, answers, truth):
         campaign.add(answers[:200], price=0.05)
         campaign.next("someone", 2)
         campaign.status(details=True).to_csv(folder / "learning.csv")
+
+
+def subjects(folder):
+    """A workflow with a survey and a question that follows a sighting: its model, and a campaign that learns."""
+    ticks = surveys.survey(60, 5, 4)[0]
+    seen = ticks[ticks["label"].map(lambda label: surveys.NOTHING not in label)]
+    light = seen.assign(question="light", label=["day" if task % 2 else "night" for task in seen["task"]])
+    model = cb.Workflow().fit(answers := pd.concat([ticks.assign(question="animals"), light]))
+    model.save(folder / "workflow.model")
+    blank = cb.Workflow(questions={"animals": "survey", "light": ["day", "night"]}, branches=model.branches_)
+    with cb.Campaign.create(folder / "workflow.db", blank) as campaign:
+        campaign.add(answers)
+        campaign.status().join(cb.retire(model, answers), rsuffix="_saved").to_csv(folder / "workflow.csv")
 
 
 def main(folder):
@@ -51,6 +65,7 @@ def main(folder):
         campaign.add_verdicts({later["task"].iloc[0]: "c2"})
         campaign.status(details=True).to_csv(folder / "status.csv")
     learning(folder, answers, truth)
+    subjects(folder)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

@@ -94,3 +94,14 @@ def test_a_learning_campaign_goes_on(folder, here):
         assert campaign.summary().cost == pytest.approx(10)
         assert campaign.add(pd.read_csv(folder / "answers.csv")[:300]).attrs["known"] == 200
         assert campaign.model.workers_["n_answers"].sum() == 300
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
+def test_a_workflow_and_its_campaign_go_on(folder, here):
+    expected = pd.read_csv(folder / "workflow.csv", index_col=0)
+    with cb.Campaign(shutil.copy(folder / "workflow.db", here)) as campaign:
+        assert_frame_equal(status := campaign.status(), expected[list(status)])
+        retired = cb.retire(cb.load(folder / "workflow.model"), campaign.answers())
+        assert retired["confidence"].tolist() == pytest.approx(expected["confidence_saved"].tolist())
+        assert campaign.add({"task": 1, "worker": "new", "question": "animals", "label": ["SP00"]}).attrs["added"] == 1
+        campaign.refit()

@@ -94,9 +94,10 @@ def test_a_tiny_project_gets_a_page(here, answers):
     assert "too few" in (here / "r.html").read_text("utf-8")
 
 
-def test_a_real_survey_gets_a_section_for_each_question(cli):
-    page = Page(cli("report", shared.path("exports", "zoo_gorongosa", "classifications.csv")).stdout)
-    assert sum(tag == "details" for tag, _ in page.tags) == 4
+def test_a_real_survey_is_one_section_beside_the_other_question(cli):
+    page = Page(cli("report", shared.path("exports", "zoo_michigan", "classifications.csv")).stdout)
+    assert sum(tag == "details" for tag, _ in page.tags) == 2
+    assert "What was found" in page.text
 
 
 def test_the_pictures_draw_the_results(crowd, fitted, here):
