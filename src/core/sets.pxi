@@ -12,6 +12,17 @@ cdef enum:
     STRAY_AMONG = 4
 
 cdef double MOST_RATE = 0.95, CLEAR_SHARE = 0.4, NEGLIGIBLE = 1e-5
+cdef double OWN_LOOKS = 20  # on one subject, the usual confusions count as so many misnamings beside its own
+
+
+cdef inline double repeated(double look, int64_t n) noexcept nogil:
+    """The chance of each of n equal misnamings of one subject: the geometric mean of draws from a Pólya urn."""
+    cdef int64_t k
+    cdef double product = look
+    n = min(n, 50)
+    for k in range(1, n):
+        product *= (OWN_LOOKS * look + k) / (OWN_LOOKS + k)
+    return pow(product, 1.0 / n) if n > 1 else look
 
 
 cdef class Sets:
@@ -26,15 +37,19 @@ cdef class Sets:
 
     # The subject in hand.
     cdef int64_t[::1] votes, named, members, inside
-    cdef double[::1] scores, chances, free, other_look
+    cdef double[::1] scores, chances, free
+    cdef double[:, ::1] near  # look, with a row for any other choice, as it is on this subject
     cdef int64_t n_replies, n_named, n_free, n_forced, n_members
     cdef int64_t[N_EXTRAS] extras
     cdef double other_weight
     cdef bint any_blank
 
     # The expected counts, which only a fit wants.
-    cdef double[:, ::1] by_answer, by_choice, look_counts, size_counts
+    cdef double[:, ::1] by_answer, by_choice, look_counts, look_squares, size_counts
     cdef double[:, :, ::1] by_rate
+    cdef double[::1] own_look  # the subject's part of look_counts, at the first n_cells of cells
+    cdef int64_t[::1] cells
+    cdef int64_t n_cells
 
     def __init__(
         self,
@@ -65,7 +80,7 @@ cdef class Sets:
         self.named, self.members = integers(n + 1), integers(n + 1)
         self.scores = reals((N_EXTRAS << MOST_FREE) * self.n_kinds)
         self.chances = reals(N_EXTRAS << MOST_FREE)
-        self.free, self.other_look = reals(n + 1), reals(n + 1)
+        self.free, self.near = reals(n + 1), array((n + 1, n + 1), sizeof(double), "d")
         self.votes[:] = 0
         self.inside[:] = 0
         self.by_answer = None
@@ -77,6 +92,7 @@ cdef class Sets:
         double[:, :, ::1] by_rate,   # (kinds, 5, 2) events and their exposure
         double[:, ::1] look_counts,  # (C + 1, C)
         double[:, ::1] size_counts,  # (C + 2, kinds)
+        double[:, ::1] squares,      # (C + 1, C) the sum of the square of each subject's part of look_counts
     ):
         """Makes judge add its expected counts to these."""
         cdef int64_t n = self.n_choices
@@ -84,8 +100,11 @@ cdef class Sets:
         require(by_rate.shape[0] == size_counts.shape[1] == self.n_kinds and size_counts.shape[0] == n + 2, "kinds")
         require(by_rate.shape[1] == 5 and by_rate.shape[2] == 2, "rates")
         require(look_counts.shape[0] == n + 1 and look_counts.shape[1] == n, "choices")
+        require(squares.shape[0] == n + 1 and squares.shape[1] == n, "choices")
         self.by_answer, self.by_choice, self.by_rate = by_answer, by_choice, by_rate
-        self.look_counts, self.size_counts = look_counts, size_counts
+        self.look_counts, self.size_counts, self.look_squares = look_counts, size_counts, squares
+        self.own_look, self.cells = reals((n + 1) * n + 1), integers((n + 1) * n + 1)
+        self.own_look[:] = 0
 
     def judge(
         self,
@@ -131,12 +150,6 @@ cdef class Sets:
         self.any_blank = False
         for j in range(N_EXTRAS):
             self.extras[j] = -1
-        if known >= 0:
-            for t in range(self.tick_ptr[known], self.tick_ptr[known + 1]):
-                self.members[self.n_forced] = self.ticks[t]
-                self.n_forced += 1
-            self.any_blank = True
-            return self.n_forced
         for a in range(start, end):
             if reply[a] >= 0:
                 n += 1
@@ -147,8 +160,15 @@ cdef class Sets:
                     self.named[self.n_named] = c
                     self.n_named += self.votes[c] == 0
                     self.votes[c] += 1
-        self.any_blank |= n == 0
+        self.any_blank |= n == 0 or known >= 0
         self.n_replies = n
+        if known >= 0:
+            for t in range(self.tick_ptr[known], self.tick_ptr[known + 1]):
+                self.members[self.n_forced] = self.ticks[t]
+                self.n_forced += 1
+                self.fill_near(self.ticks[t])
+            self.clear_votes()
+            return self.n_forced
         self.sort_by_doubt(CLEAR_SHARE * n)
         self.n_free = min(self.n_named, MOST_FREE)
         self.other_weight = self.weight[other]
@@ -169,8 +189,17 @@ cdef class Sets:
             self.extras[3] = other
             self.fill_other_look()
         for j in range(self.n_named):
-            self.votes[self.named[j]] = 0
+            self.fill_near(self.named[j])
+        for j in range(1, 3):
+            if self.extras[j] >= 0:
+                self.fill_near(self.extras[j])
+        self.clear_votes()
         return max(longest, self.n_forced) + 1
+
+    cdef void clear_votes(self) noexcept nogil:
+        cdef int64_t j
+        for j in range(self.n_named):
+            self.votes[self.named[j]] = 0
 
     cdef void sort_by_doubt(self, double middle) noexcept nogil:
         cdef int64_t i, j, c, before
@@ -198,7 +227,13 @@ cdef class Sets:
             for j in range(1, 3):
                 if self.extras[j] >= 0:
                     flow -= self.weight[self.extras[j]] * self.look[self.extras[j], c]
-            self.other_look[c] = min(max(flow, 0) / self.other_weight, 1)
+            self.near[self.n_choices, c] = repeated(min(max(flow, 0) / self.other_weight, 1), self.votes[c])
+
+    cdef void fill_near(self, int64_t s) noexcept nogil:
+        cdef int64_t j, c
+        for j in range(self.n_named):
+            c = self.named[j]
+            self.near[s, c] = repeated(self.look[s, c], self.votes[c])
 
     cdef inline bint choose(self, int64_t h) noexcept nogil:
         """Puts set number h in members, if there is one."""
@@ -291,7 +326,7 @@ cdef class Sets:
                     self.free[j] -= min(part, self.free[j])
                     if share > 0:
                         self.tally(d, MISNAME, self.members[j], a, skill, share * part, share * part)
-                        self.look_counts[self.members[j], c] += share * part
+                        self.count_misnaming(self.members[j] * self.n_choices + c, share * part)
         if share > 0:
             total = 1
             for j in range(n):
@@ -313,8 +348,7 @@ cdef class Sets:
         if self.free[j] <= 0:
             return 0
         cdef double miss = self.rate(d, missing, s, skill)
-        cdef double look = self.other_look[c] if s == self.n_choices else self.look[s, c]
-        return self.free[j] * (1 - miss) / miss * self.rate(d, MISNAME, s, skill) * look
+        return self.free[j] * (1 - miss) / miss * self.rate(d, MISNAME, s, skill) * self.near[s, c]
 
     cdef inline void tally(
         self, int64_t d, int64_t column, int64_t s, int64_t a, const double *skill, double events, double trials
@@ -326,6 +360,12 @@ cdef class Sets:
         self.by_answer[a, 3 + which] += trials * self.rates[d, column] * self.factors[s, which]
         self.by_choice[s, 2 + which] += trials * self.rates[d, column] * skill[which]
         self.by_rate[d, column, 1] += trials * self.factors[s, which] * skill[which]
+
+    cdef inline void count_misnaming(self, int64_t cell, double share) noexcept nogil:
+        if share > 0 and self.own_look[cell] == 0:
+            self.cells[self.n_cells] = cell
+            self.n_cells += 1
+        self.own_look[cell] += share
 
     cdef double normalise(self) noexcept nogil:
         """Turns the scores into probabilities, and returns the log of their sum."""
@@ -385,8 +425,9 @@ cdef class Sets:
                 figures[1] += chance * cost * (h != chosen)
 
     cdef void count(self, const int32_t *reply, const double *skill, int64_t start, int64_t end) noexcept nogil:
-        cdef int64_t h, d, a, j
+        cdef int64_t h, d, a, j, s, c
         cdef double share
+        self.n_cells = 0
         for h in range(N_EXTRAS << self.n_free):
             if self.chance(h) > NEGLIGIBLE and self.choose(h):
                 self.mark(True)
@@ -399,3 +440,8 @@ cdef class Sets:
                         if reply[a] >= 0:
                             self.likelihood(reply[a], d, skill + 3 * a, a, share)
                 self.mark(False)
+        for j in range(self.n_cells):
+            s, c = self.cells[j] // self.n_choices, self.cells[j] % self.n_choices
+            share, self.own_look[self.cells[j]] = self.own_look[self.cells[j]], 0
+            self.look_counts[s, c] += share
+            self.look_squares[s, c] += share * share

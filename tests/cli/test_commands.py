@@ -90,7 +90,8 @@ def test_several_questions(cli, crowd):
         == len(long)
     )
     assert len(table(cli("retire two.csv --model m --question q").stdout)) == len(long.loc["q"])
-    assert "'p', 'q'; choose with --question" in cli("replay two.csv", code=2).stderr
+    assert "'p', 'q'; choose with --question" in cli("study two.csv", code=2).stderr
+    assert table(cli("replay two.csv").stdout)["share"].between(0, 1).all()
 
 
 def test_a_model_fitted_on_integer_ids_serves_the_command(cli, crowd, fitted):

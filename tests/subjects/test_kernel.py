@@ -73,6 +73,7 @@ def test_the_counts_are_those_of_the_known_set():
     expected = [[0, 0, 0], [1, 0, 0], [0, 0, 1], [1 - misnamed, misnamed, 1 - misnamed]]
     assert by_answer[:, :3] == pytest.approx(np.array(expected))
     assert counts.look[0] == pytest.approx([0, 0, misnamed, 0])
+    assert counts.squares == pytest.approx(counts.look**2)
     assert counts.by_choice[:, 5] == pytest.approx([1, 0, 0, 0, 0])
     assert counts.by_rate[:, :, 0].sum(axis=0) == pytest.approx([2 - misnamed, 0, misnamed, 0, 2 - misnamed])
 

@@ -85,6 +85,12 @@ def test_a_species_that_one_volunteer_chose_is_kept(camera, survey):
     assert cb.Survey().fit(pd.concat([camera[0], lone])).labels_["x"] == survey.predict(lone)["x"] == "WOLVERINE"
 
 
+def test_a_crowd_that_is_split_between_two_names_has_not_seen_two_animals(camera, survey):
+    split = one_subject(*["STOAT"] * 4, *["WEASEL"] * 4)
+    assert cb.Survey().fit(pd.concat([camera[0], split])).confidence_["x"] < 0.7
+    assert survey.predict_table(split)["subject_confidence"].max() < 0.7
+
+
 def test_a_new_species_changes_no_other_judgement(survey):
     usual = one_subject("SP01", "SP02", NOTHING)
     beside = survey.predict_table(pd.concat([usual, one_subject("YETI", task="y")])).loc[["x"]]

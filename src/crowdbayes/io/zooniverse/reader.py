@@ -235,7 +235,7 @@ def _describe(found: Scan, tasks: dict[str, Task], export: Export) -> None:
     for name, task in tasks.items():
         options = sum(question.startswith(name + ":") for question in export.parts)
         if task.kind == SEVERAL:
-            notes.append(f"{name}: {counted(options, 'yes/no question')}, {counted(task.n_rows, 'row')}")
+            notes.append(f"{name}: {counted(options, 'option')} to tick, {counted(task.n_rows, 'row')}")
         elif name in export.parts:
             twice = f"; kept the first where it was asked again ({task.n_twice:,} times)" if task.n_twice else ""
             notes.append(f"{name}: {task.kind}, {counted(task.n_rows, 'row')}{twice}")

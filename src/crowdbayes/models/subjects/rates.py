@@ -17,7 +17,7 @@ CEILING = np.array([0.5, 0.65, 0.6, 2.0, 4.0])
 LOOK_BELIEF, MIRROR = 4.0, 0.5  # misnamings that the background is worth; and the worth of one in the other direction
 UNSEEN = 0.5  # subjects, that every choice starts with
 SPREAD = 0.5  # the variance of workers' or choices' factors, before any data
-RECALL, MOST_STAKE = 1.25, 30.0  # the mean recall of the choices counts so many times the share of right subjects
+RECALL, MOST_STAKE = 1.0, 25.0  # the mean recall of the choices counts so many times the share of right subjects
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,12 @@ class Counts:
     by_rate: Reals
     look: Reals
     sizes: Reals
+    squares: Reals
 
     @classmethod
     def zeros(cls, n: int) -> Self:
         kinds = len(USUAL)
-        return cls(np.zeros((n + 1, 6)), np.zeros((kinds, 5, 2)), np.zeros((n + 1, n)), np.zeros((n + 2, kinds)))
+        return cls(*map(np.zeros, [(n + 1, 6), (kinds, 5, 2), (n + 1, n), (n + 2, kinds), (n + 1, n)]))
 
     def arrays(self) -> list[Reals]:
         return [getattr(self, entry.name) for entry in fields(self)]
@@ -44,7 +45,7 @@ class Counts:
         """With further choices after its own, which have no counts."""
         wide, old = self.zeros(n), self.look.shape[1]
         wide.by_choice[:old], wide.by_rate[:], wide.sizes[: old + 2] = self.by_choice[:old], self.by_rate, self.sizes
-        wide.look[:old, :old] = self.look[:old]
+        wide.look[:old, :old], wide.squares[:old, :old] = self.look[:old], self.squares[:old]
         return wide
 
 
@@ -66,10 +67,11 @@ class Tables(NamedTuple):
         """Choices that the fit never saw each copy the spare one, which is the last. No other judgement changes."""
         n = len(self.look)
         at = np.r_[:n, np.full(n_new, n - 1)]
-        each = np.append(at, n)
+        each, look = np.append(at, n), self.look[np.ix_(at, at)]
+        look[n - 1 :, n - 1 :] = self.look[:, -1].mean() * (1 - np.eye(n_new + 1))
         return self._replace(
             factors=self.factors[each],
-            look=self.look[np.ix_(at, at)],
+            look=look,
             stray=self.stray[each],
             weight=self.weight[each],
             log_size=np.append(self.log_size, np.full(n_new, self.log_size[-1])),
@@ -95,7 +97,9 @@ def estimate(counts: Counts, before: Tables | None = None) -> Tables:
     weight, log_size = _set_prior(share, sizes, share if before is None else before.weight[:n])
     background = (share + 1 / n) / 2
     stray = normalised(counts.by_choice[:n, 4] + BELIEF * background)
-    look = _look(counts.look[:n], background, found)
+    # A subject must not vouch for its own label, so a typical subject's part of each confusion is left out.
+    own = np.minimum(counts.squares[:n] / np.maximum(counts.look[:n], 1e-12), counts.look[:n])
+    look = _look(counts.look[:n] - own, background)
     flows = weight[:, None] * look
     sources = np.argsort(-flows[:-1], axis=0, kind="stable")[:2].T
     sources = np.pad(sources, ((0, 0), (0, 2 - sources.shape[1])), constant_values=-1).astype(np.int32)
@@ -134,7 +138,7 @@ class Factors(NamedTuple):
         return np.asarray((self.strength + observed) / (self.strength + expected * self.scale))
 
 
-def _look(seen: Reals, background: Reals, found: Reals) -> Reals:
+def _look(seen: Reals, background: Reals) -> Reals:
     """If a is taken for b, b is likely to be taken for a: that lends a rare choice the record of a common one."""
     others = normalised(background * (1 - np.eye(len(seen))))
     beyond = np.maximum(seen - seen.sum(axis=1, keepdims=True) * others, 0)
