@@ -7,7 +7,7 @@ from benchmarks.campaigns import each
 from benchmarks.tables import run, show
 from tests.surveys import as_sets, as_text, plurality, scores, survey
 
-SEEDS = range(10, 20)  # the model was designed on others
+SEEDS = range(20, 30)  # the model was designed on others
 CROWDS = {
     "usual": {},
     "no hard subjects or spam": {"difficulty": 0, "spam": 0},
