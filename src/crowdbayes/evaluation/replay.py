@@ -180,12 +180,13 @@ def _of_subjects(
     _check_left(replayed)
     rest = answers.of_tasks(replayed)
     sheet, rng = Sheet.of(rest), np.random.default_rng([settings["seed"], PILOT_STREAM + 1])
-    ends = Examiner(scorer.deciding, sheet)(*sheet.spans).label, voted(scorer, sheet, *sheet.spans)
-    marker = (
-        None if truth is None else truth_marker(scorer, truth, rest.tasks, len(rest), np.ones(len(rest.tasks), bool))
-    )
-    ours, theirs = (marker or Marker(scorer, labels, len(rest)) for labels in ends)
-    tables = []
+    everything = Examiner(scorer.deciding, sheet)(*sheet.spans).label
+    if truth is None:
+        ours = Marker(scorer, everything, len(rest))
+        theirs = Marker(scorer, voted(scorer, sheet, *sheet.spans), len(rest))
+    else:
+        ours = theirs = truth_marker(scorer, truth, rest.tasks, len(rest), np.ones(len(rest.tasks), bool))
+    tables, whole_crowd = [], ours(everything, len(rest))
     with track("Replaying", settings["n_orders"]) as advance:
         for _ in range(settings["n_orders"]):
             own = sheet if recorded else reordered(sheet, rest, np.argsort(owners(rest.indptr) + rng.random(len(rest))))
@@ -194,7 +195,7 @@ def _of_subjects(
             rows = {("bayes", level): ours(end.label, end.used.sum()) for level, end in stops.items()}
             votes = vote_rules(scorer, own, settings_up_to(rest.sizes.max()))
             votes["fixed", np.inf] = votes["margin", np.inf] = votes.pop(("all", 0))
-            rows["bayes", np.inf] = ours(ends[0], len(rest))
+            rows["bayes", np.inf] = whole_crowd
             tables.append(pd.DataFrame(rows | {key: theirs(*found) for key, found in votes.items()}).T)
             advance(1)
     table = pd.concat(tables).groupby(level=[0, 1]).mean()
