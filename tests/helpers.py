@@ -42,3 +42,7 @@ def python(code, *arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, **{"cwd": ROOT, "timeout": 200} | options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def one_subject(*labels, task="x"):
+    return frame([(task, f"new{at}", label) for at, label in enumerate(labels)])

@@ -6,12 +6,12 @@ import pytest
 
 import crowdbayes as cb
 from tests import surveys
-from tests.helpers import frame
+from tests.helpers import one_subject
 from tests.surveys import NOTHING, as_sets, as_text, scores
 
 
 def stop(model, labels, threshold=None, **limits):
-    answers = frame([("x", f"new{at}", label) for at, label in enumerate(labels)])
+    answers = one_subject(*labels)
     return cb.retire(model, answers, threshold, **limits).iloc[0][["label", "answers_used", "status"]].tolist()
 
 

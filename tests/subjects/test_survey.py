@@ -5,12 +5,8 @@ import pytest
 import crowdbayes as cb
 from crowdbayes.models.subjects.follow_ups import in_order
 from tests import shared, surveys
-from tests.helpers import frame
+from tests.helpers import frame, one_subject
 from tests.surveys import BINS, NOTHING, as_sets, as_text, plurality, scores
-
-
-def one_subject(*labels, task="x"):
-    return frame([(task, f"new{at}", label) for at, label in enumerate(labels)])
 
 
 def test_it_beats_plurality_and_knows_how_often(camera, survey):
