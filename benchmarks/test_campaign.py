@@ -72,9 +72,8 @@ def test_next(timed, large):
 @pytest.mark.parametrize("kind", ["learning", "fitted"])
 def test_memory(note, tmp_path, kind):
     answers_of(2_000_000).rename_axis("answer_id").to_csv(tmp_path / "answers.csv")
-    peaks = []
-    for step in ("start", "add", "add", "refit"):
+    for at, step in enumerate(("start", "add", "add", "refit")):
         _, peak, output = run_process(sys.executable, "-m", "benchmarks.large", "campaign", tmp_path, kind, step)
         note(f"a {kind} campaign of 2 million answers, {step}: {float(output):.1f} s, at most {peak:.2f} GB")
-        peaks.append(peak)
-    assert max(peaks[2:]) < 0.6  # adding the export again, and the refit
+        if (kind, at) != ("learning", 1):  # that add holds the first fit too
+            assert peak < 0.6
