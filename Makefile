@@ -55,7 +55,7 @@ test-dist: dist  ## that wheel on each Python, and on the first with the lowest 
 	touch $@
 
 .venv/.test: .venv/.pip $(CORE)
-	$(PIP) --group test --editable ".[maps,sound]"
+	$(PIP) --group test --editable ".[maps,serve,sound]"
 	touch $@ .venv/.package
 
 .venv/.bench: .venv/.test

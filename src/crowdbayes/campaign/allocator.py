@@ -165,7 +165,7 @@ class Allocator:
         return np.asarray(allowed)
 
     def may_reopen(self, state: State) -> int:
-        return max(int(np.ceil(MOST_REOPENED * state.n_tasks)) - state.n_reopened, 0)
+        return 0 if state.one_way else max(int(np.ceil(MOST_REOPENED * state.n_tasks)) - state.n_reopened, 0)
 
     def _quota(self, tasks: Tasks) -> Offsets:
         quotas = np.array([0, self.goal.length, self.goal.gold_length], np.int64)

@@ -2,45 +2,31 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from crowdbayes._errors import InputError, listed
 from crowdbayes.campaign import tasks as rows
-from crowdbayes.campaign.intake import PART, Batch, unseen
+from crowdbayes.campaign.intake import PART, Batch, Row, column, unseen
 from crowdbayes.campaign.judge import Answer
 from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.media import media_in, store_media
+from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.tasks import ENDED, GOLD, Tasks, filled
+from crowdbayes.data.books import words
+from crowdbayes.data.priors import probabilities
 from crowdbayes.retirement.certificate import check_task_prior
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
 
 def take_answers(ledger: Ledger, batch: Batch) -> Counter[str]:
     """Counts those that were added, known, late and repeated."""
-    state, counts, any_leases = ledger.state, Counter[str](), ledger.any_leases()
+    state, counts = ledger.state, Counter[str]()
     for part in batch.parts(state.arrivals):
-        before, is_new = ledger.admit(list(part), len(batch.task.names))
-        answers, added, gained = ledger.answers(before), [], []
-        for name, own in zip(before["task"].tolist(), answers, strict=True):
-            new, repeated = unseen(part[name], own)
-            own += new
-            added += new
-            gained.append(len(new))
-            counts["repeated"] += repeated
-        ledger.append(added, any_leases)
-        if not all(gained):
-            changed = np.flatnonzero(is_new | np.array(gained, bool))
-            before, answers = before[changed], [answers[place] for place in changed]
-        after = before.copy()
-        after["n_answers"] = [len(own) for own in answers]
-        _advance(ledger, before, after, answers, "answers")
-        late = (after["n_answers"] - before["n_answers"]) * (before["status"] != OPEN)
-        if not ledger.allocator:
-            late += (
-                (after["n_answers"] - after["answers_used"]) * (before["status"] == OPEN) * (after["status"] != OPEN)
-            )
-        counts.update(added=len(added), late=int(late.sum()))
+        counts.update(take_rows(ledger, [part], len(batch.task.names))[1])
     counts["known"] = len(batch.rows) - counts["added"] - counts["repeated"]
     if counts["added"]:
         state.arrivals += len(batch.rows)
@@ -48,6 +34,47 @@ def take_answers(ledger: Ledger, batch: Batch) -> Counter[str]:
     state.integer_ids &= batch.integer_ids or not len(batch.task.names)
     keep_to_budget(ledger)
     return counts
+
+
+def take_rows(
+    ledger: Ledger, parts: Sequence[dict[str, list[Row]]], n_coming: int
+) -> tuple[list[list[Row]], dict[str, int]]:
+    """Each part is one sender's rows by task. Returns the new rows of each, and counts added, late and repeated."""
+    before, is_new = ledger.admit(list(dict.fromkeys(chain.from_iterable(parts))), n_coming)
+    answers, added, n_repeated = ledger.answers(before), [list[Row]() for _ in parts], 0
+    stored, by_id = dict(zip(before["task"].tolist(), answers, strict=True)), ledger.state.platform
+    for part, own in zip(parts, added, strict=True):
+        for name, given in part.items():
+            new, repeated = unseen(given, stored[name], by_id)
+            stored[name] += new
+            own += new
+            n_repeated += repeated
+    ledger.append(every := list(chain.from_iterable(added)))
+    after = before.copy()
+    after["n_answers"] = [len(own) for own in answers]
+    if not (changed := is_new | (after["n_answers"] > before["n_answers"])).all():
+        before, after, answers = before[changed], after[changed], list(compress(answers, changed))
+    advance(ledger, before, after, answers, "answers")
+    late = (after["n_answers"] - before["n_answers"]) * (before["status"] != OPEN)
+    if not ledger.allocator:
+        late += (after["n_answers"] - after["answers_used"]) * (before["status"] == OPEN) * (after["status"] != OPEN)
+    return added, {"added": len(every), "late": int(late.sum()), "repeated": n_repeated}
+
+
+def announce(ledger: Ledger, tasks: list[Any], task_prior: pd.DataFrame | None, media: pd.DataFrame | None) -> None:
+    """As `Campaign.add_tasks`."""
+    priors = {}
+    if task_prior is not None:
+        if isinstance(ledger.judge, SubjectJudge):
+            raise InputError("a campaign of whole subjects takes no task_prior")
+        values = probabilities(task_prior, ledger.classes, "task_prior")
+        priors = dict(zip(words(task_prior.index), rows.packed(values), strict=True))
+    if media is not None:
+        store_media(ledger, media_in(media))
+    described = [table.index for table in (task_prior, media) if table is not None]
+    given = pd.Index(list(chain(tasks, *described)), tupleize_cols=False)
+    ledger.state.integer_ids &= given.empty or given.dtype.kind in "iu"
+    take_tasks(ledger, column(given, "task").names.tolist(), priors)
 
 
 def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes]) -> None:
@@ -58,7 +85,7 @@ def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes]) -> No
         before, own = before[changed], own[changed]
         after = before.copy()
         after["prior"] = np.where(filled(own), own, after["prior"])
-        _advance(ledger, before, after, ledger.answers(before), "tasks")
+        advance(ledger, before, after, ledger.answers(before), "tasks")
     keep_to_budget(ledger)
 
 
@@ -124,7 +151,7 @@ def keep_to_budget(ledger: Ledger) -> None:
         ledger.save(before, after, "budget")
 
 
-def _advance(ledger: Ledger, before: Tasks, after: Tasks, answers: Sequence[Sequence[Answer]], cause: str) -> None:
+def advance(ledger: Ledger, before: Tasks, after: Tasks, answers: Sequence[Sequence[Answer]], cause: str) -> None:
     if not len(after):
         return
     if ledger.allocator:

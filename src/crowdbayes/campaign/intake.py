@@ -22,7 +22,7 @@ from crowdbayes.kernels.segments import group
 
 PART = 50_000  # answers and tasks that are Python objects at a time
 REPEATED = "same answer_id as an earlier row"
-Row = tuple[str, str, str | None, int, Any, float, str]  # in the order of STORED, so that it begins an Answer
+Row = tuple[str, str, str | None, int, Any, Any, str]  # in the order of STORED, so that it begins an Answer
 STORED = "worker, label, answer_id, arrival, time, price, task"
 
 
@@ -113,11 +113,11 @@ def column(values: Any, name: str) -> Column:
     return Column(np.array([*map(book.get, texts), -1], np.int32)[codes], np.fromiter(book, object, len(book))[1:])
 
 
-def unseen(rows: list[Row], stored: Sequence[Answer]) -> tuple[list[Row], int]:
+def unseen(rows: list[Row], stored: Sequence[Answer], by_id: bool = False) -> tuple[list[Row], int]:
     """The rows of one task that are new, and how many of the others repeat an earlier row's answer_id.
 
     An answer is known if its task has its answer_id. Where either has no id, the nth answer with one worker and label
-    is the nth that is stored.
+    is the nth that is stored. With by_id, a known id may come with another worker or label.
     """
     if not stored and all(row[2] is None for row in rows):
         return rows, 0
@@ -127,7 +127,7 @@ def unseen(rows: list[Row], stored: Sequence[Answer]) -> tuple[list[Row], int]:
     for row in rows:
         content, name = row[:2], row[2]
         if name is not None and name in contents:
-            if (before := contents[name]) != content and not _renamed(before, content):
+            if (before := contents[name]) != content and not by_id and not _renamed(before, content):
                 raise InputError(
                     f"task {quoted(row[-1])} has the answer_id {quoted(name)} twice: {quoted(before[1])} by "
                     f"{quoted(before[0])}, and then {quoted(content[1])} by {quoted(content[0])}; "

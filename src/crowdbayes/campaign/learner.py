@@ -12,8 +12,7 @@ from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.checks import checks
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answers
-from crowdbayes.campaign.kinds import Model
-from crowdbayes.campaign.ledger import Ledger, store_model
+from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.state import State
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled
 from crowdbayes.data.answers import Coded, coded
@@ -27,6 +26,7 @@ from crowdbayes.retirement.policy import OPEN
 GROWTH, LITTLE, SPENT = 1.2, 1.03, 0.7
 FEWEST, FEWEST_VERDICTS = 30, 10
 SAMPLE = 20_000  # tasks are enough for a forecast
+STARTED = f"(n_answers > 0 OR status != {OPEN} OR flags & 3)"
 
 
 def due(allocator: Allocator, state: State) -> bool:
@@ -38,7 +38,7 @@ def due(allocator: Allocator, state: State) -> bool:
     return bool(
         grown(state.n_answers, state.reviewed_answers, GROWTH, FEWEST)
         or (ending and grown(state.n_answers, state.reviewed_answers, LITTLE, FEWEST // 3))
-        or grown(state.n_verdicts, state.reviewed_verdicts, GROWTH, FEWEST_VERDICTS)
+        or grown(state.corrections, state.reviewed_verdicts, GROWTH, FEWEST_VERDICTS)
         or (planned and grown(state.n_tasks, state.reviewed_tasks, GROWTH, FEWEST))
     )
 
@@ -47,19 +47,19 @@ def claim(allocator: Allocator, state: State) -> int:
     """Notes that stock is being taken, so that no other writer does. Returns how many more tasks to expect."""
     coming = state.n_tasks - state.reviewed_tasks if state.n_answers else 0
     state.reviewed_answers, state.reviewed_tasks = state.n_answers, state.n_tasks
-    state.reviewed_verdicts, state.reviewed_spare = state.n_verdicts, allocator.spare(state)
+    state.reviewed_verdicts, state.reviewed_spare = state.corrections, allocator.spare(state)
     return coming
 
 
 class Learned(NamedTuple):
-    model: Model
-    seen: int  # answers and verdicts
+    file: bytes  # of a model
+    seen: int  # as State.changes
 
 
 def fit(ledger: Ledger) -> Learned | None:
     """A model of all that the campaign holds, if there is anything to learn. Others may write while it is fitted."""
     with ledger.transaction():
-        seen = ledger.state.n_answers + ledger.state.n_verdicts
+        seen = ledger.state.changes
         if ledger.allocator and (not ledger.state.n_answers or seen == ledger.state.fitted):
             return None
         first, scheme, by = ledger.stored_model("ASC"), ledger.scorer.scheme, ledger.by
@@ -69,21 +69,21 @@ def fit(ledger: Ledger) -> Learned | None:
         gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
         attributes = ledger.attributes(answers.workers)
     if isinstance(first, SubjectModel):
-        return Learned(subjects.learned(first, answers, gold), seen)
+        return Learned(file_of(subjects.learned(first, answers, gold)), seen)
     if attributes is None and by:
         warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
         attributes = pd.DataFrame("", answers.workers, by)
     if is_fitted(first):
-        return Learned(refitted(first, answers, gold, attributes), seen)
+        return Learned(file_of(refitted(first, answers, gold, attributes)), seen)
     if needs_gold(first) and gold[gold.index.isin(answers.tasks)].nunique() < len(scheme.classes):
         return None
-    return Learned(fitted_with(first, scheme, answers, gold, attributes), seen)
+    return Learned(file_of(fitted_with(first, scheme, answers, gold, attributes)), seen)
 
 
 def adopt(ledger: Ledger, learned: Learned | None) -> None:
     """Makes it the campaign's model, unless another writer has meanwhile learned from more."""
     if learned and learned.seen >= ledger.state.fitted:
-        store_model(ledger.store, learned.model)
+        store_model(ledger.store, learned.file)
         ledger.store.set(certificate=None)
         ledger.state.fitted = learned.seen
         ledger.load()
@@ -106,6 +106,16 @@ def review(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, Ta
 
     Returns the tasks whose decision changes, as they were and are.
     """
+    before, after = reviewed(ledger, allocator, coming)
+    ledger.save(before, after, "refit")
+    keep_to_budget(ledger)
+    ledger.state.reviewed_spare = allocator.spare(ledger.state)
+    differs = _differs(ledger, before, after)
+    return before[differs], after[differs]
+
+
+def reviewed(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, Tasks]:
+    """The started tasks before and after a review. It sets the state's price and doubt, and writes nothing."""
     state, before = ledger.state, started(ledger, allocator)
     after = before.copy()
     for part, answers in with_answers(ledger, after):
@@ -119,16 +129,12 @@ def review(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, Ta
         state.doubt = allocator.doubt(after, ratio)
         closed, after["status"] = after["status"] != OPEN, before["status"]
         allocator.conclude(after, closed, state)
-    ledger.save(before, after, "refit")
-    keep_to_budget(ledger)
-    state.reviewed_spare = allocator.spare(state)
-    differs = _differs(ledger, before, after)
-    return before[differs], after[differs]
+    return before, after
 
 
 def started(ledger: Ledger, allocator: Allocator) -> Tasks:
     """All tasks but those that wait for a first answer and are sure to get it, which may be most."""
-    return ledger.select(f"WHERE n_answers > 0 OR status != {OPEN} OR flags & 3" if allocator.goal.least else "")
+    return ledger.select(f"WHERE {STARTED}" if allocator.goal.least else "")
 
 
 def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) -> tuple[Tasks, Reals]:

@@ -4,7 +4,7 @@ import io
 import json
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, Self
 
@@ -55,27 +55,33 @@ class Ledger:
 
     def load(self) -> int:
         """Reads the model and the rules, unless they are the ones in hand."""
-        store = self.store
         [(generation,)] = self.db.execute("SELECT max(generation) FROM model")
         if generation != self._generation:
-            self.model = self.stored_model("DESC")
-            self.judge, fit = judge_of(self.model, self.attributes)
-            self.scorer, self.classes = self.judge.scorer, self.judge.scorer.scheme.classes
-            # By source: how many answers the model knows of. One that serves a group has all of its members'.
-            self.fitted_answers = np.bincount(self.scorer.source, fit and fit.counts.sum(axis=(1, 2)))
-            self.policy = Policy.of(self.scorer, *map(store.setting, ("threshold", "min_answers", "max_answers")))
-            saved, goal = store.setting("certificate"), store.setting("goal")
-            self.certificate: Certificate | None = None if saved is None else from_json(saved, store.path)
-            self.gold: dict[str, Any] = store.setting("gold")
-            self.allocator: Allocator | None = None  # if there is none, the policy decides
-            if goal is not None:
-                plan = Plan.of(self.scorer, fit, self.policy.most)
-                self.allocator = Allocator(Goal(**goal), plan, self.judge.hope, store.setting("taught"))
+            self.use(self.stored_model("DESC"))
             self._generation = generation
         return int(generation)
 
+    def use(self, model: Model) -> None:
+        """Judges by this model until the transaction ends."""
+        store, self.model, self._generation = self.store, model, -1
+        self.judge, fit = judge_of(model, self.attributes)
+        self.scorer, self.classes = self.judge.scorer, self.judge.scorer.scheme.classes
+        # By source: how many answers the model knows of. One that serves a group has all of its members'.
+        self.fitted_answers = np.bincount(self.scorer.source, fit and fit.counts.sum(axis=(1, 2)))
+        self.policy = Policy.of(self.scorer, *map(store.setting, ("threshold", "min_answers", "max_answers")))
+        saved, goal = store.setting("certificate"), store.setting("goal")
+        self.certificate: Certificate | None = None if saved is None else from_json(saved, store.path)
+        self.gold: dict[str, Any] = store.setting("gold")
+        self.allocator: Allocator | None = None  # if there is none, the policy decides
+        if goal is not None:
+            plan = Plan.of(self.scorer, fit, self.policy.most)
+            self.allocator = Allocator(Goal(**goal), plan, self.judge.hope, store.setting("taught"))
+
     def stored_model(self, order: Literal["ASC", "DESC"]) -> Model:
         [(file,)] = self.db.execute(f"SELECT file FROM model ORDER BY generation {order} LIMIT 1")
+        return self.model_in(file)
+
+    def model_in(self, file: bytes) -> Model:
         with archive.opened(io.BytesIO(file), f"the model in {self.store.path}") as content:
             return model_from(content)
 
@@ -149,12 +155,12 @@ class Ledger:
                 found[answer[-1]].append(answer)
         return [found[name] for name in tasks["task"].tolist()]
 
-    def append(self, answers: list[Row], any_leases: bool) -> None:
+    def append(self, answers: list[Row]) -> None:
         """Stores new answers, and ends their leases."""
         insert(self.db, f"INSERT INTO answers ({STORED})", answers)
         counted = "INSERT INTO records VALUES (?1, ?2) ON CONFLICT (worker) DO UPDATE SET n_answers = n_answers + ?2"
         self.db.executemany(counted, Counter(answer[0] for answer in answers).items())
-        if any_leases:
+        if self.any_leases():
             ended = ((answer[-1], answer[0]) for answer in answers)
             self.db.executemany("DELETE FROM leases WHERE task = ? AND worker = ?", ended)
         self.state.n_answers += len(answers)
@@ -180,6 +186,16 @@ class Ledger:
             values = map(json.dumps, align_attributes(workers, by, ids)[0].to_numpy().tolist())
             self.db.executemany("REPLACE INTO workers VALUES (?, ?)", zip(words(ids), values, strict=True))
 
+    def store_aliases(self, aliases: Mapping[str, str]) -> None:
+        """From the ids under which a platform sends workers' answers live, to the names that its exports give them."""
+        changes = self.db.total_changes
+        self.db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", aliases.items())
+        if self.state.platform and self.db.total_changes > changes:
+            for table in ("answers", "shadow"):
+                self.db.execute(f"UPDATE {table} SET worker = aliases.worker FROM aliases WHERE alias = {table}.worker")
+            self.db.execute("DELETE FROM records")
+            self.db.execute("INSERT INTO records SELECT worker, count(*) FROM answers GROUP BY worker")
+
     @property
     def by(self) -> list[Any]:
         """The attributes that the model uses."""
@@ -191,9 +207,12 @@ class Ledger:
         return pd.DataFrame(list(map(json.loads, found.values())), pd.Index(found), self.by) if found else None
 
 
-def store_model(store: Store, model: Model) -> None:
-    """The file keeps the latest model, and the first, from which every refit starts."""
-    file = io.BytesIO()
-    archive.dump(file, content_of(model))
-    generation = store.db.execute("INSERT INTO model (file) VALUES (?)", (file.getbuffer(),)).lastrowid
+def file_of(model: Model) -> bytes:
+    archive.dump(file := io.BytesIO(), content_of(model))
+    return file.getvalue()
+
+
+def store_model(store: Store, file: bytes) -> None:
+    """A campaign keeps the latest model, and the first, from which every refit starts."""
+    generation = store.db.execute("INSERT INTO model (file) VALUES (?)", (file,)).lastrowid
     store.db.execute("DELETE FROM model WHERE generation NOT IN (?, (SELECT min(generation) FROM model))", [generation])

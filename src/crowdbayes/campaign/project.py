@@ -10,16 +10,15 @@ import pandas as pd
 
 from crowdbayes._errors import CrowdWarning, InputError, real, warn, whole
 from crowdbayes.campaign import decisions, learner, routing, tables
-from crowdbayes.campaign.intake import REPEATED, column, read_batch
+from crowdbayes.campaign.intake import REPEATED, read_batch
 from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.start import start
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.summary import Summary, summary
-from crowdbayes.campaign.tasks import Tasks, packed
+from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Data
 from crowdbayes.data.books import as_list, text, words
-from crowdbayes.data.priors import probabilities
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.sequential import UNLIMITED
@@ -114,6 +113,8 @@ class Campaign:
         with self._ledger.transaction(write=True) as ledger:
             batch, mark = read_batch(answers, ledger.judge, price), ledger.last_event()
             ledger.store_workers(workers)
+            if isinstance(answers, Export):
+                ledger.store_aliases(answers.aliases())
             counts = decisions.take_answers(ledger, batch)
             result, due = self._outcome(mark)
         dropped = ({REPEATED: counts["repeated"]} if counts["repeated"] else {}) | batch.dropped
@@ -122,22 +123,19 @@ class Campaign:
         result.attrs.update(added=counts["added"], known=counts["known"], late=counts["late"], dropped=dropped)
         return result
 
-    def add_tasks(self, tasks: Any = None, *, task_prior: pd.DataFrame | None = None) -> pd.DataFrame:
+    def add_tasks(
+        self, tasks: Any = None, *, task_prior: pd.DataFrame | None = None, media: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
         """Announces tasks that nobody has answered, so that `next` offers them. Returns those that retire at once.
 
         Args:
             task_prior: Probabilities, task × class, that replace the class prior for tasks that are still open.
+            media: By task, what the dashboard shows to an expert: columns image, audio and video, with an address or
+                a file's name, and text.
         """
         with self._ledger.transaction(write=True) as ledger:
-            priors, mark = {}, ledger.last_event()
-            if task_prior is not None:
-                if isinstance(ledger.judge, SubjectJudge):
-                    raise InputError("a campaign of whole subjects takes no task_prior")
-                values = probabilities(task_prior, ledger.classes, "task_prior")
-                priors = dict(zip(words(task_prior.index), packed(values), strict=True))
-            given = pd.Index([*as_list(tasks), *([] if task_prior is None else task_prior.index)], tupleize_cols=False)
-            ledger.state.integer_ids &= given.empty or given.dtype.kind in "iu"
-            decisions.take_tasks(ledger, column(given, "task").names.tolist(), priors)
+            mark = ledger.last_event()
+            decisions.announce(ledger, as_list(tasks), task_prior, media)
             result, due = self._outcome(mark)
         return self._learned(result, due)
 

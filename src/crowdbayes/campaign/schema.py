@@ -80,7 +80,34 @@ INSERT INTO settings VALUES ('goal', 'null'), ('gold', '{}');
 DELETE FROM settings WHERE name IN ('arrivals', 'integer_ids')
 """
 
-STEPS = _FIRST, _SECOND
+_THIRD = """
+CREATE TABLE media (task TEXT PRIMARY KEY, items TEXT NOT NULL) WITHOUT ROWID;  -- JSON: a list of kind and value
+CREATE TABLE aliases (alias TEXT PRIMARY KEY, worker TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE aside (  -- what a platform sent, and that does not count
+    task TEXT NOT NULL,
+    answer_id TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    content TEXT NOT NULL,
+    UNIQUE (task, answer_id, reason, content)
+);
+CREATE TABLE shadow (  -- answers that a shadow run has not let the campaign see
+    id INTEGER PRIMARY KEY,
+    task TEXT NOT NULL,
+    worker TEXT NOT NULL,
+    label TEXT NOT NULL,
+    answer_id TEXT NOT NULL,
+    time REAL,
+    spared INTEGER NOT NULL DEFAULT 0,  -- its turn has come, and its task was decided
+    UNIQUE (task, answer_id)
+);
+CREATE INDEX waiting ON shadow (time) WHERE NOT spared;
+CREATE TABLE history (id INTEGER PRIMARY KEY, figures TEXT NOT NULL);  -- JSON
+CREATE INDEX referred ON tasks (status) WHERE status = 2;
+CREATE INDEX story ON events (task);
+INSERT INTO settings VALUES ('connection', 'null'), ('told', '0')  -- the last event that the platform has heard of
+"""
+
+STEPS = _FIRST, _SECOND, _THIRD
 VERSION = len(STEPS)
 
 

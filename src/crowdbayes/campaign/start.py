@@ -5,7 +5,7 @@ from typing import Any
 from crowdbayes._errors import InputError, listed
 from crowdbayes.campaign.goal import Goal
 from crowdbayes.campaign.kinds import Model, judge_of
-from crowdbayes.campaign.ledger import store_model
+from crowdbayes.campaign.ledger import file_of, store_model
 from crowdbayes.campaign.store import Store
 from crowdbayes.campaign.subjects import SubjectJudge, check_subjects
 from crowdbayes.data.books import text
@@ -66,7 +66,7 @@ def start(
         raise InputError(f"{type(model).__name__} learns from gold of every class: pass true_labels= or --gold")
 
     def fill(store: Store) -> None:
-        store_model(store, crowd_model(model) if fitted and isinstance(model, Estimator) else model)
+        store_model(store, file_of(crowd_model(model) if fitted and isinstance(model, Estimator) else model))
         store.set(threshold=dict(zip(map(text, scorer.scheme.classes), policy.thresholds.tolist(), strict=True)))
         store.set(min_answers=policy.least, max_answers=policy.most, goal=goal and vars(goal), gold=gold)
         store.set(certificate=None if certificate is None else as_json(certificate))

@@ -12,9 +12,13 @@ class State:
     n_answers: int = 0
     n_answered: int = 0  # tasks
     n_open: int = 0
+    n_withdrawn: int = 0  # answers that a platform has changed or deleted
+    platform: bool = False  # whether a platform gives the ids, so that one id is one answer however it is worded
+    shadow: bool = False  # whether the platform runs as before, and hears of no decision
+    one_way: bool = False  # whether it cannot put a task back, so that none reopens
 
     # The rest serves a campaign that runs itself.
-    n_verdicts: int = 0
+    n_verdicts: int = 0  # given or undone
     n_reopened: int = 0
     promised: int = 0  # answers that the open tasks are sure to take
     price: float = 0.0  # of an answer, in wrong labels
@@ -22,10 +26,19 @@ class State:
     bar: float = 0.0  # the log strength of the better workers who have lately asked for work
     refusals: int = 0  # in a row
 
-    fitted: int = 0  # the answers and verdicts that the latest model has seen
+    fitted: int = 0  # what `changes` was for the latest model
 
     # As they were when it last took stock.
     reviewed_answers: int = 0
     reviewed_tasks: int = 0
     reviewed_verdicts: int = 0
     reviewed_spare: int = 0
+
+    @property
+    def corrections(self) -> int:
+        return self.n_verdicts + self.n_withdrawn
+
+    @property
+    def changes(self) -> int:
+        """It rises with everything that a model could learn from."""
+        return self.n_answers + self.n_withdrawn + self.corrections

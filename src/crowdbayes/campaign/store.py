@@ -29,6 +29,10 @@ _REMEDIES = {
 }
 
 
+class StoreError(InputError):
+    """The file is at fault, and not what was to go into it."""
+
+
 class Store:
     """One connection, which threads take in turn."""
 
@@ -158,7 +162,7 @@ class Store:
             if name == "SQLITE_NOTADB":
                 raise InputError(f"{self.path} is not a crowdbayes campaign") from error
             remedy = next((f"; {advice}" for prefix, advice in _REMEDIES.items() if name.startswith(prefix)), "")
-            raise InputError(f"{self.path}: {error}. Nothing was changed{remedy}") from error
+            raise StoreError(f"{self.path}: {error}. Nothing was changed{remedy}") from error
 
 
 def insert(db: sqlite3.Connection, command: str, rows: Sequence[tuple[Any, ...]]) -> None:

@@ -10,6 +10,7 @@ from crowdbayes.cli import (
     aggregate,
     campaign,
     certify,
+    connect,
     convert,
     demo,
     heatmap,
@@ -18,6 +19,7 @@ from crowdbayes.cli import (
     replay,
     report,
     retire,
+    serve,
     study,
     suggest,
     survey,
@@ -39,12 +41,14 @@ for function in (
     study.study,
     certify.certify,
     retire.retire,
+    serve.serve,
     train.train,
     predict.predict,
     heatmap.heatmap,
 ):
     app.command(cls=Command)(function)
 app.add_typer(campaign.app, name="campaign")
+app.add_typer(connect.app, name="connect")
 
 
 def _print_version(wanted: bool) -> None:

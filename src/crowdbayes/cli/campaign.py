@@ -10,11 +10,10 @@ import crowdbayes as cb
 from crowdbayes._errors import InputError, counted
 from crowdbayes.cli import options
 from crowdbayes.cli.console import Command, say
+from crowdbayes.cli.options import CampaignFile as File
 from crowdbayes.cli.options import option
 
 app = typer.Typer(no_args_is_help=True, help="Keep a running project's state in one file, and retire tasks live.")
-
-File = Annotated[Path, typer.Argument(help="The campaign's file.", show_default=False)]
 
 
 @app.command(cls=Command)
@@ -62,6 +61,7 @@ def add(
     """Add answers, tasks or verdicts, and list the tasks that the crowd's answers or a prior retire."""
     import pandas as pd
 
+    from crowdbayes.campaign.media import kind_of
     from crowdbayes.campaign.project import one_change
     from crowdbayes.cli import inputs
     from crowdbayes.cli.results import write_result
@@ -75,12 +75,14 @@ def add(
             None if answers is None else inputs.read_inputs(answers, reading, gold=gold, workers=workers, whole=whole)
         )
         verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading, whole)
-        announced = None if tasks is None else inputs.task_table(tasks, reading).index
+        listed = pd.DataFrame() if tasks is None else inputs.task_table(tasks, reading)
+        media = listed if any(map(kind_of, listed)) else None
         prior = inputs.task_prior_file(task_prior, reading)
         with one_change(project):  # all of the files go in, or none
-            retired = [project.add_tasks(announced, task_prior=prior)]
+            retired = [project.add_tasks(listed.index, task_prior=prior, media=media)]
             if data:
-                retired.append(project.add(data.export if whole else data.answers(), workers=data.workers, price=price))
+                given = data.answers() if data.several and not whole else data.export  # the first says what is wrong
+                retired.append(project.add(given, workers=data.workers, price=price))
             if verdicts is not None:
                 project.add_verdicts(verdicts)
     if data:

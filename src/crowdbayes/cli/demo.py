@@ -11,8 +11,12 @@ def demo(
         Path | None, options.option("--output", "-o", help="Keep the data and the labels here.", metavar="FOLDER")
     ] = None,
     seed: options.Seed = 0,
+    live: Annotated[bool, options.option("--live", help="Show the dashboard, with a simulated crowd at work.")] = False,
+    port: Annotated[int, options.option(help="For --live; 0 takes any that is free.", metavar="N")] = 8000,
 ) -> None:
     """Label a simulated crowd's answers, and compare the result with majority vote."""
+    if live:
+        return _live(folder, seed, port)
     import crowdbayes as cb
     from crowdbayes.cli import results
     from crowdbayes.cli.console import say
@@ -49,3 +53,22 @@ def demo(
         write_table(crowd.workers[["group"]].reset_index(), folder / "workers.csv")
         write_table(results.fitted_table(model).reset_index(), folder / "labels.csv")
         say(f"wrote answers.csv, truth.csv, workers.csv and labels.csv in {folder}")
+    return None
+
+
+def _live(folder: Path | None, seed: int, port: int) -> None:
+    from tempfile import TemporaryDirectory
+
+    from crowdbayes.cli.console import say
+    from crowdbayes.cli.session import Session
+    from crowdbayes.evaluation.showcase import Showcase
+    from crowdbayes.io.atomic import make_folder
+
+    with TemporaryDirectory() as scratch, Session(options.Serving(port=port)) as session:
+        make_folder(folder := folder or Path(scratch))
+        crowd = Showcase(path := folder / "simulated.db", seed)
+        engine = session.open(path)
+        session.serve()
+        say("A simulated crowd is sorting drawings of galaxies. You are the expert.")
+        with crowd.working(engine):
+            session.wait()

@@ -19,6 +19,7 @@ def option(*names: str, help: str, metavar: str | None = None, panel: str | None
 _ANSWERS = "A table of answers, a Zooniverse or Label Studio export, or an MTurk batch."
 AnswersFile = Annotated[Path, typer.Argument(help=_ANSWERS, show_default=False)]
 MaybeAnswers = Annotated[Path | None, typer.Argument(help=_ANSWERS)]
+CampaignFile = Annotated[Path, typer.Argument(help="The campaign's file.", show_default=False)]
 Output = Annotated[
     Path | None, option("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.", metavar="FILE")
 ]
@@ -40,7 +41,9 @@ MinAnswers = Annotated[int | None, option(help="No task retires on fewer answers
 MaxAnswers = Annotated[int | None, option(help="A task undecided after this many needs an expert.", metavar="N")]
 Budget = Annotated[float | None, option(help="The mean answers a task to spend.", metavar="X")]
 Error = Annotated[float | None, option(help="The share of wrong labels to aim at, such as 0.05.", metavar="E")]
-NewTasks = Annotated[Path | None, option(help="Tasks that nobody has answered yet.", metavar="FILE")]
+NewTasks = Annotated[
+    Path | None, option(help="Tasks to announce, with any columns image, audio, video or text.", metavar="FILE")
+]
 Nothing = Annotated[
     Words, option(help="The survey's choice for a blank, if its name does not say so.", metavar="CHOICE")
 ]
@@ -176,6 +179,39 @@ class Whole(Rules):
     nothing: Nothing = None
 
 
+def _serving(help: str, metavar: str) -> Any:
+    return option(help=help, metavar=metavar, panel="Service")
+
+
+@dataclass(frozen=True)
+class Serving:
+    host: Annotated[str, _serving("The address to listen on.", "ADDRESS")] = "127.0.0.1"
+    port: Annotated[int, _serving("0 takes any that is free.", "N")] = 8000
+    media: Annotated[Path | None, _serving("Holds the files that the tasks' media name.", "FOLDER")] = None
+
+
+@dataclass(frozen=True)
+class Following:
+    dry_run: Annotated[bool, option("--dry-run", help="Say what would be done, and change nothing anywhere.")] = False
+    shadow: Annotated[bool, option("--shadow", help="Record what would retire, and leave the project be.")] = False
+    once: Annotated[bool, option("--once", help="Catch up and stop, with no service.")] = False
+    poll: Annotated[float, option(help="How often to ask for news.", metavar="SECONDS")] = 10.0
+    public_url: Annotated[str | None, option(help="Where the platform reaches this service.", metavar="URL")] = None
+    question: Annotated[Words, option(help="The questions to judge; all by default.", metavar="NAME")] = None
+
+
+def _starting(help: str, metavar: str) -> Any:
+    return option(help=help, metavar=metavar, panel="If the campaign does not exist yet")
+
+
+@dataclass(frozen=True)
+class Starting:
+    budget: Annotated[float | None, _starting("The mean answers a task to spend.", "X")] = None
+    error: Annotated[float | None, _starting("The share of wrong labels to aim at, such as 0.05.", "E")] = None
+    max_answers: Annotated[int | None, _starting("No task gets more; by default the project's limit.", "N")] = None
+    abstain: Annotated[Words, _starting("A choice that names no class, such as Not sure.", "LABEL")] = None
+
+
 _GROUP = typer.Option(parser=str)  # a stand-in, which `Command` replaces with the group's own options
 Reads = Annotated[Reading, _GROUP]
 Means = Annotated[Meaning, _GROUP]
@@ -183,8 +219,11 @@ Fits = Annotated[Fitting, _GROUP]
 Stops = Annotated[Policy, _GROUP]
 Ruled = Annotated[Rules, _GROUP]
 Wholly = Annotated[Whole, _GROUP]
+Serves = Annotated[Serving, _GROUP]
+Follows = Annotated[Following, _GROUP]
+Starts = Annotated[Starting, _GROUP]
 GROUPS: dict[str | None, Any] = {"reading": Reading, "meaning": Meaning, "fitting": Fitting, "policy": Policy}
-GROUPS |= {"rules": Rules, "whole": Whole}
+GROUPS |= {"rules": Rules, "whole": Whole, "serving": Serving, "following": Following, "starting": Starting}
 
 
 def pairs(words: Words, flag: str, split: Any = str.rpartition) -> dict[str, str]:

@@ -40,6 +40,7 @@ class Export:
     surveys: list[str] = field(default_factory=list)  # the questions that the platform calls so
     shortcuts: dict[str, str] = field(default_factory=dict)  # tick boxes, and the question that each stands in for
     branches: Branches | None = None
+    aliases: Callable[[], Mapping[str, str]] = dict  # workers by the ids under which their answers come live
 
     @property
     def questions(self) -> list[str]:

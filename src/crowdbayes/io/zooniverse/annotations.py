@@ -38,7 +38,7 @@ def parse(cell: str) -> tuple[tuple[Reply, ...], list[Mark]]:
     entries = orjson.loads(cell)
     if not isinstance(entries, list):
         raise TypeError("not a list")
-    entries = list(_flattened(entries))
+    entries = list(flattened(entries))
     details = {(entry["task"], entry["markIndex"]): entry.get("value") for entry in entries if "markIndex" in entry}
     replies: list[Reply] = []
     marks: list[Mark] = []
@@ -52,12 +52,12 @@ def parse(cell: str) -> tuple[tuple[Reply, ...], list[Mark]]:
     return tuple(replies), marks
 
 
-def _flattened(entries: list[Any]) -> Iterator[Any]:
+def flattened(entries: list[Any]) -> Iterator[Any]:
     """The old front end nests a combo task's children in its value."""
     for entry in entries:
         value = entry.get("value")
         if isinstance(value, list) and value and isinstance(value[0], dict) and "task" in value[0]:
-            yield from _flattened(value)
+            yield from flattened(value)
         elif entry.get("taskType") != "combo":
             yield entry
 

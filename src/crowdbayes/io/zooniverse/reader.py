@@ -17,7 +17,7 @@ from crowdbayes.io.export import Export, agreed, chosen_questions, spellings
 from crowdbayes.io.options import Options
 from crowdbayes.io.table import Table
 from crowdbayes.io.zooniverse.annotations import DRAWING, FREE, SEVERAL, SINGLE, Mark
-from crowdbayes.io.zooniverse.scan import LOGGED_OUT, Scan, scan
+from crowdbayes.io.zooniverse.scan import LOGGED_OUT, Scan, aliases, scan
 from crowdbayes.io.zooniverse.tasks import Task, check_versions, shortcuts, tasks_of, warn_of_rewording
 from crowdbayes.io.zooniverse.whole import classifications
 from crowdbayes.io.zooniverse.workflows import Design, read_design
@@ -55,7 +55,7 @@ def read_zooniverse(table: Table, options: Options) -> Export:
         table.account = Account(account.source)
         return read_zooniverse(table, replace(options, marks=True))
 
-    export = Export(account, {}, workers=_attributes(rows))
+    export = Export(account, {}, workers=_attributes(rows), aliases=partial(aliases, rows))
     if options.marks and drawings:
         export.marks = _marks(found, drawings, options, account)
     if options.keep or export.marks is not None:

@@ -29,8 +29,8 @@ NEEDED = (
     "annotations",
     "subject_ids",
 )
-OPTIONAL = ("workflow_name", "gold_standard", "metadata", "subject_data")
-LOGGED_OUT = "not-logged-in-"
+OPTIONAL = ("workflow_name", "user_id", "gold_standard", "metadata", "subject_data")
+LOGGED_OUT, USER = "not-logged-in-", "user-"  # before a session, and before a user's id
 REMEMBERED = 20_000  # distinct annotations; drawings and free text never repeat, and must not pile up
 
 
@@ -40,7 +40,7 @@ def is_zooniverse(header: Sequence[str]) -> bool:
 
 @dataclass
 class Scan:
-    """rows has the columns answer_id, time, task, worker, language, version, expert and pattern, in time order."""
+    """rows has the columns answer_id, time, task, worker, user, language, version, expert and pattern, by time."""
 
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     patterns: dict[tuple[Reply, ...], int] = field(default_factory=dict)
@@ -48,6 +48,12 @@ class Scan:
     subjects: dict[str, dict[str, Any]] = field(default_factory=dict)  # the fields that were asked for
     subject_fields: dict[str, None] = field(default_factory=dict)  # the names of all
     marks: list[pd.DataFrame] = field(default_factory=list)  # with the answer_id of their rows
+
+
+def aliases(rows: pd.DataFrame) -> dict[str, str]:
+    """Live, a volunteer has an id and no name."""
+    firsts = rows[["user", "worker"]].drop_duplicates("user")
+    return {USER + user: name for user, name in firsts.itertuples(index=False) if user}
 
 
 def scan(table: Table, options: Options, fields: Sequence[str], with_marks: bool) -> Scan:
@@ -100,6 +106,7 @@ class _Reader:
             "time": _times(batch),
             "task": batch["subject_ids"].dictionary_encode(),
             "worker": _workers(batch["user_name"].combine_chunks(), metadata).dictionary_encode(),
+            "user": (batch["user_id"] if "user_id" in batch.column_names else nothing).dictionary_encode(),
             "language": _json_text(metadata, "user_language").dictionary_encode(),
             "version": batch["workflow_version"].dictionary_encode(),
             "expert": pc.equal(pc.ascii_lower(expert), "true"),

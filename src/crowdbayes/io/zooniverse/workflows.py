@@ -1,13 +1,14 @@
 """Zooniverse's workflows export: each question's answers, what leads to it, and how its wording has changed."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import orjson
 
-from crowdbayes._errors import InputError, listed
+from crowdbayes._errors import InputError, about, listed
 from crowdbayes.data.books import fold
 from crowdbayes.data.replies import ANY, SURVEY, Branches
 from crowdbayes.io.atomic import PathLike
@@ -32,6 +33,13 @@ class Design:
 
 def read_design(path: PathLike, options: Options, workflow: str | None, majors: Collection[str] = ()) -> Design:
     """workflow is an id or a name, unless the file holds only one. Versions after all of majors are left out."""
+    versions, newest = read_versions(path, options, workflow), max(map(float, majors), default=float("inf"))
+    with about(path):
+        return design_of([row for row in versions if float(row["version"]) <= newest] or versions[:1])
+
+
+def read_versions(path: PathLike, options: Options, workflow: str | None) -> list[dict[Any, Any]]:
+    """The rows of one workflow, the oldest first."""
     with reading(path, options) as account:
         table = open_table(path, dict.fromkeys(NEEDED, ""), replace(options, columns={}, sheet=None), account)
         present = set(map(key, table.header))
@@ -47,18 +55,25 @@ def read_design(path: PathLike, options: Options, workflow: str | None, majors: 
             raise InputError(
                 f"it holds the workflows {held}; " + ("choose with --workflow" if len(rows) else f"none is {workflow}")
             )
-        try:
-            versions = sorted(
-                rows.to_dict("records"), key=lambda row: (float(row["version"]), float(row.get("minor_version") or 0))
-            )
-            newest = max(map(float, majors), default=float("inf"))
-            return _design([row for row in versions if float(row["version"]) <= newest] or versions[:1])
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise InputError(f"its tasks cannot be read ({error}); use the export as it was downloaded") from None
+        with _legible():
+            return sorted(rows.to_dict("records"), key=age)
 
 
-def _design(versions: list[dict[Any, Any]]) -> Design:
-    tasks, answers, design = orjson.loads(versions[-1]["tasks"]), _answers(versions[-1]), Design()
+def age(row: dict[Any, Any]) -> tuple[float, float]:
+    return float(row["version"]), float(row.get("minor_version") or 0)
+
+
+@contextmanager
+def _legible() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"its tasks cannot be read ({error}); use the export as it was downloaded") from None
+
+
+@_legible()
+def design_of(versions: list[dict[Any, Any]]) -> Design:
+    tasks, answers, design = orjson.loads(versions[-1]["tasks"]), answers_of(versions[-1]), Design()
     ways: dict[str, list[Way]] = defaultdict(list)
     order = _in_order(tasks, versions[-1]["first_task"] or next(iter(tasks)))
     for at, name in enumerate(order):
@@ -82,7 +97,7 @@ def _design(versions: list[dict[Any, Any]]) -> Design:
         elif task.get("next") in later:
             ways[task["next"]] += [(name, [ANY])] if shortcut and name in design.questions else ways[name]
     for row in versions[:-1]:
-        for name, before in _answers(row).items():
+        for name, before in answers_of(row).items():
             now = answers.get(name, [])
             if len(before) == len(now):  # an answer keeps its place when it is reworded
                 pairs = zip(before, now, strict=True)
@@ -95,7 +110,7 @@ def _design(versions: list[dict[Any, Any]]) -> Design:
     return design
 
 
-def _answers(row: dict[Any, Any]) -> dict[str, list[str]]:
+def answers_of(row: dict[Any, Any]) -> dict[str, list[str]]:
     strings = orjson.loads(row["strings"] or "{}")
     return {
         name: [str(strings.get(answer["label"], answer["label"])).strip() for answer in task["answers"]]

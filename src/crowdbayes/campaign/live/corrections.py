@@ -1,0 +1,69 @@
+"""What takes something back: answers that a platform has changed or deleted, its deleted tasks, and verdicts."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from crowdbayes._errors import InputError, quoted
+from crowdbayes.campaign.decisions import advance, end_tasks, existing, keep_to_budget
+from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.live.deliveries import Entry, set_aside
+from crowdbayes.campaign.store import AMONG, keys
+from crowdbayes.campaign.tasks import GOLD, filled
+from crowdbayes.retirement.policy import OPEN
+
+CHANGED, DELETED = "changed on the platform", "deleted on the platform"
+
+
+def withdraw(ledger: Ledger, current: Mapping[str, Sequence[Entry]], is_its: Callable[[str], bool]) -> None:
+    """Sets aside the answers that differ from all that a platform now has for these tasks, which are judged afresh.
+
+    is_its tells the platform's ids from those of answers that came some other way.
+    """
+    labels = {(entry.task, entry.answer_id): entry.label for own in current.values() for entry in own}
+    for table in ("shadow", "answers"):
+        query = f"SELECT task, answer_id, worker, label FROM {table} WHERE task {AMONG} AND answer_id NOTNULL"
+        found = ledger.db.execute(query, (keys(list(current)),))
+        gone = [row for row in found if labels.get(row[:2]) != row[3] and is_its(row[1])]
+        set_aside(ledger, [(*row[:2], CHANGED if row[:2] in labels else DELETED, keys(row[2:])) for row in gone])
+        ledger.db.executemany(f"DELETE FROM {table} WHERE task = ? AND answer_id = ?", [row[:2] for row in gone])
+    if not gone:
+        return
+    ledger.db.executemany("UPDATE records SET n_answers = n_answers - 1 WHERE worker = ?", [row[2:3] for row in gone])
+    ledger.state.n_answers -= len(gone)
+    ledger.state.n_withdrawn += len(gone)
+    before = ledger.named(list({row[0] for row in gone}))
+    after, answers = before.copy(), ledger.answers(before)
+    after["n_answers"] = [len(own) for own in answers]
+    after["status"][~filled(after["verdict"])], after["stopped"] = OPEN, 0
+    advance(ledger, before, after, answers, "correction")
+
+
+def undo_verdict(ledger: Ledger, task: str) -> None:
+    """Puts a task back where the crowd had left it."""
+    before = existing(ledger, [task])
+    last = "SELECT cause, status FROM events WHERE task = ? ORDER BY id DESC"
+    events, after = ledger.db.execute(last, (task,)).fetchall(), before.copy()
+    after["verdict"] = None
+    if task in ledger.gold:
+        after = ledger.judge.ruled(after, [ledger.gold[task]])
+        after["flags"] |= GOLD
+    if after["verdict"][0] == before["verdict"][0]:
+        raise InputError(f"task {quoted(task)} has no verdict to undo")
+    earlier = (status for cause, status in events if cause != "verdict")
+    after["status"] = next(earlier, OPEN) if ledger.allocator else OPEN
+    ledger.state.n_verdicts += 1
+    advance(ledger, before, after, ledger.answers(before), "undo")
+    keep_to_budget(ledger)
+
+
+def remove_tasks(ledger: Ledger, names: Sequence[str]) -> None:
+    """For tasks that a platform no longer has. One with answers is decided on those, and the others are forgotten."""
+    tasks = ledger.named(names)
+    empty = tasks[(tasks["n_answers"] == 0) & ~filled(tasks["verdict"]) & ~filled(tasks["prior"])]
+    end_tasks(ledger, ledger.named(list(set(names) - set(empty["task"]))))
+    for table in ("tasks", "media", "leases"):
+        ledger.db.execute(f"DELETE FROM {table} WHERE task {AMONG}", (keys(empty["task"].tolist()),))
+    ledger.state.n_tasks -= len(empty)
+    ledger.state.n_open -= int((empty["status"] == OPEN).sum())
+    if ledger.allocator:
+        ledger.state.promised -= ledger.allocator.promised(empty)
+    keep_to_budget(ledger)

@@ -1,0 +1,100 @@
+"""Answers from several senders, taken in one transaction and without the cost of a frame."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from crowdbayes._errors import InputError, listed
+from crowdbayes.campaign.decisions import keep_to_budget, take_rows
+from crowdbayes.campaign.intake import Row
+from crowdbayes.campaign.judge import Judge
+from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.subjects import SubjectJudge
+from crowdbayes.data.books import text
+from crowdbayes.data.replies import is_missing
+
+Rows = Sequence[Mapping[str, Any]]  # task, worker and label; perhaps answer_id, question, time in seconds, and price
+
+
+class Entry(NamedTuple):
+    """An answer as it will be stored."""
+
+    task: str
+    worker: str
+    label: str
+    answer_id: str | None = None
+    time: float | None = None
+    price: float | None = None
+
+
+class Receipt(NamedTuple):
+    added: int
+    known: int
+    retired: list[Any]  # by these answers
+
+
+def deliver(ledger: Ledger, deliveries: Sequence[Rows]) -> list[Receipt]:
+    ledger.state.integer_ids &= all(isinstance(row["task"], int) for rows in deliveries for row in rows)
+    return take(ledger, [entries(ledger.judge, rows) for rows in deliveries])
+
+
+def take(ledger: Ledger, deliveries: Sequence[Sequence[Entry]]) -> list[Receipt]:
+    state, now, mark, parts = ledger.state, time.time(), ledger.last_event(), list[dict[str, list[Row]]]()
+    arrival = state.arrivals
+    for delivery in deliveries:
+        parts.append(part := dict[str, list[Row]]())
+        for task, worker, label, answer_id, when, price in delivery:
+            part.setdefault(task, []).append((worker, label, answer_id, arrival, when or now, price, task))
+            arrival += 1
+    added, counts = take_rows(ledger, parts, 0)
+    receipts = [Receipt(len(new), len(given) - len(new), []) for new, given in zip(added, deliveries, strict=True)]
+    if counts["added"]:
+        state.arrivals = arrival
+        keep_to_budget(ledger)
+        senders = {row[-1]: receipt for new, receipt in zip(added, receipts, strict=True) for row in new}
+        for task in ledger.retired_after(mark):  # a budget may retire one that nobody has just answered
+            (senders.get(task) or next(iter(senders.values()))).retired.append(int(task) if state.integer_ids else task)
+    return receipts
+
+
+def entries(judge: Judge, rows: Rows) -> list[Entry]:
+    """In order of time, if all have one. The rows of one classification of a whole subject become one entry."""
+    if not rows:
+        return []
+    if len(rows) > 1 and all(row.get("time") is not None for row in rows):
+        rows = sorted(rows, key=lambda row: row["time"])
+    rows = _whole(judge, rows) if isinstance(judge, SubjectJudge) else _plain(rows)
+    labels = judge.spelled([text(row["label"]) for row in rows])
+    return [
+        Entry(text(row["task"]), text(row["worker"]), label, _id(row), row.get("time"), row.get("price"))
+        for row, label in zip(rows, labels, strict=True)
+    ]
+
+
+def set_aside(ledger: Ledger, rows: Iterable[tuple[str, ...]]) -> None:
+    """Keeps what does not count. Each row is a task, an answer's id, the reason and the content."""
+    ledger.db.executemany("INSERT OR IGNORE INTO aside VALUES (?, ?, ?, ?)", rows)
+
+
+def _plain(rows: Rows) -> Rows:
+    if len(questions := {row.get("question") for row in rows} - {None}) > 1:
+        raise InputError(
+            f"this campaign has one question, and these answers are to {listed(sorted(map(text, questions)))}"
+        )
+    if any(isinstance(row["label"], list | dict) for row in rows):
+        raise InputError("this campaign takes one label for each answer, and not a list")
+    return rows
+
+
+def _whole(judge: SubjectJudge, rows: Rows) -> Rows:
+    given = pd.DataFrame(rows, dtype=object).dropna(axis=1, how="all")
+    frame = judge.rows(given.drop(columns="time", errors="ignore"))
+    if lost := int(frame["label"].isna().sum()) + sum(frame.attrs.get("dropped", {}).values()):
+        raise InputError(f"{lost} of these rows repeat a question, or answer none that this campaign has")
+    return [{**rows[at], "label": label} for at, label in frame["label"].items()]
+
+
+def _id(row: Mapping[str, Any]) -> str | None:
+    return None if (name := row.get("answer_id")) is None or is_missing(name) else text(name)

@@ -1,0 +1,111 @@
+"""All that the dashboard shows of a campaign as a whole, as plain values."""
+
+import json
+import time
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes.campaign.intervals import Interval
+from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.live import shadow
+from crowdbayes.campaign.subjects import SubjectJudge
+from crowdbayes.campaign.summary import RESTS_ON, summary
+from crowdbayes.campaign.tasks import ROWS, unpacked
+from crowdbayes.data.books import words
+from crowdbayes.data.replies import parsed
+from crowdbayes.kernels.sequential import decide
+from crowdbayes.models.base import Estimator, is_fitted
+from crowdbayes.retirement.policy import RETIRED
+
+POINTS, CLASSES, WORKERS = 400, 40, 100  # the most that are kept or shown
+WARNINGS = {"spammer": "answers as if at random", "copy_group": "gives the same answers as another account"}
+WARNINGS["changed"] = "has changed in skill"
+
+
+def mark(ledger: Ledger) -> Any:
+    """It differs whenever the overview may."""
+    ends = "max(id) FROM shadow", "min(time) FROM shadow WHERE NOT spared", "max(rowid) FROM aside"
+    return vars(ledger.state), ledger.last_event(), [ledger.db.execute(f"SELECT {end}").fetchone() for end in ends]
+
+
+def figures(ledger: Ledger) -> dict[str, Any]:
+    """The summary. Each interval is an estimate, a low and a high."""
+    found = vars(summary(ledger))
+    return {name: value._asdict() if isinstance(value, Interval) else value for name, value in found.items()}
+
+
+def overview(ledger: Ledger) -> dict[str, Any]:
+    began = time.time()
+    found, model, workers = figures(ledger), ledger.model, worker_table(ledger)
+    shown = workers.sort_values("warning", key=lambda words: words == "", kind="stable")[:WORKERS]
+    learned = isinstance(model, Estimator) and is_fitted(model)
+    return {
+        "time": began,
+        "summary": found,
+        "rests_on": RESTS_ON[found["basis"]].format(found["n_checked"]),
+        "warnings": found["warnings"] + (getattr(model, "diagnoses_", []) if learned else []),
+        "classes": _classes(ledger).most_common(CLASSES),
+        "n_workers": len(workers),
+        "n_warned": int((workers["warning"] != "").sum()),
+        "workers": shown.reset_index().to_dict("records"),
+        "aside": set_aside_by_reason(ledger),
+        "shadow": shadow.findings(ledger) if ledger.state.shadow else None,
+        "seconds": time.time() - began,
+    }
+
+
+def set_aside_by_reason(ledger: Ledger) -> dict[str, int]:
+    return dict(ledger.db.execute("SELECT reason, count(*) FROM aside GROUP BY reason"))
+
+
+def worker_table(ledger: Ledger) -> pd.DataFrame:
+    """The busiest first, with what the latest model knows of them."""
+    rows = ledger.db.execute("SELECT * FROM records WHERE n_answers ORDER BY n_answers DESC, worker").fetchall()
+    table, model = pd.DataFrame(rows, columns=["worker", "n_answers"]).set_index("worker"), ledger.model
+    known = pd.DataFrame(index=table.index)
+    if isinstance(ledger.judge, SubjectJudge):
+        names = words(ledger.scorer.workers)
+        known = pd.DataFrame({"accuracy": 1 - ledger.judge.subjects.errors(names.tolist())}, names)
+    elif isinstance(model, Estimator) and is_fitted(model):
+        known = model.workers_
+        known.index = words(known.index)
+    said = np.full(len(known), "", object)
+    for name in known.columns.intersection(list(WARNINGS)):
+        said[known[name].fillna(0).to_numpy(bool)] += "; " + WARNINGS[name]
+    table = table.join(known.reindex(columns=["accuracy", "accuracy_low", "accuracy_high"]))
+    return table.assign(warning=pd.Series([one[2:] for one in said], known.index).reindex(table.index, fill_value=""))
+
+
+def record(ledger: Ledger, found: dict[str, Any]) -> list[dict[str, Any]]:
+    """Adds a summary to the history, which is thinned as it grows, and returns all of it."""
+    point = {name: found[name] for name in ("n_answers", "n_tasks", "n_open", "saving", "error", "basis")}
+    points = {number: json.loads(one) for number, one in ledger.db.execute("SELECT * FROM history ORDER BY id")}
+    if found["n_answers"] and not (points and point.items() <= points[max(points)].items()):
+        point["time"] = time.time()
+        points[ledger.db.execute("INSERT INTO history VALUES (NULL, ?)", (json.dumps(point),)).lastrowid] = point
+    if len(points) > POINTS:  # the one goes whose neighbours are closest
+        times = np.array([one["time"] for one in points.values()])
+        del points[number := list(points)[1 + int(np.argmin(times[2:] - times[:-2]))]]
+        ledger.db.execute("DELETE FROM history WHERE id = ?", (number,))
+    return list(points.values())
+
+
+def _classes(ledger: Ledger) -> Counter[str]:
+    """Of the retired tasks. A subject counts for each choice that is in it."""
+    counts, judge = Counter[str](), ledger.judge
+    if isinstance(judge, SubjectJudge):
+        query = f"SELECT label, count(*) FROM tasks WHERE status = {RETIRED} AND label NOTNULL GROUP BY label"
+        for label, n in ledger.db.execute(query):
+            for name, value in parsed([label])[0].items():
+                before = f"{name}: " * (len(judge.subjects.required) > 1)
+                choices = value if isinstance(value, list) and value else [judge.subjects.word(name, value)]
+                counts.update({before + choice: n for choice in choices if value is not None})
+        return counts
+    cursor, names = ledger.db.execute(f"SELECT probas FROM tasks WHERE status = {RETIRED}"), words(ledger.classes)
+    while rows := cursor.fetchmany(ROWS):
+        best = decide(unpacked([blob for (blob,) in rows], len(names)).copy())[0]
+        counts.update(dict(zip(names, np.bincount(best, minlength=len(names)).tolist(), strict=True)))
+    return counts

@@ -1,0 +1,1 @@
+"""The platforms that a campaign talks to, and what they share."""

@@ -1,0 +1,92 @@
+"""A project's labelling setup: its questions, and the fields of a task that an annotator sees."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from crowdbayes._errors import InputError
+from crowdbayes.campaign.media import Item, items_of
+from crowdbayes.data.books import text
+from crowdbayes.data.replies import SURVEY, Reply
+from crowdbayes.io.zooniverse.workflows import Design
+
+OBJECTS = {"image": "image", "audio": "audio", "audioplus": "audio", "video": "video"}
+OBJECTS |= dict.fromkeys(("text", "hypertext", "paragraphs"), "text")
+_FIELD = re.compile(r"\$([\w.]+)")
+
+
+@dataclass
+class Setup:
+    design: Design = field(default_factory=Design)
+    shown: list[tuple[str, str]] = field(default_factory=list)  # a kind of media, and text with $fields in it
+
+    @classmethod
+    def of(cls, config: str) -> Self:
+        """A question is a Choices tag that is about the whole task, and whose choices are the same for all tasks."""
+        try:
+            root, setup = fromstring(config), cls()
+        except (ParseError, DefusedXmlException) as error:
+            raise InputError(f"the project's labelling setup cannot be read ({error})") from None
+        design = setup.design
+        for tag, given, gate, element in _elements(root, {}):
+            if tag in OBJECTS and "$" in (value := given.get("valuelist", given.get("value", ""))):
+                setup.shown.append((OBJECTS[tag], value))
+            elif tag == "choices" and "value" not in given and "true" not in map(given.get, ("perregion", "peritem")):
+                options = [own for kind, own, _, _ in _elements(element, {}) if kind == "choice"]
+                stored = {own["value"]: own.get("alias", own["value"]).strip() for own in options}
+                name, several = given["name"], given.get("choice") == "multiple"
+                design.questions[name] = SURVEY if several else list(stored.values())
+                design.renamed[name] = stored
+                design.optional += [name] * (several and given.get("required") != "true")
+                if (
+                    gate.get("visiblewhen") == "choice-selected"
+                    and (parent := gate.get("whentagname")) in design.renamed
+                ):
+                    values = [value.strip() for value in gate.get("whenchoicevalue", "").split(",") if value.strip()]
+                    design.branches[name] = {parent: [design.renamed[parent].get(one, one) for one in values] or None}
+        return setup
+
+    def reply(self, results: list[Any]) -> Reply:
+        """What an annotation says. It has no result for a multiple choice on which nothing was ticked."""
+        ticks = {
+            result["from_name"]: [text(choice).strip() for choice in result["value"]["choices"]]
+            for result in results
+            if result.get("type") == "choices" and result.get("from_name") in self.design.questions
+        }
+        said: Reply = {}
+        for name, kind in self.design.questions.items():
+            if kind == SURVEY and (name in ticks or name not in self.design.branches):
+                said[name] = {choice: {} for choice in ticks.get(name, ())}
+            elif ticks.get(name):
+                said[name] = ticks[name][0]
+        return said
+
+    def media(self, data: Mapping[str, Any]) -> list[Item]:
+        return items_of((kind, _filled(template, data)) for kind, template in self.shown)
+
+
+def _elements(element: Element, gate: dict[str, str]) -> Iterator[tuple[str, dict[str, str], dict[str, str], Element]]:
+    """Each one's tag and attributes in lower case, and the attributes of the nearest that can hide it."""
+    given = {name.lower(): value for name, value in element.attrib.items()}
+    gate = given if "visiblewhen" in given else gate
+    yield element.tag.lower(), given, gate, element
+    for child in element:
+        yield from _elements(child, gate)
+
+
+def _filled(template: str, data: Mapping[str, Any]) -> Any:
+    def value(found: re.Match[str]) -> Any:
+        held: Any = data
+        for step in [found[1]] if found[1] in data else found[1].split("."):
+            held = held.get(step) if isinstance(held, Mapping) else None
+        return data.get("$undefined$") if held is None else held  # the one field of an uploaded file
+
+    if not (whole := _FIELD.fullmatch(template)):
+        return _FIELD.sub(lambda found: text(value(found) or ""), template)
+    parts = held if isinstance(held := value(whole), list) else [held]
+    return [": ".join(map(text, part.values())) if isinstance(part, Mapping) else part for part in parts]

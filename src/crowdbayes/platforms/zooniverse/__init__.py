@@ -1,0 +1,1 @@
+"""Zooniverse, live: through Caesar, through the Panoptes API, or both."""

@@ -1,0 +1,1 @@
+"""The HTTP routes and the dashboard. Nothing else imports the web framework."""

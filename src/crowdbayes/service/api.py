@@ -1,0 +1,114 @@
+"""The routes for programs."""
+
+from asyncio import wrap_future
+from typing import Annotated, Any
+
+import pandas as pd
+from fastapi import FastAPI, HTTPException, Query, Request, Response
+
+from crowdbayes._errors import InputError, quoted
+from crowdbayes.campaign import decisions
+from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.live import corrections, overview, views
+from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.media import KINDS
+from crowdbayes.campaign.subjects import SubjectJudge
+from crowdbayes.data.books import text
+from crowdbayes.service.batcher import Batcher
+from crowdbayes.service.bodies import ANSWERS, TASKS, VERDICTS, Task, Verdict, reply
+
+MOST = 10_000  # tasks or events in one reply
+Name = Annotated[str, Query(pattern=r"\S")]
+
+
+def add_api(app: FastAPI, engine: Engine) -> None:
+    batcher = Batcher(engine)
+
+    @app.post("/api/answers", openapi_extra=ANSWERS.described)
+    async def add_answers(request: Request) -> Response:
+        """Stores all of the answers or none, and replies once they are on disk. An answer that the campaign has
+        already is skipped, so a request may be sent again. The reply has added, known and retired: the ids of the
+        tasks that this request retires."""
+        return reply((await batcher(ANSWERS.of(request)))._asdict())
+
+    @app.get("/api/next")
+    async def next_tasks(
+        worker: Name,
+        n: Annotated[int, Query(ge=1, le=MOST)] = 1,
+        lease: Annotated[float | None, Query(ge=0, allow_inf_nan=False)] = None,
+    ) -> Response:
+        """The open tasks on which this worker's answer would add most: a list of task, gain, answers_used and media.
+        They are held for the worker for lease seconds; by default ten minutes, in a campaign that runs itself."""
+        return reply(await wrap_future(engine.write(views.offer, worker, n, lease, durable=False)))
+
+    @app.get("/api/events")
+    async def events(
+        after: Annotated[int, Query(ge=0, lt=2**63)] = 0, limit: Annotated[int, Query(ge=1, le=MOST)] = MOST
+    ) -> Response:
+        """Each decision after the event with this id, also those that a refit or an expert makes: a list of id, task,
+        status, label, confidence, answers_used, former_status, cause and time. Ask again until the list is empty."""
+        return reply(await wrap_future(engine.read(views.events, after, limit)))
+
+    @app.get("/api/summary")
+    def summary() -> Response:
+        """The answers paid for, the saving and the error. Each interval has an estimate, a low and a high."""
+        return reply(engine.ask(overview.figures))
+
+    @app.post("/api/tasks", openapi_extra=TASKS.described)
+    async def add_tasks(request: Request) -> Response:
+        """Announces tasks, each as an id or with its media and its class probabilities. The reply has added, known
+        and retired."""
+        tasks = [one if isinstance(one, dict) else Task(task=one) for one in TASKS.of(request)]
+        return reply(await wrap_future(engine.write(_announce, tasks)))
+
+    @app.post("/api/verdicts", openapi_extra=VERDICTS.described)
+    async def add_verdicts(request: Request) -> Response:
+        """Retires tasks with an expert's label. The reply has added."""
+        given = VERDICTS.of(request)
+        verdicts = [Verdict(task=task, label=given[task]) for task in given] if isinstance(given, dict) else given
+        return reply({"added": await wrap_future(engine.write(_rule, verdicts)) if verdicts else 0})
+
+    @app.delete("/api/verdicts", status_code=204)
+    async def undo_verdict(task: Name) -> None:
+        """Takes a verdict back, and puts its task where the crowd had left it."""
+        await wrap_future(engine.write(corrections.undo_verdict, task))
+
+    @app.post("/api/refit", status_code=202)
+    async def refit() -> Response:
+        """Starts a refit beside the requests. A campaign that runs itself needs none: it learns whenever it is due."""
+        if await wrap_future(engine.read(lambda ledger: ledger.certificate)):
+            raise HTTPException(409, "a refit would void the certificate; if that is meant, use campaign refit")
+        engine.refit()
+        return reply({"started": True}, 202)
+
+    @app.get("/health", openapi_extra={"security": []})
+    async def health() -> Response:
+        """The one route that needs no token."""
+        return reply({"status": "ok"})
+
+
+def _announce(ledger: Ledger, tasks: list[Task]) -> dict[str, Any]:
+    before, mark, ids = ledger.state.n_tasks, ledger.last_event(), [task["task"] for task in tasks]
+    priors = {task["task"]: task["prior"] for task in tasks if task.get("prior")}
+    media = {task["task"]: [task.get(kind) for kind in KINDS] for task in tasks if not task.keys().isdisjoint(KINDS)}
+    decisions.announce(
+        ledger,
+        ids,
+        pd.DataFrame(list(priors.values()), list(priors)) if priors else None,
+        pd.DataFrame(list(media.values()), list(media), list(KINDS)) if media else None,
+    )
+    added, kind = ledger.state.n_tasks - before, int if ledger.state.integer_ids else str
+    return {"added": added, "known": len(ids) - added, "retired": list(map(kind, ledger.retired_after(mark)))}
+
+
+def _rule(ledger: Ledger, verdicts: list[Verdict]) -> int:
+    tasks, labels = [text(one["task"]) for one in verdicts], [one["label"] for one in verdicts]
+    index: pd.Index = pd.Index(tasks)
+    if not isinstance(ledger.judge, SubjectJudge):
+        if several := [one["task"] for one in verdicts if isinstance(one["label"], list | dict)]:
+            raise InputError(f"the verdict on task {quoted(several[0])} must be one class")
+    elif all(questions := [one.get("question") for one in verdicts]):
+        index = pd.MultiIndex.from_arrays([questions, tasks])
+    ruled = ledger.judge.verdicts(pd.Series(labels, index, object), "the verdicts")
+    decisions.take_verdicts(ledger, ruled)
+    return len(ruled)
