@@ -4,7 +4,7 @@ WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$$PATH"
 PIP := $(BIN)/pip install --quiet
 CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
 
-.PHONY: demo test lint bench experiments scale dist test-dist
+.PHONY: demo test test-builds test-label-studio chromium lint bench experiments scale dist test-dist
 
 demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and write demo/report.html
 	$(BIN)/crowdbayes demo -o demo
@@ -14,8 +14,16 @@ demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and writ
 		--abstain dont_know --title "A simulated crowd" -o demo/report.html
 
 # One thread for each test process: two that each take every core are slower than either alone.
-test: .venv/.test
+test: .venv/.test chromium
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-label-studio: .venv/.test .venv/.label-studio  ## against a real one, which it starts on loopback
+	$(BIN)/pytest --quiet tests/platforms/real_label_studio.py $(ARGS)
+
+# For the browser tests. Without apt, install it yourself.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+chromium:
+	command -v chromium >/dev/null || { $(AS_ROOT) apt-get -qq update && $(AS_ROOT) apt-get -qq install --yes --no-install-recommends chromium >/dev/null; }
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -57,6 +65,11 @@ test-dist: dist  ## that wheel on each Python, and on the first with the lowest 
 .venv/.test: .venv/.pip $(CORE)
 	$(PIP) --group test --editable ".[maps,serve,sound]"
 	touch $@ .venv/.package
+
+.venv/.label-studio: .venv/.pip
+	$(PYTHON) -m venv .venv/label-studio
+	.venv/label-studio/bin/pip install --quiet label-studio==1.23.2
+	touch $@
 
 .venv/.bench: .venv/.test
 	$(PIP) --group bench

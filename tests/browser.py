@@ -1,5 +1,6 @@
 """Debian's chromium, or any other on the PATH, driven by Playwright. `make test` installs one."""
 
+import os
 import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -36,3 +37,10 @@ def watched(browser, origin, **settings):
         )
         yield page
         assert faults == []
+
+
+def check_look(page, name):
+    """Nothing sticks out sideways. With SCREENSHOTS set to a folder, a picture of the page goes there."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

@@ -4,7 +4,9 @@ from typer.testing import CliRunner
 
 import crowdbayes as cb
 from crowdbayes.cli import app
+from tests.browser import chromium
 
+pytest.register_assert_rewrite("tests.platforms.episode")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -19,6 +21,19 @@ def crowd():
 @pytest.fixture(scope="session")
 def fitted(crowd):
     return cb.Consensus("group", abstain="dont_know").fit(crowd.answers, workers=crowd.workers)
+
+
+@pytest.fixture(scope="session")
+def plain(crowd):
+    """A fitted model that needs no attributes."""
+    return cb.Consensus(abstain="dont_know").fit(crowd.answers)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright holds this thread's event loop for as long as it is open."""
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.fixture

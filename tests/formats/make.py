@@ -1,4 +1,4 @@
-"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v2
+"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v4
 
 Run it when a format's version rises. The folders of released versions never change.
 """
@@ -8,11 +8,15 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from typer.testing import CliRunner
 
 import crowdbayes as cb
+from crowdbayes.cli import app
 from crowdbayes.models.registry import METHODS
 from crowdbayes.neural import BCCNet
 from tests import surveys
+from tests.platforms.standin import listening
+from tests.platforms.zooniverse import CREDENTIALS, Panoptes, question
 
 
 def learning(folder, answers, truth):
@@ -35,6 +39,23 @@ def subjects(folder):
     with cb.Campaign.create(folder / "workflow.db", blank) as campaign:
         campaign.add(answers)
         campaign.status().join(cb.retire(model, answers), rsuffix="_saved").to_csv(folder / "workflow.csv")
+
+
+def connected(folder, answers):
+    """A shadow run of a Zooniverse workflow, which fills every table that a live campaign has."""
+    labels, panoptes = (
+        ["c0", "c1", "c2", "dont_know"],
+        Panoptes({1: {"T0": question("c0", "c1", "c2", "dont_know")}}, 5),
+    )
+    for task, worker, label in [*answers.to_numpy(), (0, 0, None)]:
+        panoptes.classify(task + 1, worker + 1, [{"task": "T0", "value": label and labels.index(label)}])
+    export = panoptes.write_classifications(folder / "export.csv", last=100)
+    with listening(panoptes) as url:
+        words = f"connect zooniverse {folder}/shadow.db --workflow 7 --endpoint {url} --classifications {export}"
+        words += " --abstain dont_know --shadow --once"
+        said = CliRunner().invoke(app, words.split(), env=CREDENTIALS, catch_exceptions=False).stdout
+    export.unlink()
+    (folder / "shadow.txt").write_text(said)
 
 
 def main(folder):
@@ -66,6 +87,7 @@ def main(folder):
         campaign.status(details=True).to_csv(folder / "status.csv")
     learning(folder, answers, truth)
     subjects(folder)
+    connected(folder, answers)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

@@ -12,6 +12,8 @@ from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
 from crowdbayes.campaign import store
+from crowdbayes.campaign.live import views
+from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.io import archive
 from crowdbayes.models.registry import METHODS
 from crowdbayes.retirement import certificate
@@ -105,3 +107,13 @@ def test_a_workflow_and_its_campaign_go_on(folder, here):
         assert retired["confidence"].tolist() == pytest.approx(expected["confidence_saved"].tolist())
         assert campaign.add({"task": 1, "worker": "new", "question": "animals", "label": ["SP00"]}).attrs["added"] == 1
         campaign.refit()
+
+
+@pytest.mark.parametrize("folder", FOLDERS[2:], ids=lambda folder: folder.name)
+def test_a_shadow_run_goes_on(folder, here):
+    with Engine(shutil.copy(folder / "shadow.db", here)) as engine:
+        overview, [task] = engine.settle(), engine.ask(views.queue, 1)["tasks"]
+    assert f"shadow, {overview['shadow']['spared']} of 400 answers" in (folder / "shadow.txt").read_text()
+    assert (sum(overview["aside"].values()), overview["history"][0]["n_answers"] > 0) == (1, True)
+    assert task["media"] == [{"kind": "image", "value": f"https://media.invalid/{task['task']}.jpeg"}]
+    assert {worker["worker"][:4] for worker in overview["workers"]} == {"name"}

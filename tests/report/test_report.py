@@ -1,6 +1,3 @@
-import os
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -8,6 +5,7 @@ import pytest
 
 import crowdbayes as cb
 from tests import shared
+from tests.browser import check_look, watched
 from tests.helpers import frame
 
 pytest.importorskip("matplotlib")
@@ -63,14 +61,14 @@ def test_every_section_is_there_and_markup_stays_text(hostile):
     assert sum(tag == "img" for tag, _ in page.tags) == 3
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
-def test_a_browser_runs_nothing_from_the_page(hostile, tmp_path):
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += " --disable-component-update" + " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}", "--dump-dom", hostile.as_uri()]
-    shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
-    Page(shown).check_inert()
-    assert "<title>&lt;img" in shown
+@pytest.mark.parametrize("width", [1200, 390])
+def test_a_browser_runs_nothing_from_the_page(hostile, browser, width):
+    with watched(browser, hostile.as_uri(), viewport={"width": width, "height": 800}) as page:
+        page.goto(hostile.as_uri())
+        Page(page.content()).check_inert()
+        assert page.title().startswith("<img") and page.elsewhere == []
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+        check_look(page, f"report-{width}")
 
 
 def test_the_totals_are_the_models(crowd, fitted, here):

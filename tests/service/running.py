@@ -4,11 +4,12 @@ import asyncio
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -65,6 +66,7 @@ def command(*words, **variables):
         finally:
             process.kill()
             process.wait()
+            process.logged = process.said()
 
 
 def load(url, path, bodies, stop, n_clients=16):
@@ -93,3 +95,19 @@ def load(url, path, bodies, stop, n_clients=16):
 
     asyncio.run(everyone())
     return done
+
+
+def post(client, path, content, status=200):
+    response = client.post(f"/api/{path}", json=content)
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def rows(answers):
+    return json.loads(answers.to_json(orient="records"))
+
+
+def contents(path="c.db"):
+    """All that a campaign holds, but the history that the service keeps of it."""
+    with closing(sqlite3.connect(path)) as db:
+        return sorted(line for line in db.iterdump() if not line.startswith('INSERT INTO "history"'))

@@ -121,6 +121,8 @@ def unseen(rows: list[Row], stored: Sequence[Answer], by_id: bool = False) -> tu
     """
     if not stored and all(row[2] is None for row in rows):
         return rows, 0
+    if len(rows) == 1 and all(one[0] != rows[0][0] and (one[2] is None or one[2] != rows[0][2]) for one in stored):
+        return rows, 0
     contents = {answer[2]: answer[:2] for answer in stored}
     every, bare = Counter(answer[:2] for answer in stored), Counter(one[:2] for one in stored if one[2] is None)
     new, repeated, met, nth = [], 0, set(), Counter[tuple[str, str]]()

@@ -12,6 +12,7 @@ from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.checks import checks
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answers
+from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.state import State
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled
@@ -80,13 +81,16 @@ def fit(ledger: Ledger) -> Learned | None:
     return Learned(file_of(fitted_with(first, scheme, answers, gold, attributes)), seen)
 
 
-def adopt(ledger: Ledger, learned: Learned | None) -> None:
-    """Makes it the campaign's model, unless another writer has meanwhile learned from more."""
+def adopt(ledger: Ledger, learned: Learned | None, model: Model | None = None) -> None:
+    """Makes it the campaign's model, unless another writer has meanwhile learned from more.
+
+    model is its file, if that has been read already.
+    """
     if learned and learned.seen >= ledger.state.fitted:
         store_model(ledger.store, learned.file)
         ledger.store.set(certificate=None)
         ledger.state.fitted = learned.seen
-        ledger.load()
+        ledger.load(model)
 
 
 def rejudge(ledger: Ledger, reopen: bool) -> tuple[Tasks, Tasks]:

@@ -53,11 +53,11 @@ class Ledger:
                 self._generation = -1
             raise
 
-    def load(self) -> int:
-        """Reads the model and the rules, unless they are the ones in hand."""
+    def load(self, model: Model | None = None) -> int:
+        """Reads the model and the rules, unless they are the ones in hand. Whoever has read the model may pass it."""
         [(generation,)] = self.db.execute("SELECT max(generation) FROM model")
         if generation != self._generation:
-            self.use(self.stored_model("DESC"))
+            self.use(self.stored_model("DESC") if model is None else model)
             self._generation = generation
         return int(generation)
 

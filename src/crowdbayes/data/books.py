@@ -25,7 +25,7 @@ _POINT_ZERO = re.compile(r"(-?\d+)\.0+")
 
 
 def text(value: Any) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, (float, np.floating)) and float(value).is_integer():
         return str(int(value))
     return str(value)
 

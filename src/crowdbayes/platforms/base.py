@@ -39,12 +39,18 @@ class Platform(ABC):
     def tell(self, tasks: Sequence[str], closed: bool) -> None:
         """Closes these tasks, or opens them again. Doing so twice must do no harm."""
 
+    def adapt(self, ledger: Ledger) -> None:  # noqa: B027
+        """Words the design as the campaign does, where the two have come apart."""
+
     def preparations(self, most: int | None) -> dict[str, Callable[[], None]]:
         """What must change on the platform before tasks can get so many answers, each under a sentence."""
         return {}
 
     def hooks(self) -> Mapping[str, Callable[[Any], Any]]:
         return {}
+
+    def illustrate(self) -> None:  # noqa: B027
+        """Brings in the media of the tasks that now need an expert, unless `pull` brings those of all."""
 
     def fetch(self, name: str) -> tuple[bytes, str] | None:
         """A task's media that only the platform's credentials can get, and their type."""

@@ -56,6 +56,13 @@ def questions_of(judge: Judge, design: Design, names: Sequence[str]) -> list[str
     return fitting
 
 
+def knows(judge: Judge, question: str, word: str) -> bool:
+    try:
+        return bool(label_of(judge, [question], {question: word}))
+    except InputError:
+        return False
+
+
 def label_of(judge: Judge, names: Sequence[str], reply: Mapping[str, Any]) -> str:
     """As it is stored. If the reply is of no use, the error's message is the reason."""
     said = {name: reply[name] for name in names if name in reply}

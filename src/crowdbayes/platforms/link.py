@@ -41,6 +41,7 @@ class Link:
         with self.engine.paused():
             self.platform.pull()
         overview = self.engine.settle()
+        self.platform.illustrate()
         if self.writes:
             self._tell(None, self.engine.read(outbox.refused).result())
             self.push()
@@ -127,6 +128,7 @@ def _attach(ledger: Ledger, platform: Platform, wanted: Sequence[str], in_shadow
         )
     if in_shadow and before and not state.shadow:
         raise InputError("this campaign has been live, so it cannot be a shadow; start another for that")
+    platform.adapt(ledger)
     names = forms.chosen(platform.design, wanted or before.get("questions", ()))
     questions = forms.questions_of(ledger.judge, platform.design, names)
     if questions != before.get("questions", questions):

@@ -1,4 +1,4 @@
-"""The routes for programs."""
+"""The routes for programs, but the one that takes answers."""
 
 from asyncio import wrap_future
 from typing import Annotated, Any
@@ -14,23 +14,13 @@ from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.campaign.media import KINDS
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
-from crowdbayes.service.batcher import Batcher
-from crowdbayes.service.bodies import ANSWERS, TASKS, VERDICTS, Task, Verdict, reply
+from crowdbayes.service.bodies import TASKS, VERDICTS, WORKERS, Task, Verdict, reply
 
 MOST = 10_000  # tasks or events in one reply
 Name = Annotated[str, Query(pattern=r"\S")]
 
 
 def add_api(app: FastAPI, engine: Engine) -> None:
-    batcher = Batcher(engine)
-
-    @app.post("/api/answers", openapi_extra=ANSWERS.described)
-    async def add_answers(request: Request) -> Response:
-        """Stores all of the answers or none, and replies once they are on disk. An answer that the campaign has
-        already is skipped, so a request may be sent again. The reply has added, known and retired: the ids of the
-        tasks that this request retires."""
-        return reply((await batcher(ANSWERS.of(request)))._asdict())
-
     @app.get("/api/next")
     async def next_tasks(
         worker: Name,
@@ -58,13 +48,19 @@ def add_api(app: FastAPI, engine: Engine) -> None:
     async def add_tasks(request: Request) -> Response:
         """Announces tasks, each as an id or with its media and its class probabilities. The reply has added, known
         and retired."""
-        tasks = [one if isinstance(one, dict) else Task(task=one) for one in TASKS.of(request)]
+        tasks = [one if isinstance(one, dict) else Task(task=one) for one in TASKS.of(request.scope)]
         return reply(await wrap_future(engine.write(_announce, tasks)))
+
+    @app.post("/api/workers", status_code=204, openapi_extra=WORKERS.described)
+    async def add_workers(request: Request) -> None:
+        """Stores workers' attributes, for a model that uses some. Send a newcomer's before their first answer."""
+        if workers := WORKERS.of(request.scope):
+            await wrap_future(engine.write(_describe, workers))
 
     @app.post("/api/verdicts", openapi_extra=VERDICTS.described)
     async def add_verdicts(request: Request) -> Response:
         """Retires tasks with an expert's label. The reply has added."""
-        given = VERDICTS.of(request)
+        given = VERDICTS.of(request.scope)
         verdicts = [Verdict(task=task, label=given[task]) for task in given] if isinstance(given, dict) else given
         return reply({"added": await wrap_future(engine.write(_rule, verdicts)) if verdicts else 0})
 
@@ -99,6 +95,14 @@ def _announce(ledger: Ledger, tasks: list[Task]) -> dict[str, Any]:
     )
     added, kind = ledger.state.n_tasks - before, int if ledger.state.integer_ids else str
     return {"added": added, "known": len(ids) - added, "retired": list(map(kind, ledger.retired_after(mark)))}
+
+
+def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:
+    if not ledger.by:
+        raise InputError("this campaign's model uses no attributes; --by names them when it is started")
+    if nameless := [at for at, one in enumerate(workers, 1) if one.get("worker") is None]:
+        raise InputError(f"worker of item {nameless[0]} is missing")
+    ledger.store_workers(pd.DataFrame(workers))
 
 
 def _rule(ledger: Ledger, verdicts: list[Verdict]) -> int:

@@ -9,13 +9,14 @@ import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
+from starlette.types import ASGIApp
 
 from crowdbayes import __version__
 from crowdbayes._errors import InputError
 from crowdbayes.campaign.live.engine import Engine
-from crowdbayes.campaign.store import StoreError
+from crowdbayes.service.answers import DESCRIBED, PATH, Answers
 from crowdbayes.service.api import add_api
-from crowdbayes.service.bodies import ANSWERS, TASKS, VERDICTS, MalformedError, reply
+from crowdbayes.service.bodies import ANSWERS, TASKS, VERDICTS, MalformedError, refusal, reply
 from crowdbayes.service.dashboard import Fetch, dashboard, page
 from crowdbayes.service.guard import MOST_BYTES, Guard, digest
 
@@ -37,24 +38,24 @@ class Extras:
     fetch: Fetch | None = None
 
 
-def make_app(engine: Engine, token: str, extras: Extras) -> FastAPI:
+def make_app(engine: Engine, token: str, extras: Extras) -> ASGIApp:
     app = FastAPI(title="crowdbayes", version=__version__, description=ABOUT, docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False
     add_api(app, engine)
     for path, hook in extras.hooks.items():
         app.post(f"/hooks/{path}", include_in_schema=False)(_route(hook))
     app.include_router(dashboard(engine, Path(engine.path).name, extras.fetch))
-    app.add_middleware(Guard, token=digest(token), hooks=extras.secrets, page=page(401))
 
     @app.exception_handler(InputError)
     async def refuse(_: Request, error: InputError) -> Response:
-        return reply({"detail": str(error)}, {StoreError: 503, MalformedError: 400}.get(type(error), 422))
+        return refusal(error)
 
     @app.exception_handler(RequestValidationError)
     async def refuse_query(_: Request, error: RequestValidationError) -> Response:
         return reply({"detail": "; ".join(f"{one['loc'][-1]}: {one['msg'].lower()}" for one in error.errors())}, 422)
 
     document = app.openapi()  # which FastAPI keeps
+    document["paths"] = {PATH: {"post": DESCRIBED}} | document["paths"]
     document["security"] = [{"token": []}]
     document["components"] = {
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -62,7 +63,7 @@ def make_app(engine: Engine, token: str, extras: Extras) -> FastAPI:
     }
     for operation in (one for path in document["paths"].values() for one in path.values()):
         operation["responses"].pop("422", None)  # FastAPI's shape of an error, which is not the one that is sent
-    return app
+    return Guard(Answers(engine, app), digest(token), extras.secrets, page(401))
 
 
 def _route(hook: Hook) -> Any:

@@ -4,11 +4,13 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, NotRequired, TypeVar
 
 import orjson
-from fastapi import Request, Response
+from fastapi import Response
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, StringConstraints, TypeAdapter, ValidationError
+from starlette.types import Scope
 from typing_extensions import TypedDict
 
 from crowdbayes._errors import InputError
+from crowdbayes.campaign.store import StoreError
 
 Content = TypeVar("Content")
 MOST_CHARACTERS = 2000  # of an id or a label
@@ -70,9 +72,9 @@ class Body(Generic[Content]):
         content = {"application/json": {"schema": schema, "example": example}}
         self.described = {"requestBody": {"required": True, "content": content}}
 
-    def of(self, request: Request) -> Content:
+    def of(self, scope: Scope) -> Content:
         try:
-            return self._adapter.validate_json(request.scope["body"])
+            return self._adapter.validate_json(scope["body"])
         except ValidationError as error:
             problem = max(error.errors(include_url=False, include_input=False), key=_depth)
         if problem["type"] == "json_invalid":
@@ -86,6 +88,10 @@ def reply(content: Any, status: int = 200) -> Response:
     return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), status, media_type="application/json")
 
 
+def refusal(error: InputError) -> Response:
+    return reply({"detail": str(error)}, {StoreError: 503, MalformedError: 400}.get(type(error), 422))
+
+
 def _is_place(step: int | str) -> bool:
     """Pydantic's path also names the members of a union."""
     return isinstance(step, int) or any(step in kind.__annotations__ for kind in (Answer, Task, Verdict))
@@ -97,4 +103,7 @@ def _depth(problem: Any) -> int:
 
 ANSWERS = Body[list[Answer]](list[Answer], [{"task": "img7", "worker": "ana", "label": "cat", "answer_id": "a1"}])
 TASKS = Body[list[Task | str | int]](list[Task | Id], ["img8", {"task": "img9", "image": "https://example.org/9.jpg"}])
+WORKERS = Body[list[dict[str, Any]]](
+    list[dict[Text, Word | None]], [{"worker": "ana", "experience": "some", "age": 34}]
+)
 VERDICTS = Body[list[Verdict] | dict[str, Any]](list[Verdict] | dict[Text, Label], [{"task": "img7", "label": "dog"}])

@@ -61,7 +61,8 @@ class Guard:
         scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
         given = digest(secret.strip() if scheme.lower() == b"bearer" else b"")
         if found := HOOK.fullmatch(path):
-            given, scope["path"] = digest(found[1]), "/hooks" + found[2]
+            given, scope["path"] = digest(found[1]), "/hooks" + found[2]  # so that nothing further in can log it
+            scope["raw_path"] = scope["path"].encode()
         adds = scope["method"] == "POST" and (path == "/api/answers" or path.startswith("/hooks/"))
         if found or not hmac.compare_digest(given, self.token):
             if reads and path in PAGES:

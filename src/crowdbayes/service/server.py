@@ -7,7 +7,7 @@ import time
 from typing import Self
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from crowdbayes._errors import InputError
 
@@ -26,7 +26,7 @@ class Server:
         self.is_local = ipaddress.ip_address(self._socket.getsockname()[0]).is_loopback
         self._thread: threading.Thread | None = None
 
-    def start(self, app: FastAPI) -> None:
+    def start(self, app: ASGIApp) -> None:
         """There is no log of requests, since a hook's address holds its secret."""
         settings = {"access_log": False, "server_header": False, "proxy_headers": False, "timeout_graceful_shutdown": 5}
         self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", **settings))  # type: ignore[arg-type]

@@ -13,7 +13,6 @@ from crowdbayes.campaign.judge import Judge
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
-from crowdbayes.data.replies import is_missing
 
 Rows = Sequence[Mapping[str, Any]]  # task, worker and label; perhaps answer_id, question, time in seconds, and price
 
@@ -79,11 +78,11 @@ def set_aside(ledger: Ledger, rows: Iterable[tuple[str, ...]]) -> None:
 
 
 def _plain(rows: Rows) -> Rows:
-    if len(questions := {row.get("question") for row in rows} - {None}) > 1:
+    if len(rows) > 1 and len(questions := {row.get("question") for row in rows} - {None}) > 1:
         raise InputError(
             f"this campaign has one question, and these answers are to {listed(sorted(map(text, questions)))}"
         )
-    if any(isinstance(row["label"], list | dict) for row in rows):
+    if any(isinstance(row["label"], (list, dict)) for row in rows):
         raise InputError("this campaign takes one label for each answer, and not a list")
     return rows
 
@@ -97,4 +96,4 @@ def _whole(judge: SubjectJudge, rows: Rows) -> Rows:
 
 
 def _id(row: Mapping[str, Any]) -> str | None:
-    return None if (name := row.get("answer_id")) is None or is_missing(name) else text(name)
+    return None if (name := row.get("answer_id")) is None else text(name)

@@ -6,22 +6,25 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 from crowdbayes._errors import InputError
 from crowdbayes.campaign import learner
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import overview, renewal, shadow
+from crowdbayes.campaign.live.checkpoints import copy_log
 from crowdbayes.campaign.live.deliveries import Receipt, Rows, deliver
 from crowdbayes.campaign.live.helper import Helper
 from crowdbayes.campaign.store import StoreError
+from crowdbayes.campaign.tasks import blank
 from crowdbayes.io.atomic import PathLike
 
 Result = TypeVar("Result")
 TICK, RETRY = 0.2, 30.0  # seconds between looks at whether to learn, and after a failure
 # Pauses, as multiples of the time that the work took: while answers come, after a step of judging again; and after an
 # overview.
-YIELD, REST = 6, 10
+YIELD, REST = 8, 10
 log = logging.getLogger("crowdbayes")
 
 
@@ -30,6 +33,7 @@ class Engine:
 
     def __init__(self, path: PathLike) -> None:
         self.path, self._ledger = path, Ledger(path)
+        self._run(False, False, _warm)
         self._writer, self._learner, self._reader = ThreadPoolExecutor(1), Helper(path), Helper(path)
         self.overview: dict[str, Any] | None = None  # the latest
         self.troubles: dict[str, str] = {}  # by what is failing
@@ -37,17 +41,20 @@ class Engine:
         self._asked, self._n_delivered, self._reopened = False, 0, 0
         self._surveyed, self._next_survey = None, 0.0
         self._stop, self._keeping = threading.Event(), threading.Lock()
-        self._keeper = threading.Thread(target=self._keep, name="keeper", daemon=True)
+        copying = self._ledger.store, lambda job: self._writer.submit(job).result(), self._stop
+        self._threads = [threading.Thread(target=job, daemon=True) for job in (self._keep, partial(copy_log, *copying))]
 
     def __enter__(self) -> Self:
-        self._keeper.start()
+        for thread in self._threads:
+            thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._learner.close()
         self._reader.close()
-        self._keeper.join()
+        for thread in self._threads:
+            thread.join()
         self._writer.shutdown()
         self._ledger.store.close()
 
@@ -142,7 +149,7 @@ class Engine:
             began, n_delivered = time.monotonic(), self._n_delivered
             last = self.write(renewal.rejudge, lesson, last, durable=False).result()
             if self._n_delivered != n_delivered:
-                self._stop.wait(min(YIELD * (time.monotonic() - began), TICK))
+                self._stop.wait(min(YIELD * (time.monotonic() - began), 2 * TICK))
 
     def _survey(self) -> dict[str, Any]:
         mark = self.read(overview.mark).result()
@@ -150,6 +157,13 @@ class Engine:
         self.overview = found | {"history": self.write(overview.record, found["summary"], durable=False).result()}
         self._surveyed, self._next_survey = mark, time.monotonic() + min(max(REST * found["seconds"], 1), 300)
         return self.overview
+
+
+def _warm(ledger: Ledger) -> None:
+    """Loads the compiled code, which the first answer would otherwise wait for."""
+    task = ledger.judge.judged(blank([""], ledger.judge.prior), [[]])
+    if ledger.allocator:
+        ledger.allocator.outlook(task)
 
 
 def _needs(ledger: Ledger) -> tuple[bool, bool]:

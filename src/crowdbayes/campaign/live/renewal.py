@@ -11,33 +11,36 @@ import numpy as np
 
 from crowdbayes.campaign import learner
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk
+from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.state import State
 from crowdbayes.retirement.policy import OPEN
 
-SCANNED, JUDGED = 2000, 150  # tasks to a step
+SCANNED, JUDGED = 1000, 60  # tasks to a step
 
 
 class Lesson(NamedTuple):
     learned: learner.Learned | None
+    model: Model | None  # read from its file, which takes too long for the writer
     state: State  # with the new price, and the totals at which stock was taken
     reopened: frozenset[str]  # the decided tasks that most deserve it
 
 
 def study(ledger: Ledger) -> Lesson:
     learned = learner.fit(ledger)
+    model = ledger.model_in(learned.file) if learned else None
     with ledger.transaction():
         if not ledger.allocator:
-            return Lesson(learned, ledger.state, frozenset())
-        if learned:
-            ledger.use(ledger.model_in(learned.file))
+            return Lesson(learned, model, ledger.state, frozenset())
+        if model is not None:
+            ledger.use(model)
         before, after = learner.reviewed(ledger, ledger.allocator, learner.claim(ledger.allocator, ledger.state))
         reopened = before["task"][(before["status"] != OPEN) & (after["status"] == OPEN)]
-        return Lesson(learned, ledger.state, frozenset(reopened))
+        return Lesson(learned, model, ledger.state, frozenset(reopened))
 
 
 def adopt(ledger: Ledger, lesson: Lesson) -> None:
-    learner.adopt(ledger, lesson.learned)
+    learner.adopt(ledger, lesson.learned, lesson.model)
     state = ledger.state
     state.price, state.doubt, state.reviewed_answers = lesson.state.price, lesson.state.doubt, 0
 

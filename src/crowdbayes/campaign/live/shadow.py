@@ -31,11 +31,10 @@ def hold(ledger: Ledger, entries: Sequence[Entry]) -> None:
 def turn(ledger: Ledger, event: int) -> tuple[bool, int]:
     """Returns whether any answer was waiting, and the event up to which reopenings have been dealt with."""
     db, last, size = ledger.db, ledger.last_event(), int(np.clip(STEP * ledger.state.n_answers, FEWEST, MOST))
-    reopened = f"SELECT task FROM events WHERE id > ? AND status = {OPEN}"
+    reopened = f"SELECT task FROM events JOIN tasks USING (task, status) WHERE id > ? AND +status = {OPEN}"
     db.execute(f"UPDATE shadow SET spared = 0 WHERE task IN ({reopened})", (event,))
-    query = (
-        f"SELECT id, status, {FIELDS} FROM shadow JOIN tasks USING (task) WHERE NOT spared ORDER BY time, id LIMIT ?"
-    )
+    status = "(SELECT status FROM tasks WHERE tasks.task = shadow.task)"
+    query = f"SELECT id, {status}, {FIELDS} FROM shadow WHERE NOT spared ORDER BY time, id LIMIT ?"
     rows, wanted = db.execute(query, (size,)).fetchall(), dict[str, Any]()
     for row in rows:
         if row[1] == OPEN:

@@ -1,5 +1,6 @@
 """From a live classification, which holds indices and a user's id, to what the export would say of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -43,6 +44,14 @@ class Wording:
         versions = sorted(versions, key=age)
         self.design = design_of(versions)
         self.answers = {text(float(row["version"])): answers_of(row) for row in versions}
+
+    def prefer(self, knows: Callable[[str, str], bool]) -> None:
+        """An answer that was reworded keeps the words under which a campaign knows it."""
+        for name, renamed in self.design.renamed.items():
+            back = {new: old for old, new in renamed.items() if not knows(name, new) and knows(name, old)}
+            renamed |= {old: back.get(new, new) for old, new in renamed.items()} | back
+            if back and isinstance(choices := self.design.questions.get(name), list):
+                self.design.questions[name] = [back.get(choice, choice) for choice in choices]
 
     def reply(self, given: Classification) -> Reply:
         """If it cannot be read, the error's message is the reason."""

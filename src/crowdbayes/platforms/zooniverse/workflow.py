@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -31,18 +32,16 @@ class Zooniverse(Platform):
     name, together = NAME, PAGE
 
     def __init__(self, workflow: int, versions: list[dict[Any, Any]], api: Panoptes | None, caesar: bool) -> None:
-        self.project, self._id, self._exported, self._api, self._caesar = (
-            f"workflow {workflow}",
-            workflow,
-            versions,
-            api,
-            caesar,
-        )
+        self.project, self._id = f"workflow {workflow}", workflow
+        self._exported, self._api, self._caesar = versions, api, caesar
         self.remote, self.reopens = api.remote if api else None, api is not None
         self._wording = Wording(versions + (api.versions() if api else []))
         self.design, self.cap = self._wording.design, api.cap if api else None
         self._marks = deque[tuple[float, int]]()  # times, and the highest id that had been read by each
         self._unseen, self._event = threading.Event(), 0
+
+    def adapt(self, ledger: Ledger) -> None:
+        self._adapted(ledger, self._wording)
 
     def preparations(self, most: int | None) -> dict[str, Callable[[], None]]:
         if self.cap and (most is None or most > self.cap):
@@ -50,15 +49,17 @@ class Zooniverse(Platform):
         return {}
 
     def pull(self) -> None:
-        if not self._marks or self._unseen.is_set():
-            if self._api and self._marks:
-                self._wording = Wording(self._exported + self._api.versions())
+        if self._api and self._unseen.is_set():
             self._unseen.clear()
+            try:
+                self._wording = self.engine.read(self._adapted, Wording(self._exported + self._api.versions())).result()
+            except InputError:
+                self._unseen.set()
+                raise
             self.engine.write(self._retry).result()
         if not self._marks:
-            self._marks.append(
-                (0.0, self.engine.read(lambda ledger: ledger.store.setting("connection")).result().get("read", 0))
-            )
+            self.engine.write(self._retry).result()
+            self._marks.append((0.0, self.engine.read(_last_read).result()))
         if not self._api:
             return
         while len(self._marks) > 1 and self._marks[1][0] < time.monotonic() - LATE:
@@ -71,7 +72,16 @@ class Zooniverse(Platform):
             self.engine.write(_note_read, sure := max([sure, *old]), durable=False).result()
         self._marks[0] = 0.0, sure
         self._marks.append((time.monotonic(), last))
-        self._illustrate(self._api)
+        self.illustrate()
+
+    def illustrate(self) -> None:
+        if not self._api:
+            return
+        event, subjects = self.engine.read(_referred, self._event).result()
+        for start in range(0, len(subjects), PAGE):
+            found = self._api.locations(subjects[start : start + PAGE])
+            self.engine.write(store_media, {one: located(urls) for one, urls in found.items()}, durable=False).result()
+        self._event = event
 
     def take(self, given: Sequence[Classification]) -> int:
         return self.engine.write(self._store, given).result() if given else 0
@@ -83,6 +93,10 @@ class Zooniverse(Platform):
     def hooks(self) -> Mapping[str, Callable[[Any], Any]]:
         caesar = Caesar(self.engine, self._id, self.take)
         return {f"{HOOKS}/extract": caesar.extract, f"{HOOKS}/reduce": caesar.reduce} if self._caesar else {}
+
+    def _adapted(self, ledger: Ledger, wording: Wording) -> Wording:
+        wording.prefer(partial(forms.knows, ledger.judge))
+        return wording
 
     def _store(self, ledger: Ledger, given: Sequence[Classification]) -> int:
         query = f"SELECT alias, worker FROM aliases WHERE alias {AMONG}"
@@ -108,18 +122,14 @@ class Zooniverse(Platform):
         ledger.db.executemany("DELETE FROM aside WHERE rowid = ?", [(row,) for row in known])
         self._store(ledger, list(known.values()))
 
-    def _illustrate(self, api: Panoptes) -> None:
-        """Only the subjects that go to the experts need their media."""
-        event, subjects = self.engine.read(_referred, self._event).result()
-        for start in range(0, len(subjects), PAGE):
-            found = api.locations(subjects[start : start + PAGE])
-            self.engine.write(store_media, {one: located(urls) for one, urls in found.items()}, durable=False).result()
-        self._event = event
-
 
 def located(urls: Sequence[str]) -> list[Item]:
     kinds = ((mimetypes.guess_type(urlsplit(url).path)[0] or "image").split("/")[0] for url in urls)
     return [(kind if kind in KINDS else "text", url) for kind, url in zip(kinds, urls, strict=True)]
+
+
+def _last_read(ledger: Ledger) -> int:
+    return int(ledger.store.setting("connection").get("read", 0))
 
 
 def _note_read(ledger: Ledger, last: int) -> None:
