@@ -4,7 +4,7 @@ WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$$PATH"
 PIP := $(BIN)/pip install --quiet
 CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
 
-.PHONY: demo test test-builds test-label-studio chromium lint bench experiments scale dist test-dist
+.PHONY: demo test test-slow test-label-studio chromium lint bench experiments scale dist test-dist
 
 demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and write demo/report.html
 	$(BIN)/crowdbayes demo -o demo
@@ -14,8 +14,12 @@ demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and writ
 		--abstain dont_know --title "A simulated crowd" -o demo/report.html
 
 # One thread for each test process: two that each take every core are slower than either alone.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 test: .venv/.test chromium
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/.test  ## other builds and processors, large inputs, and the scores on real data
+	$(PYTEST) -m slow
 
 test-label-studio: .venv/.test .venv/.label-studio  ## against a real one, which it starts on loopback
 	$(BIN)/pytest --quiet tests/platforms/real_label_studio.py $(ARGS)
@@ -63,7 +67,7 @@ test-dist: dist  ## that wheel on each Python, and on the first with the lowest 
 	touch $@
 
 .venv/.test: .venv/.pip $(CORE)
-	$(PIP) --group test --editable ".[maps,serve,sound]"
+	$(PIP) --no-compile --group test --editable ".[maps,serve,sound]"
 	touch $@ .venv/.package
 
 .venv/.label-studio: .venv/.pip

@@ -6,12 +6,18 @@ from io import StringIO
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import crowdbayes as cb
 from tests.shared import ROOT
 
 MODELS = (cb.MajorityVote, cb.DemographicBayes, cb.DawidSkene, cb.BCC, cb.Consensus)
 UNSUPERVISED = (cb.MajorityVote, cb.DawidSkene, cb.BCC, cb.Consensus)
+
+
+def slow(value):
+    """A parameter for which a test runs in `make test-slow`."""
+    return pytest.param(value, marks=pytest.mark.slow)
 
 
 def frame(rows):

@@ -10,6 +10,8 @@ import pytest
 from tests.helpers import table
 from tests.shared import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, cwd, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables

@@ -10,7 +10,7 @@ import pytest
 from tests.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SET_UP = ("python3 -m venv", ". .venv/bin/activate", "pip install")  # tests/test_builds.py installs the package
+SET_UP = ("python3 -m venv", ". .venv/bin/activate", "pip install", "export ")  # tests/test_builds.py installs
 
 
 def snippets(page):
@@ -21,13 +21,17 @@ def snippets(page):
 def test_snippets(page, cli):
     names = {}
     for language, code in snippets(page):
-        assert language in ("python", "sh")
+        assert language in ("python", "sh", "text")
+        if language == "text":  # for another program
+            continue
         if language == "python":
             exec(code, names)
             continue
         for line in filter(None, code.replace("\\\n", " ").splitlines()):
             program, *words = shlex.split(line, comments=True)
-            if program == "crowdbayes":
+            if program == "crowdbayes" and {"serve", "connect", "--live"} & set(words):
+                cli(*map(Path, words), "--help")  # it would run for ever, so only its flags are checked
+            elif program == "crowdbayes":
                 assert "warning:" not in cli(*map(Path, words)).stderr or "--n-iter" in words
             elif program == "make":
                 assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()

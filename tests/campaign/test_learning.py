@@ -155,6 +155,7 @@ def test_it_is_careful_while_it_knows_little(finished, here):
         assert list(campaign.add(agreeing).index) == ["new"]
 
 
+@pytest.mark.slow
 def test_all_refits_together_cost_a_multiple_of_the_last(world, here, monkeypatch):
     sizes, fit = [], learner.fitted_with
     monkeypatch.setattr(learner, "fitted_with", lambda *given: sizes.append(len(given[2])) or fit(*given))

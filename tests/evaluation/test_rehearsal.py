@@ -86,6 +86,7 @@ def test_it_is_drawn(rehearsal):
     assert np.isclose(points, rehearsal.result[["answers_used", "accuracy"]].to_numpy(float)).all(axis=1).any()
 
 
+@pytest.mark.slow
 def test_on_real_answers_a_third_matches_the_vote_of_all():
     result = cb.rehearse(*shared.data_set("rte")[:2], budget=3.3)
     assert result.result["share"] <= 0.33

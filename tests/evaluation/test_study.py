@@ -87,6 +87,7 @@ def test_one_seed_gives_one_table_on_threads_and_on_both_paths(pilot, monkeypatc
     assert_frame_equal(cb.study(*pilot, **settings).table, expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_table(pilot):
     distributed, expected = pytest.importorskip("distributed"), cb.study(*pilot, **SMALL).table
     cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
@@ -101,6 +102,7 @@ print(cb.study(*cb.simulate(30, 30, answers_per_task=25), n_splits=50, n_orders=
 
 
 @pytest.mark.parametrize("processor", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_CPU_NAME": "haswell"}], ids=str)
+@pytest.mark.slow
 def test_older_processors_get_the_same_table(processor, tmp_path, capsys):
     from llvmlite.binding import get_host_cpu_features
 
@@ -111,6 +113,7 @@ def test_older_processors_get_the_same_table(processor, tmp_path, capsys):
     assert python(TABLE, env=environment) == capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_trials(pilot):
     def peak(n_splits, n_orders):
         tracemalloc.start()

@@ -69,6 +69,7 @@ def test_progress_is_silent_unless_asked_for(monkeypatch, capsys):
     assert capsys.readouterr() == ("", "Working: 4 of 10\n")
 
 
+@pytest.mark.slow
 def test_kernels_compile_where_no_folder_can_hold_a_cache():
     code = """
 from numba.core import caching

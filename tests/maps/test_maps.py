@@ -148,6 +148,7 @@ def test_damage_is_found_better_than_by_counting_or_voting():
     assert means["Consensus"] > max(means["counting marks"], means["majority vote"]) + 0.02
 
 
+@pytest.mark.slow
 def test_the_example_extends_the_map_to_unviewed_tiles(here):
     pytest.importorskip("torch")
     from examples import map_damage

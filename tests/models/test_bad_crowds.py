@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 import crowdbayes as cb
 from tests import shared
 from tests.crowds import TWINS, data_set, drifting, garbled, joined, stopped, thinned
-from tests.helpers import frame
+from tests.helpers import frame, slow
 
 BASES = pytest.mark.parametrize("name", ["plain", "hard", "rare", "five", "rte"])
 
@@ -112,7 +112,7 @@ def test_experts_are_no_copies(name):
     assert scores.accuracy > 0.96
 
 
-@pytest.mark.parametrize("names", [shared.STANDARD + shared.WIDER, tuple(TWINS)], ids=["real", "simulated"])
+@pytest.mark.parametrize("names", [slow(shared.STANDARD + shared.WIDER), tuple(TWINS)], ids=["real", "simulated"])
 @pytest.mark.parametrize("most", [1, 2, 3])
 @pytest.mark.filterwarnings("ignore:the truth has the class", "ignore:no answer has the abstain")
 def test_few_answers_a_task_are_no_worse_than_the_vote(names, most):
@@ -133,7 +133,7 @@ def test_gold_tells_workers_apart_where_other_tasks_have_one_answer():
     assert probas["c0"][1] > probas["c0"][2] + 0.15
 
 
-@pytest.mark.parametrize("names", [["sp"], shared.STANDARD, list(TWINS)[:5]], ids=["sp", "real", "simulated"])
+@pytest.mark.parametrize("names", [["sp"], slow(shared.STANDARD), list(TWINS)[:5]], ids=["sp", "real", "simulated"])
 @pytest.mark.parametrize("rule", ["lead", "threshold"])
 def test_a_stopping_rule_leaves_the_confidence_as_honest_as_a_fixed_design(names, rule):
     gaps = []

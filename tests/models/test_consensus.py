@@ -5,9 +5,9 @@ import pytest
 import crowdbayes as cb
 from tests import shared
 from tests.crowds import TWINS, data_set
-from tests.helpers import frame
+from tests.helpers import frame, slow
 
-SETS = pytest.mark.parametrize("names", [shared.STANDARD, tuple(TWINS)], ids=["real", "simulated"])
+SETS = pytest.mark.parametrize("names", [slow(shared.STANDARD), tuple(TWINS)], ids=["real", "simulated"])
 
 
 @SETS
@@ -69,6 +69,7 @@ def test_gold_improves_calibration_and_costs_no_accuracy(names):
 
 
 @pytest.mark.parametrize("name", [*shared.STANDARD, *shared.WIDER, *shared.OTHERS, *TWINS])
+@pytest.mark.slow
 def test_never_far_below_majority_vote(name):
     answers, truth, _, abstain = data_set(name)
     truth = truth[truth.index.isin(answers["task"][~answers["label"].isin(abstain)])]

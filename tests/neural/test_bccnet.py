@@ -212,6 +212,7 @@ def test_a_gpu_is_used_and_its_model_opens(data, here):
     assert (cb.load("m").predict(features=data[1]) == data[2]).mean() > 0.85
 
 
+@pytest.mark.slow
 def test_labelme():
     (answers, truth, *_), (test, test_truth) = shared.data_set("labelme"), shared.features("labelme", "test_")
     fits = [BCCNet(seed=seed).fit(answers, features=shared.features("labelme")[0]) for seed in range(3)]

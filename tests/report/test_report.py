@@ -78,6 +78,7 @@ def test_the_totals_are_the_models(crowd, fitted, here):
     assert f"Accuracy {cb.evaluate(fitted.probas_, crowd.truth).accuracy:.3f}" in words
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_workers_still_make_a_short_page(here):
     crowd = cb.simulate(60_000, 110_000)
     assert crowd.answers["worker"].nunique() > 100_000

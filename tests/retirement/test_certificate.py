@@ -130,6 +130,7 @@ def test_a_certificate_covers_one_model_and_one_policy(project, here):
             call()
 
 
+@pytest.mark.slow
 def test_five_per_cent_is_usually_certified_on_product():
     answers, truth, *_ = shared.data_set("product")
     certified = []

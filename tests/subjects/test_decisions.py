@@ -71,6 +71,7 @@ def test_replay(camera):
 
 
 @pytest.mark.parametrize("budget", [None, 4])
+@pytest.mark.slow
 def test_a_cold_start_keeps_the_accuracy_on_two_fifths_of_the_answers(camera, survey, budget):
     answers, truth, _ = camera
     found = cb.rehearse(answers, as_text(truth), model=cb.Survey(), budget=budget)

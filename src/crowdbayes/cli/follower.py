@@ -57,10 +57,10 @@ class Follower(Session):
         """Returns whether to go on and follow the project."""
         following, link = self._following, self.link
         say(f"Reading {link.platform.project} on {link.platform.name}")
-        lines = _standing(link.catch_up())
+        lines = _standing(link.catch_up(tell=(last := following.dry_run or following.once)))
         if following.dry_run:
             lines += ["This was a dry run. A real one would:", *(f"  {line}" for line in link.intentions())]
-        (print if (last := following.dry_run or following.once) else say)("\n".join(lines))
+        (print if last else say)("\n".join(lines))
         return not last
 
     def follow(self) -> None:

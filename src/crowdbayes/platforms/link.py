@@ -33,7 +33,7 @@ class Link:
         if platform.remote:
             platform.remote.stop, platform.remote.may_write = self._stop, self.writes
 
-    def catch_up(self) -> dict[str, Any]:
+    def catch_up(self, tell: bool = True) -> dict[str, Any]:
         """Reads all that is there, and learns from it before the platform hears of anything. Returns an overview."""
         if self.writes:
             for prepare in self._preparations.values():
@@ -42,8 +42,8 @@ class Link:
             self.platform.pull()
         overview = self.engine.settle()
         self.platform.illustrate()
-        if self.writes:
-            self._tell(None, self.engine.read(outbox.refused).result())
+        self.platform.undone.update(self.engine.read(outbox.refused).result())
+        if self.writes and tell:
             self.push()
         return overview | {"aside": self.engine.read(set_aside_by_reason).result()}
 

@@ -25,8 +25,8 @@ def closed(ledger: Ledger, tasks: Sequence[str]) -> dict[str, bool]:
     return {task: status != OPEN for task, status in found}
 
 
-def refused(ledger: Ledger) -> dict[str, bool]:
-    return closed(ledger, [task for (task,) in ledger.db.execute("SELECT task FROM aside WHERE reason = ?", [REFUSED])])
+def refused(ledger: Ledger) -> list[str]:
+    return [task for (task,) in ledger.db.execute("SELECT task FROM aside WHERE reason = ?", [REFUSED])]
 
 
 def told(ledger: Ledger, event: int | None, taken: Sequence[str], refusals: dict[str, str]) -> None:
