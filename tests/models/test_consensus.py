@@ -68,8 +68,7 @@ def test_gold_improves_calibration_and_costs_no_accuracy(names):
     assert np.mean(gains) >= -0.002
 
 
-@pytest.mark.parametrize("name", [*shared.STANDARD, *shared.WIDER, *shared.OTHERS, *TWINS])
-@pytest.mark.slow
+@pytest.mark.parametrize("name", [*map(slow, shared.STANDARD + shared.WIDER + shared.OTHERS), *TWINS])
 def test_never_far_below_majority_vote(name):
     answers, truth, _, abstain = data_set(name)
     truth = truth[truth.index.isin(answers["task"][~answers["label"].isin(abstain)])]

@@ -6,7 +6,7 @@ import pytest
 
 import crowdbayes as cb
 from tests import surveys
-from tests.helpers import one_subject
+from tests.helpers import one_subject, slow
 from tests.surveys import NOTHING, as_sets, as_text, scores
 
 
@@ -70,8 +70,7 @@ def test_replay(camera):
     )
 
 
-@pytest.mark.parametrize("budget", [None, 4])
-@pytest.mark.slow
+@pytest.mark.parametrize("budget", [None, slow(4)])
 def test_a_cold_start_keeps_the_accuracy_on_two_fifths_of_the_answers(camera, survey, budget):
     answers, truth, _ = camera
     found = cb.rehearse(answers, as_text(truth), model=cb.Survey(), budget=budget)
