@@ -126,6 +126,15 @@ def test_another_projects_task_is_never_touched_and_only_media_are_fetched(follo
     assert [one.path for one in studio.asked if "77" in one.path or "users" in one.path] == []
 
 
+def test_a_campaign_keeps_to_its_project(followed):
+    _, platform, link = followed
+    link()
+    for name, words in (("stamp", "of another Label Studio"), ("project", "follows project 1 on Label Studio")):
+        setattr(platform, name, "another")
+        with pytest.raises(cb.InputError, match=words):
+            link()
+
+
 def test_a_labelling_setup():
     setup = Setup.of(FORM)
     model = forms.model_for(setup.design, forms.chosen(setup.design, ()), ["unsure"])

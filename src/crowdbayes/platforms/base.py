@@ -19,6 +19,7 @@ class Platform(ABC):
 
     name: str
     project: str  # its id
+    stamp = ""  # tells it from a project with that id on another server
     design: Design
     remote: Remote | None
     cap: int | None = None  # the answers at which the platform itself retires a task, if known

@@ -121,12 +121,14 @@ class Link:
 def _attach(ledger: Ledger, platform: Platform, wanted: Sequence[str], in_shadow: bool) -> tuple[list[str], int | None]:
     """Returns the campaign's questions, and the most answers that it gives a task."""
     state, before = ledger.state, ledger.store.setting("connection") or {}
-    now = {"name": platform.name, "project": platform.project}
-    if before and not now.items() <= before.items():
+    attached, now = bool(before), {"name": platform.name, "project": platform.project}
+    if attached and not now.items() <= before.items():
         raise InputError(
             f"this campaign follows {before['project']} on {before['name']}; start another for {platform.project}"
         )
-    if in_shadow and before and not state.shadow:
+    if platform.stamp != before.setdefault("stamp", platform.stamp):
+        raise InputError(f"this campaign follows {platform.project} of another {platform.name}; start another for this")
+    if in_shadow and attached and not state.shadow:
         raise InputError("this campaign has been live, so it cannot be a shadow; start another for that")
     platform.adapt(ledger)
     names = forms.chosen(platform.design, wanted or before.get("questions", ()))

@@ -48,7 +48,7 @@ class LabelStudio(Platform):
             raise InputError(f"{self.remote.url} has no project {project}; its id is in its page's address") from None
         with understood(f"{NAME}'s project"):
             self.setup, self.cap = Setup.of(self._settings["label_config"]), self._settings["maximum_annotations"]
-        self.design = self.setup.design
+        self.design, self.stamp = self.setup.design, str(self._settings.get("created_at"))[:19]
         self._since: float | None = None  # on its clock, the time before which every change has been read
         self._lead, self._next_sweep = -math.inf, 0.0  # its clock is at least so far ahead of time.monotonic
         self._deletion = False  # of tasks, which only a reading of all shows
