@@ -3,6 +3,7 @@ BIN := .venv/bin
 WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$$PATH"
 PIP := $(BIN)/pip install --quiet
 CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
+unexport PYTHONDONTWRITEBYTECODE  # the test tools are compiled as they are first imported, and not all at install
 
 .PHONY: demo test test-slow test-label-studio chromium lint bench experiments scale dist test-dist
 
