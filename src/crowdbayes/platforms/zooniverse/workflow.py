@@ -137,6 +137,7 @@ def _note_read(ledger: Ledger, last: int) -> None:
 
 
 def _referred(ledger: Ledger, event: int) -> tuple[int, list[str]]:
-    query = f"SELECT DISTINCT task FROM events WHERE id > ? AND status = {NEEDS_EXPERT}"
+    query = f"SELECT task FROM events WHERE id > ? AND status = {NEEDS_EXPERT}"
     query += " AND task NOT IN (SELECT task FROM media)"
-    return ledger.last_event(), [task for (task,) in ledger.db.execute(query, (event,)) if is_number(task)]
+    tasks = {task for (task,) in ledger.db.execute(query, (event,))}  # DISTINCT would make SQLite read every event
+    return ledger.last_event(), sorted(filter(is_number, tasks))
