@@ -27,7 +27,6 @@ from crowdbayes.retirement.policy import OPEN
 GROWTH, LITTLE, SPENT = 1.2, 1.03, 0.7
 FEWEST, FEWEST_VERDICTS = 30, 10
 SAMPLE = 20_000  # tasks are enough for a forecast
-STARTED = f"(n_answers > 0 OR status != {OPEN} OR flags & 3)"
 
 
 def due(allocator: Allocator, state: State) -> bool:
@@ -137,8 +136,12 @@ def reviewed(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, 
 
 
 def started(ledger: Ledger, allocator: Allocator) -> Tasks:
-    """All tasks but those that wait for a first answer and are sure to get it, which may be most."""
-    return ledger.select(f"WHERE {STARTED}" if allocator.goal.least else "")
+    return ledger.select(f"WHERE {is_started(allocator)}")
+
+
+def is_started(allocator: Allocator) -> str:
+    """In SQL: all tasks but those that wait for a first answer and are sure to get it, which may be most."""
+    return f"(n_answers > 0 OR status != {OPEN} OR flags & 3)" if allocator.goal.least else "1"
 
 
 def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) -> tuple[Tasks, Reals]:

@@ -214,12 +214,9 @@ class Campaign:
         n = min(whole("n", n, 1), UNLIMITED)
         if not (name := "" if pd.isna(worker) is True else text(worker)):
             raise InputError("next needs the id of a worker")
-        seconds = routing.LEASE * self._runs_itself if lease is None else real("lease", lease, 0, np.inf, "[)")
-        with self._ledger.transaction(write=self._runs_itself or seconds > 0, durable=False) as ledger:
-            offers = routing.offers(ledger, name, n, _names(among))
-            if seconds:
-                routing.lease(ledger, name, offers, seconds)
-            return tables.offered(ledger, offers)
+        seconds = None if lease is None else real("lease", lease, 0, np.inf, "[)")
+        with self._ledger.transaction(write=self._runs_itself or bool(seconds), durable=False) as ledger:
+            return tables.offered(ledger, routing.hand_out(ledger, name, n, _names(among), seconds))
 
     def refit(self, *, reopen: bool = False) -> pd.DataFrame:
         """Adds all answers and verdicts so far to what the first model knew, and judges again. It voids a certificate.

@@ -31,6 +31,14 @@ class Offer(NamedTuple):
     answers_used: int
 
 
+def hand_out(ledger: Ledger, worker: str, n: int, among: list[str] | None, seconds: float | None) -> list[Offer]:
+    """Offers tasks and leases them. With no seconds, only a campaign that runs itself leases."""
+    offered = offers(ledger, worker, n, among)
+    if seconds := LEASE * bool(ledger.allocator) if seconds is None else seconds:
+        lease(ledger, worker, offered, seconds)
+    return offered
+
+
 def offers(ledger: Ledger, worker: str, n: int, among: list[str] | None) -> list[Offer]:
     queue = _Queue(ledger, worker, among)
     if ledger.allocator is None:

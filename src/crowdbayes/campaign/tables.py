@@ -56,9 +56,9 @@ def changes(ledger: Ledger, before: Tasks, after: Tasks) -> pd.DataFrame:
     return old.join(new.add_prefix("new_"))
 
 
-def events(ledger: Ledger, after: int, limit: int | None, *of_task: str) -> pd.DataFrame:
-    query = f"SELECT * FROM events WHERE id > ? {'AND task = ?' * len(of_task)} ORDER BY id LIMIT ?"
-    rows = ledger.db.execute(query, (after, *of_task, limit or -1)).fetchall()
+def events(ledger: Ledger, after: int, limit: int | None, of_task: str | None = None) -> pd.DataFrame:
+    query = f"SELECT * FROM events WHERE id > :after {'AND task = :task' if of_task else ''} ORDER BY id LIMIT :limit"
+    rows = ledger.db.execute(query, {"after": after, "task": of_task, "limit": limit or -1}).fetchall()
     number, task, status, label, confidence, used, former, cause, seconds = (
         zip(*rows, strict=True) if rows else [()] * 9
     )

@@ -98,7 +98,7 @@ class Follower(Session):
             say(f"started {path}, for {', '.join(names)}")
 
     def _check_unchanged(self, ledger: Ledger) -> None:
-        """So that one command both starts a campaign and goes on with it, and no flag is ignored."""
+        """So that one command both starts a campaign and goes on with it, under the same goal."""
         goal = ledger.allocator and ledger.allocator.goal
         held = {"budget": goal and goal.budget, "error": goal and goal.error, "max_answers": ledger.policy.most}
         for name, value in held.items():

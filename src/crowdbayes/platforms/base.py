@@ -79,7 +79,5 @@ def understood(what: str) -> Iterator[None]:
     """For a block that picks a platform's JSON apart."""
     try:
         yield
-    except PlatformError:
-        raise
     except (LookupError, TypeError, AttributeError) as error:
         raise PlatformError(f"{what} is not as expected ({type(error).__name__}: {error})") from None

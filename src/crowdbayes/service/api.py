@@ -7,7 +7,7 @@ import pandas as pd
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 
 from crowdbayes._errors import InputError, quoted
-from crowdbayes.campaign import decisions
+from crowdbayes.campaign import decisions, tables
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import corrections, overview, views
 from crowdbayes.campaign.live.engine import Engine
@@ -93,8 +93,8 @@ def _announce(ledger: Ledger, tasks: list[Task]) -> dict[str, Any]:
         pd.DataFrame(list(priors.values()), list(priors)) if priors else None,
         pd.DataFrame(list(media.values()), list(media), list(KINDS)) if media else None,
     )
-    added, kind = ledger.state.n_tasks - before, int if ledger.state.integer_ids else str
-    return {"added": added, "known": len(ids) - added, "retired": list(map(kind, ledger.retired_after(mark)))}
+    added, retired = ledger.state.n_tasks - before, tables.ids(ledger, ledger.retired_after(mark))
+    return {"added": added, "known": len(ids) - added, "retired": retired.tolist()}
 
 
 def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:

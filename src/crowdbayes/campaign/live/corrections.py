@@ -19,13 +19,17 @@ def withdraw(ledger: Ledger, current: Mapping[str, Sequence[Entry]], is_its: Cal
     is_its tells the platform's ids from those of answers that came some other way.
     """
     labels = {(entry.task, entry.answer_id): entry.label for own in current.values() for entry in own}
-    for table in ("shadow", "answers"):
+
+    def take_out(table: str) -> list[tuple[str, ...]]:
         query = f"SELECT task, answer_id, worker, label FROM {table} WHERE task {AMONG} AND answer_id NOTNULL"
         found = ledger.db.execute(query, (keys(list(current)),))
-        gone = [row for row in found if labels.get(row[:2]) != row[3] and is_its(row[1])]
-        set_aside(ledger, [(*row[:2], CHANGED if row[:2] in labels else DELETED, keys(row[2:])) for row in gone])
-        ledger.db.executemany(f"DELETE FROM {table} WHERE task = ? AND answer_id = ?", [row[:2] for row in gone])
-    if not gone:
+        stale = [row for row in found if labels.get(row[:2]) != row[3] and is_its(row[1])]
+        set_aside(ledger, [(*row[:2], CHANGED if row[:2] in labels else DELETED, keys(row[2:])) for row in stale])
+        ledger.db.executemany(f"DELETE FROM {table} WHERE task = ? AND answer_id = ?", [row[:2] for row in stale])
+        return stale
+
+    take_out("shadow")  # no total counts these yet
+    if not (gone := take_out("answers")):
         return
     ledger.db.executemany("UPDATE records SET n_answers = n_answers - 1 WHERE worker = ?", [row[2:3] for row in gone])
     ledger.state.n_answers -= len(gone)
@@ -58,8 +62,9 @@ def undo_verdict(ledger: Ledger, task: str) -> None:
 def remove_tasks(ledger: Ledger, names: Sequence[str]) -> None:
     """For tasks that a platform no longer has. One with answers is decided on those, and the others are forgotten."""
     tasks = ledger.named(names)
-    empty = tasks[(tasks["n_answers"] == 0) & ~filled(tasks["verdict"]) & ~filled(tasks["prior"])]
-    end_tasks(ledger, ledger.named(list(set(names) - set(empty["task"]))))
+    kept = (tasks["n_answers"] > 0) | filled(tasks["verdict"]) | filled(tasks["prior"])
+    end_tasks(ledger, tasks[kept])
+    empty = tasks[~kept]
     for table in ("tasks", "media", "leases"):
         ledger.db.execute(f"DELETE FROM {table} WHERE task {AMONG}", (keys(empty["task"].tolist()),))
     ledger.state.n_tasks -= len(empty)

@@ -32,11 +32,13 @@ class Helper:
         """Gives function(ledger, *arguments), or raises what it raised."""
         with self._lock:
             try:
-                if not self._closed and not (self._process and self._process.is_alive()):
+                if self._closed:
+                    raise EOFError
+                if not (self._process and self._process.is_alive()):
                     self._start()
                 self._pipe.send((function, arguments))
                 outcome: Result | Exception = self._pipe.recv()
-            except (EOFError, OSError, AttributeError):
+            except (EOFError, OSError):
                 raise StoreError("the process that reads the campaign stopped; it may be short of memory") from None
         if isinstance(outcome, Exception):
             raise outcome

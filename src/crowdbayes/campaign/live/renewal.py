@@ -53,7 +53,7 @@ def rejudge(ledger: Ledger, lesson: Lesson, after: str) -> str | None:
     if last is None:
         _finish(ledger, lesson.state)
         return None
-    wanted = (learner.STARTED if allocator.goal.least else "1") if allocator else f"+status = {OPEN}"
+    wanted = learner.is_started(allocator) if allocator else f"+status = {OPEN}"
     before = ledger.select(f"WHERE task > ? AND task <= ? AND {wanted} ORDER BY task LIMIT {JUDGED}", after, last)
     if not len(before):
         return str(last)

@@ -39,11 +39,13 @@ def events(ledger: Ledger, after: int, limit: int) -> list[dict[str, Any]]:
 
 
 def offer(ledger: Ledger, worker: str, n: int, lease: float | None) -> list[dict[str, Any]]:
-    offers = routing.offers(ledger, worker, n, None)
-    if seconds := routing.LEASE * bool(ledger.allocator) if lease is None else lease:
-        routing.lease(ledger, worker, offers, seconds)
-    media, kind = media_of(ledger, [one.task for one in offers]), int if ledger.state.integer_ids else str
-    return [one._asdict() | {"task": kind(one.task), "media": _items(media.get(one.task, []))} for one in offers]
+    offers = routing.hand_out(ledger, worker, n, None, lease)
+    names = [one.task for one in offers]
+    media, ids = media_of(ledger, names), tables.ids(ledger, names).tolist()
+    return [
+        one._asdict() | {"task": task, "media": _items(media.get(one.task, []))}
+        for one, task in zip(offers, ids, strict=True)
+    ]
 
 
 def queue(ledger: Ledger, n: int) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """Zooniverse's workflows export: each question's answers, what leads to it, and how its wording has changed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import orjson
+import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed
 from crowdbayes.data.books import fold
 from crowdbayes.data.replies import ANY, SURVEY, Branches
+from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.columns import key, place_of
 from crowdbayes.io.options import Options
@@ -41,12 +43,7 @@ def read_design(path: PathLike, options: Options, workflow: str | None, majors: 
 def read_versions(path: PathLike, options: Options, workflow: str | None) -> list[dict[Any, Any]]:
     """The rows of one workflow, the oldest first."""
     with reading(path, options) as account:
-        table = open_table(path, dict.fromkeys(NEEDED, ""), replace(options, columns={}, sheet=None), account)
-        present = set(map(key, table.header))
-        if absent := [name for name in NEEDED if key(name) not in present]:
-            raise InputError(f"this is no Zooniverse workflows export: it lacks the column {listed(absent)}")
-        names = [*NEEDED, *(name for name in ("minor_version", "display_name") if key(name) in present)]
-        rows = table.frame([place_of(table.header, name) for name in names]).set_axis(names, axis=1)
+        rows = export_rows(path, options, account, "workflows", NEEDED, ("minor_version", "display_name"))
         rows = rows[rows["tasks"] != ""]
         held = listed(rows["workflow_id"].unique())
         if workflow is not None:
@@ -57,6 +54,18 @@ def read_versions(path: PathLike, options: Options, workflow: str | None) -> lis
             )
         with _legible():
             return sorted(rows.to_dict("records"), key=age)
+
+
+def export_rows(
+    path: PathLike, options: Options, account: Account, kind: str, needed: Sequence[str], optional: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Some columns of one of the exports that go with the classifications."""
+    table = open_table(path, dict.fromkeys(needed, ""), replace(options, columns={}, sheet=None), account)
+    present = set(map(key, table.header))
+    if absent := [name for name in needed if key(name) not in present]:
+        raise InputError(f"this is no Zooniverse {kind} export: it lacks the column {listed(absent)}")
+    names = [*needed, *(name for name in optional if key(name) in present)]
+    return table.frame([place_of(table.header, name) for name in names]).set_axis(names, axis=1)
 
 
 def age(row: dict[Any, Any]) -> tuple[float, float]:

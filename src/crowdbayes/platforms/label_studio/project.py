@@ -60,13 +60,14 @@ class LabelStudio(Platform):
                 "the project gives each task one annotation; start a campaign with --max-answers to raise that"
             )
 
+        differing = [name for name, value in wanted.items() if self._settings.get(name, value) != value]
+
         def prepare() -> None:
-            for name in [name for name, value in wanted.items() if self._settings.get(name, value) != value]:
+            for name in differing:
                 self.remote.write("PATCH", f"/api/projects/{self._id}/", {name: wanted[name]})
             self.cap = wanted["maximum_annotations"]
 
-        same = all(self._settings.get(name, value) == value for name, value in wanted.items())
-        return {} if same else {f"let every task have up to {wanted['maximum_annotations']} annotations": prepare}
+        return {f"let every task have up to {wanted['maximum_annotations']} annotations": prepare} if differing else {}
 
     def pull(self) -> None:
         began = time.monotonic()

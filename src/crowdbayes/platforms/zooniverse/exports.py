@@ -1,7 +1,6 @@
 """The exports that give a connection its start: the classifications so far, and the subjects with their media."""
 
 import json
-from dataclasses import replace
 
 import pandas as pd
 
@@ -12,11 +11,11 @@ from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.deliveries import Entry
 from crowdbayes.campaign.media import Item, store_media
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.io.columns import key, place_of
 from crowdbayes.io.export import Export
 from crowdbayes.io.options import Options
-from crowdbayes.io.table import open_table, reading
-from crowdbayes.platforms.base import is_number, receive
+from crowdbayes.io.table import reading
+from crowdbayes.io.zooniverse.workflows import export_rows
+from crowdbayes.platforms.base import receive
 from crowdbayes.platforms.zooniverse.workflow import located
 
 NEEDED = "subject_id", "workflow_id", "locations"
@@ -24,10 +23,7 @@ NEEDED = "subject_id", "workflow_id", "locations"
 
 def read_subjects(path: PathLike, options: Options, workflow: int) -> dict[str, list[Item]]:
     with reading(path, options) as account:
-        table = open_table(path, dict.fromkeys(NEEDED, ""), replace(options, columns={}, sheet=None), account)
-        if absent := [name for name in NEEDED if key(name) not in map(key, table.header)]:
-            raise InputError(f"this is no Zooniverse subjects export: it lacks the column {listed(absent)}")
-        rows = table.frame([place_of(table.header, name) for name in NEEDED]).set_axis(NEEDED, axis=1)
+        rows = export_rows(path, options, account, "subjects", NEEDED)
         if not (ours := rows["workflow_id"] == str(workflow)).any():
             raise InputError(f"it has no subject of workflow {workflow}, but of {listed(rows['workflow_id'].unique())}")
         try:
@@ -48,15 +44,13 @@ def take_export(ledger: Ledger, export: Export) -> None:
     ledger.store_aliases(export.aliases())
     rows = ledger.judge.rows(export).dropna(subset="label")
     seconds = (rows["time"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    table = rows[["task", "worker", "label", "answer_id"]].assign(time=seconds)
-    for start in range(0, len(table), PART):
-        part = table[start : start + PART].astype(dict.fromkeys(table.columns[:4], str))
-        entries = [Entry(*row) for row in part.itertuples(index=False)]
-        labels = list({entry.label for entry in entries})
-        spelled = dict(zip(labels, ledger.judge.spelled(labels), strict=True))
-        receive(ledger, [entry._replace(label=spelled[entry.label], task=_first(entry.task)) for entry in entries])
-
-
-def _first(subjects: str) -> str:
-    """Live, a classification of several subjects is known by the first."""
-    return subjects if is_number(subjects) else subjects.split(";")[0]
+    labels = rows["label"].astype(str).unique().tolist()
+    spelled = dict(zip(labels, ledger.judge.spelled(labels), strict=True))
+    for start in range(0, len(rows), PART):
+        part = rows[start : start + PART][["task", "worker", "label", "answer_id"]].astype(str)
+        given = zip(part.itertuples(index=False), seconds[start : start + PART], strict=True)
+        # Live, a classification of several subjects is known by the first.
+        entries = [
+            Entry(task.split(";")[0], who, spelled[label], name, when) for (task, who, label, name), when in given
+        ]
+        receive(ledger, entries)
