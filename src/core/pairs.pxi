@@ -1,7 +1,5 @@
 # Workers who agree with each other far beyond chance: the candidates for copied accounts.
 
-from libc.math cimport sqrt
-
 
 def closest(
     const int64_t[::1] indptr,     # (tasks + 1,)

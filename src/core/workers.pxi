@@ -1,6 +1,7 @@
 # The workers' step of Consensus (docs/consensus.md). V is the number of labels that name a class.
 # Worker k gives label v to a task of class j with odds exp(pattern[v, j] + skill[k] [v names j] + bias[k, v]
-# + quirk[k, v, j]). traits[k] holds the skill and then the V biases.
+# + quirk[k, v, j]). traits[k] holds the skill and then the V biases. Among grades, near[v, j] takes the place of
+# [v names j].
 
 cdef extern from "core/special.h" nogil:
     void cb_exps(double *x, int64_t n)
@@ -38,6 +39,7 @@ def refit_workers(
     double[:, ::1] working,          # (K, 1 + V) out: its slope + information * trait
     double[:, :, ::1] crowd,         # (2, V, J), added to: the slope and curvature in the pattern
     double[:, :, ::1] table,         # (K, L, J) out, in the rows of votes: log-probabilities
+    const double[:, ::1] near=None,  # (V, J)
 ):
     """One Newton step for each worker's skill, then biases, then quirks, none longer than 1.
 
@@ -45,7 +47,7 @@ def refit_workers(
     Returns the quirks' sum of squares and their effective number.
     """
     cdef int64_t n = counts.shape[0], width = counts.shape[2], n_votes = votes.shape[0], cells = n_votes * width
-    cdef bint quirky = quirks is not None
+    cdef bint quirky = quirks is not None, graded = near is not None
     require(cells > 0 and named.shape[0] == pattern.shape[0] == crowd.shape[1] == n_votes, "votes")
     require(pattern.shape[1] == crowd.shape[2] == table.shape[2] == width, "classes")
     require(table.shape[1] == counts.shape[1] and crowd.shape[0] == 2 and precisions.shape[0] == 3, "labels")
@@ -53,6 +55,7 @@ def refit_workers(
     require(table.shape[0] == n, "a matrix per worker")
     require(means.shape[1] == traits.shape[1] == information.shape[1] == working.shape[1] == 1 + n_votes, "traits")
     require(not quirky or (quirks.shape[0] == n and quirks.shape[1] == n_votes and quirks.shape[2] == width), "quirks")
+    require(not graded or (near.shape[0] == n_votes and near.shape[1] == width), "nearness")
     check_codes(votes, 0, counts.shape[1])
     check_codes(named, 0, width)
     cdef double[::1] buffer = reals(2 * cells + 3 * width)
@@ -71,23 +74,42 @@ def refit_workers(
                 for j in range(width):
                     p[v * width + j] = pattern[v, j] + traits[k, 1 + v] + (quirks[k, v, j] if quirky else 0)
                     given[j] += counts[k, votes[v], j]
-                p[v * width + named[v]] += traits[k, 0]
+                if graded:
+                    for j in range(width):
+                        p[v * width + j] += traits[k, 0] * near[v, j]
+                else:
+                    p[v * width + named[v]] += traits[k, 0]
             cb_exps(p, cells)
             normalise_columns(p, sums, n_votes, width)
 
             slope = curve = 0
             for v in range(n_votes):
-                right[named[v]] += p[v * width + named[v]]
-                slope += counts[k, votes[v], named[v]]
+                if graded:
+                    for j in range(width):
+                        right[j] += p[v * width + j] * near[v, j]
+                        curve += given[j] * p[v * width + j] * near[v, j] * near[v, j]
+                        slope += counts[k, votes[v], j] * near[v, j]
+                else:
+                    right[named[v]] += p[v * width + named[v]]
+                    slope += counts[k, votes[v], named[v]]
             for j in range(width):
                 slope -= given[j] * right[j]
-                curve += given[j] * right[j] * (1 - right[j])
+                curve += given[j] * right[j] * ((not graded) - right[j])
+            curve = max(curve, 0.0)
             information[k, 0], working[k, 0] = curve, slope + curve * traits[k, 0]
             step = limited((slope - precisions[0] * (traits[k, 0] - means[k, 0])) / (curve + precisions[0]))
             traits[k, 0] += step
-            step = exp(step)
-            for v in range(n_votes):
-                p[v * width + named[v]] *= step
+            if graded:
+                for v in range(n_votes):
+                    for j in range(width):
+                        steps[v * width + j] = step * near[v, j]
+                cb_exps(steps, cells)
+                for at in range(cells):
+                    p[at] *= steps[at]
+            else:
+                step = exp(step)
+                for v in range(n_votes):
+                    p[v * width + named[v]] *= step
             normalise_columns(p, sums, n_votes, width)
 
             centre = 0

@@ -10,6 +10,7 @@ from .evaluation.metrics import evaluate as evaluate
 from .evaluation.rehearsal import rehearse as rehearse
 from .evaluation.replay import replay as replay
 from .evaluation.study import study as study
+from .io.marks import read_marks as read_marks
 from .io.readers import read_answers as read_answers
 from .io.readers import read_export as read_export
 from .io.readers import read_truth as read_truth
@@ -19,9 +20,12 @@ from .models.consensus.estimator import Consensus as Consensus
 from .models.dawid_skene import DawidSkene as DawidSkene
 from .models.demographic import DemographicBayes as DemographicBayes
 from .models.majority import MajorityVote as MajorityVote
+from .models.marks.estimator import MarkConsensus as MarkConsensus
+from .models.numbers.estimator import NumberConsensus as NumberConsensus
 from .models.per_question import PerQuestion as PerQuestion
 from .models.subjects.estimators import Survey as Survey
 from .models.subjects.estimators import Workflow as Workflow
+from .report.drawings import plot_marks as plot_marks
 from .report.page import write_report as write_report
 from .report.plots import plot as plot
 from .retirement.audit import certify as certify

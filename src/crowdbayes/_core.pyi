@@ -58,6 +58,7 @@ def refit_workers(
     working: Reals,
     crowd: Reals,
     table: Reals,
+    near: Reals | None = None,
 ) -> tuple[float, float]: ...
 def decide(probas: Reals, best: Codes, n_tied: Codes) -> None: ...
 def closest(
@@ -90,3 +91,25 @@ class Sets:
         figures: Reals,
         present: NDArray[np.float32] | None,
     ) -> None: ...
+
+def weigh_numbers(
+    indptr: Offsets,
+    value: Reals,
+    sharp: Reals,
+    tail: float,
+    levels: Reals,
+    quantiles: Reals,
+    moments: Reals | None,
+    penalty: Reals,
+) -> None: ...
+def match_marks(
+    indptr: Offsets,
+    starts: Offsets,
+    variance: Reals,
+    marks: Reals,
+    alone: Reals,
+    tail: float,
+    reach: float,
+    sweeps: int,
+    found: Offsets,
+) -> None: ...

@@ -6,6 +6,8 @@ from crowdbayes._errors import InputError
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.models.base import Estimator
+from crowdbayes.models.kinds import MEASURES
+from crowdbayes.models.measures import Measure, restore_measure
 from crowdbayes.models.per_question import PerQuestion, of_models
 from crowdbayes.models.registry import restore
 from crowdbayes.models.subjects.estimators import KINDS, SubjectModel, restore_subjects
@@ -27,13 +29,15 @@ def load(path: PathLike, *, network: Any = None) -> Any:
         return _crowd_model(content)
 
 
-def load_crowd_model(path: PathLike) -> Estimator | PerQuestion | SubjectModel:
+def load_crowd_model(path: PathLike) -> Estimator | PerQuestion | SubjectModel | Measure[Any]:
     """As load, but of a BCCNet only the part that judges answers, which needs no PyTorch."""
     with archive.opened(path, path) as content:
         return _crowd_model(content["crowd"] if content["model"] == "BCCNet" else content)
 
 
-def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion | SubjectModel:
+def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion | SubjectModel | Measure[Any]:
+    if content["model"] in MEASURES:
+        return restore_measure(MEASURES[content["model"]], content)
     if content["model"] in KINDS:
         return restore_subjects(content)
     if content["model"] != "PerQuestion":

@@ -9,7 +9,7 @@ import pandas as pd
 
 from crowdbayes._errors import quoted
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.subjects import SubjectJudge
+from crowdbayes.campaign.sides import SidedJudge
 from crowdbayes.campaign.tasks import CONTROL, unpacked
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.retirement.plan import likelihoods
@@ -31,7 +31,7 @@ def changes(ledger: Ledger) -> list[str]:
             f"The crowd has changed: the authors of the earlier answers are about {drop[0]:.0%} accurate, and those of "
             f"the latest {drop[1]:.0%}. Look at the newest workers, or hand out the tasks with next."
         )
-    if not isinstance(ledger.judge, SubjectJudge) and (mix := _classes(ledger)):
+    if not isinstance(ledger.judge, SidedJudge) and (mix := _classes(ledger)):
         found.append(
             f"The tasks have changed: the class {quoted(mix[0])} was {mix[1]:.0%} of the earlier ones, and is "
             f"{mix[2]:.0%} of the latest. The model takes one mix for all, so consider a campaign for each kind."
@@ -61,9 +61,9 @@ def _agreement(ledger: Ledger) -> tuple[float, float] | None:
     vote, pairs = cache(ledger.judge.vote), []
     for task, answers in enumerate(ledger.answers(ledger.select(f"WHERE flags & {CONTROL}"))):
         votes = [(vote(label), arrival) for _, label, _, arrival, _ in answers if vote(label) is not None]
-        pairs += [(arrival, task, first == second) for (first, _), (second, arrival) in pairwise(votes)]
-    _, tasks, agrees = np.array(sorted(pairs), float).reshape(-1, 3).T
-    return shift(agrees, tasks, -1)
+        pairs += [(arrival, task, first, second) for (first, _), (second, arrival) in pairwise(votes)]
+    _, tasks, firsts, seconds = np.array(sorted(pairs), object).reshape(-1, 4).T
+    return shift(ledger.judge.agreement(firsts, seconds), tasks, -1)
 
 
 def _authors(ledger: Ledger) -> tuple[float, float] | None:

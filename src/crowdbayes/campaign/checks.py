@@ -68,11 +68,11 @@ def _against_the_crowd(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> tu
     early["status"] = OPEN
     allocator.conclude(early, np.ones(len(early), bool), ledger.state)
     label, retired = judge.labels(early), early["status"] == RETIRED
-    sample = Sample(1 - judge.chances(final, label), 1 - early["probas"].max(axis=1), retired)
-    return (label != judge.labels(final))[retired].astype(float), sample
+    sample = Sample(1 - judge.chances(final, label), 1 - judge.confidence(early), retired)
+    return 1 - judge.agreement(label, judge.labels(final))[retired], sample
 
 
 def _against_the_experts(ledger: Ledger, tasks: Tasks) -> Sample:
     crowd = ledger.judge.judged(tasks, ledger.answers(tasks))
-    wrong = ledger.judge.labels(crowd) != ledger.judge.labels(tasks)
-    return Sample(wrong.astype(float), 1 - crowd["probas"].max(axis=1), marked(tasks, SAMPLED))
+    wrong = 1 - ledger.judge.agreement(ledger.judge.labels(crowd), ledger.judge.labels(tasks))
+    return Sample(wrong, 1 - ledger.judge.confidence(crowd), marked(tasks, SAMPLED))

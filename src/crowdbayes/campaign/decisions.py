@@ -14,7 +14,7 @@ from crowdbayes.campaign.intake import PART, Batch, Row, column, unseen
 from crowdbayes.campaign.judge import Answer
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.media import media_in, store_media
-from crowdbayes.campaign.subjects import SubjectJudge
+from crowdbayes.campaign.sides import SidedJudge
 from crowdbayes.campaign.tasks import ENDED, GOLD, Tasks, filled
 from crowdbayes.data.books import words
 from crowdbayes.data.priors import probabilities
@@ -65,8 +65,8 @@ def announce(ledger: Ledger, tasks: list[Any], task_prior: pd.DataFrame | None, 
     """As `Campaign.add_tasks`."""
     priors = {}
     if task_prior is not None:
-        if isinstance(ledger.judge, SubjectJudge):
-            raise InputError("a campaign of whole subjects takes no task_prior")
+        if isinstance(ledger.judge, SidedJudge):
+            raise InputError("a campaign of whole subjects, numbers or marks takes no task_prior")
         values = probabilities(task_prior, ledger.classes, "task_prior")
         priors = dict(zip(words(task_prior.index), rows.packed(values), strict=True))
     if media is not None:

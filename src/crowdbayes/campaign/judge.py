@@ -10,8 +10,8 @@ from crowdbayes.campaign.tasks import Tasks, filled, unpacked
 from crowdbayes.data.books import locate_label, words
 from crowdbayes.data.gold import align_gold, clean_truth
 from crowdbayes.io.export import Export
-from crowdbayes.kernels.arrays import Codes, Reals, log
-from crowdbayes.kernels.sequential import Evidence, decide, walk
+from crowdbayes.kernels.arrays import Codes, Flags, Reals, log
+from crowdbayes.kernels.sequential import Evidence, walk
 from crowdbayes.models.scorer import Scorer
 from crowdbayes.retirement.policy import Policy
 
@@ -90,7 +90,21 @@ class Judge:
 
     def labels(self, tasks: Tasks) -> Any:
         """As the events keep them."""
-        return decide(tasks["probas"])[0]
+        return self.scorer.scheme.decide(tasks["probas"])[0]
+
+    def confidence(self, tasks: Tasks) -> Reals:
+        """In those labels. A median grade need not be the most probable."""
+        return self.chances(tasks, self.labels(tasks))
+
+    def agreement(self, labels: Any, truth: Any) -> Reals:
+        """How right each label is, from 0 to 1."""
+        return np.asarray(np.asarray(labels) == np.asarray(truth), float)
+
+    def relabelled(self, before: Tasks, after: Tasks, among: Flags) -> Flags:
+        """Which of these tasks have a label that the earlier one would be wrong for."""
+        changed = np.zeros(len(before), bool)
+        changed[among] = self.agreement(self.labels(before)[among], self.labels(after)[among]) < 1
+        return changed
 
     def chances(self, tasks: Tasks, labels: Any) -> Reals:
         return np.asarray(tasks["probas"][np.arange(len(tasks)), labels])

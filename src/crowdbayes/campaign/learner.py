@@ -16,9 +16,11 @@ from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.state import State
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled
-from crowdbayes.data.answers import Coded, coded
+from crowdbayes.data.answers import Answers, Coded, coded
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.models.base import fitted_with, is_fitted, needs_gold, refitted
+from crowdbayes.models.kinds import assessor_of
+from crowdbayes.models.measures import Measure
 from crowdbayes.models.subjects.estimators import SubjectModel
 from crowdbayes.retirement.policy import OPEN
 
@@ -70,6 +72,9 @@ def fit(ledger: Ledger) -> Learned | None:
         attributes = ledger.attributes(answers.workers)
     if isinstance(first, SubjectModel):
         return Learned(file_of(subjects.learned(first, answers, gold)), seen)
+    if isinstance(first, Measure):
+        model = assessor_of(first).refitted(Answers(answers).to_frame(), gold)
+        return model and Learned(file_of(model), seen)
     if attributes is None and by:
         warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
         attributes = pd.DataFrame("", answers.workers, by)
@@ -155,8 +160,8 @@ def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) 
 
 
 def _differs(ledger: Ledger, before: Tasks, after: Tasks) -> Any:
-    differs = (before["status"] != after["status"]) | (ledger.judge.labels(before) != ledger.judge.labels(after))
-    return differs & ((before["status"] != OPEN) | (after["status"] != OPEN)) & ~filled(before["verdict"])
+    decided = ((before["status"] != OPEN) | (after["status"] != OPEN)) & ~filled(before["verdict"])
+    return decided & ((before["status"] != after["status"]) | ledger.judge.relabelled(before, after, decided))
 
 
 def _answers(ledger: Ledger, repeats: str) -> Coded:

@@ -130,9 +130,9 @@ class Ledger:
             return
         state.n_reopened += int(np.count_nonzero(is_open & ~was_open & (after["answers_used"] > 0)))
         label = self.judge.labels(after)
-        relabelled = (label != self.judge.labels(before)) | (after["verdict"] != before["verdict"])
-        logged = (after["status"] != before["status"]) | (~is_open & relabelled)
-        columns = after["task"], after["status"], label, after["probas"].max(axis=1), after["answers_used"]
+        logged = (after["status"] != before["status"]) | (~is_open & (after["verdict"] != before["verdict"]))
+        logged |= self.judge.relabelled(before, after, ~is_open & ~logged)
+        columns = after["task"], after["status"], label, self.judge.confidence(after), after["answers_used"]
         events = zip(*(values[logged].tolist() for values in (*columns, before["status"])), strict=True)
         query, now = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", time.time()
         self.db.executemany(query, ((*event, cause, now) for event in events))

@@ -63,8 +63,9 @@ class Campaign:
         retires tasks as `retire` would on the same order, and a decision, once made, stands.
 
         Args:
-            model: If it is not fitted, it must name its classes. With a `Survey` or a `Workflow`, a task is a
+            model: If it is not fitted, it must name any classes. With a `Survey` or a `Workflow`, a task is a
                 subject, and an answer is all that one worker said about it, whose rows must come in one call.
+                So must a worker's marks on an image, for a `MarkConsensus`.
             threshold: As in `retire`, in place of a budget or an error.
             budget: The mean answers a task to spend, all counted.
             error: The share of wrong labels to aim at.

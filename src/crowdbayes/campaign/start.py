@@ -11,6 +11,8 @@ from crowdbayes.campaign.subjects import SubjectJudge, check_subjects
 from crowdbayes.data.books import text
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.models.base import Estimator, crowd_model, fit_of, is_fitted, needs_gold
+from crowdbayes.models.kinds import MEASURES
+from crowdbayes.models.measures import Measure, has_outcome, outcome_of
 from crowdbayes.models.registry import METHODS
 from crowdbayes.models.subjects.estimators import KINDS, SubjectModel, fitted_tasks, has_fit, with_threshold
 from crowdbayes.retirement.certificate import Certificate, as_json
@@ -32,10 +34,12 @@ def start(
         model, threshold = with_threshold(model, threshold)
         check_subjects(model)
         fitted, taught = has_fit(model), len(fitted_tasks(model)) if has_fit(model) else 0
+    elif isinstance(model, Measure):
+        fitted, taught = has_outcome(model), outcome_of(model).scorer.n_checks if has_outcome(model) else 0
     else:
         fitted, taught = is_fitted(check_model(model)), int(fit_of(model).counts.sum()) if is_fitted(model) else 0
     runs_itself = not fitted or aims["budget"] is not None or aims["error"] is not None
-    if not fitted and type(model) not in (*METHODS.values(), *KINDS.values()):
+    if not fitted and type(model) not in (*METHODS.values(), *KINDS.values(), *MEASURES.values()):
         raise InputError(f"a campaign cannot train a {type(model).__name__}; fit it first, or use Consensus")
     if runs_itself and certificate is not None:
         raise InputError(
@@ -50,9 +54,8 @@ def start(
         raise InputError('a campaign cannot take an answer back, so it needs a model with repeats="first" or "all"')
     judge, _ = judge_of(model, lambda _: None)
     scorer = judge.scorer
-    policy = Policy.of(
-        judge.subjects if isinstance(judge, SubjectJudge) else scorer, threshold, least, most, certificate
-    )
+    ruled = judge.subjects if isinstance(judge, SubjectJudge) else None if isinstance(model, Measure) else scorer
+    policy = Policy.of(ruled, threshold, least, most, certificate)
     if runs_itself and len(scorer.scheme.classes) < 2:
         raise InputError("a budget or an error needs a model with two or more classes")
     goal = Goal.of(policy, threshold, least, **aims) if runs_itself else None

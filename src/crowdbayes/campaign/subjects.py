@@ -1,7 +1,4 @@
-"""The judge of a campaign whose tasks are whole subjects: a survey, or a workflow of several questions.
-
-The rest of a campaign sees two classes, the label and its rivals, and workers who tell them apart so often.
-"""
+"""The judge of a campaign whose tasks are whole subjects: a survey, or a workflow of several questions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
-from crowdbayes.campaign.judge import Answer, Judge
-from crowdbayes.campaign.tasks import UNSURE, Tasks, filled
+from crowdbayes.campaign.judge import Answer
+from crowdbayes.campaign.sides import SidedJudge, sides
+from crowdbayes.campaign.tasks import UNSURE, Tasks
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.replies import parsed
-from crowdbayes.data.scheme import make_scheme
-from crowdbayes.kernels.arrays import Reals
-from crowdbayes.models.scorer import Scorer
 from crowdbayes.models.subjects.choices import ChoicePart
 from crowdbayes.models.subjects.estimators import (
     SubjectModel,
@@ -31,25 +26,17 @@ from crowdbayes.models.subjects.learning import learn
 from crowdbayes.models.subjects.parts import Sheet
 from crowdbayes.models.subjects.results import Judged
 from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
-from crowdbayes.models.subjects.ticks import DEPENDENCE
 from crowdbayes.models.subjects.truth import known, whole_label
 from crowdbayes.retirement.policy import Policy, subject_stops
 
-SIDES = pd.Index(["label", "rivals"])
-DISCOUNT = 1 / (1 + DEPENDENCE * np.maximum(np.arange(200) - 1, 0))
 
-
-class SubjectJudge(Judge):
-    hope = 1.3  # a plan does not foresee the answers that a stray tick on a blank calls for
+class SubjectJudge(SidedJudge):
+    nothing = "{}"
 
     def __init__(self, model: SubjectModel) -> None:
         self.model, self.subjects = model, scorer_for(model)
         workers = list(dict.fromkeys(name for part in self.subjects.parts.values() for name in part.workers))
-        errors = np.clip(self.subjects.errors([*workers, ""]) / 2, 0.01, 0.5)[:, None, None]  # a half is a guess
-        table = np.log(np.where(np.eye(2), 1 - errors, errors))
-        scheme = make_scheme(SIDES, None, None, None, None)
-        known = pd.Index(workers, dtype=object), table[:-1], table[-1], np.log([0.5, 0.5]), DISCOUNT
-        super().__init__(replace(Scorer.by_worker(scheme, *known), repeats=model.repeats), lambda _: None)
+        super().__init__(pd.Index(workers, dtype=object), self.subjects.errors([*workers, ""]), model.repeats)
 
     def rows(self, data: Any) -> Any:
         return rows_of(self.model, pd.DataFrame([data]) if isinstance(data, Mapping) else data)
@@ -66,7 +53,7 @@ class SubjectJudge(Judge):
         starts, ends = sheet.spans
         ends = ends if first is None else np.minimum(ends, starts + first)
         found = Examiner(self.subjects.deciding, sheet)(starts, ends)
-        tasks["label"], tasks["probas"] = found.label, _sides(found.confidence)
+        tasks["label"], tasks["probas"] = found.label, sides(found.confidence)
         tasks["answers_used"] = tasks["votes"] = ends - starts
         tasks["stake"] = (found.risk + 1e-12) / (tasks["probas"][:, 1] + 1e-12)
         tasks["flags"] = tasks["flags"] & ~UNSURE | UNSURE * (found.confidence <= found.floor)
@@ -74,20 +61,12 @@ class SubjectJudge(Judge):
 
     def walk(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], policy: Policy) -> None:
         ends, tasks["status"] = subject_stops(self.subjects, self._sheet(answers), policy)
-        tasks["label"], tasks["probas"], tasks["answers_used"] = ends.label, _sides(ends.confidence), ends.used
+        tasks["label"], tasks["probas"], tasks["answers_used"] = ends.label, sides(ends.confidence), ends.used
 
     def whole(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], ids: pd.Index) -> Judged:
         """Every question, as the experts have ruled or else as all answers say."""
         sheet, verdicts = self._sheet(answers), parsed(verdict or "{}" for verdict in tasks["verdict"])
         return Judged(self.subjects, ids, sheet, Examiner(self.subjects, sheet, verdicts)(*sheet.spans, True))
-
-    def labels(self, tasks: Tasks) -> Any:
-        return np.where(filled(tasks["label"]), tasks["label"], "{}")
-
-    def chances(self, tasks: Tasks, labels: Any) -> Reals:
-        """A rival is given all of the probability that the label lacks."""
-        best = tasks["probas"][:, 0]
-        return np.where(self.labels(tasks) == labels, best, 1 - best)
 
     def shown(self, labels: Any) -> dict[str, Any]:
         return self.subjects.shown(labels)
@@ -100,12 +79,6 @@ class SubjectJudge(Judge):
                 f"{quoted(partial[0])}"
             )
         return labels
-
-    def ruled(self, tasks: Tasks, labels: Any) -> Tasks:
-        tasks = tasks.copy()
-        tasks["verdict"] = tasks["label"] = np.array(labels, object)
-        tasks["probas"], tasks["stake"], tasks["flags"] = (1, 0), 1, tasks["flags"] & ~UNSURE
-        return tasks
 
     def _sheet(self, answers: Sequence[Sequence[Answer]]) -> Sheet:
         kept, workers, labels = self._counted(answers), dict[str, int](), dict[str, int]()
@@ -133,8 +106,3 @@ def learned(first: SubjectModel, answers: Coded, verdicts: "pd.Series[Any]") -> 
     gold = parsed(verdicts.reindex(answers.tasks, fill_value="{}"))
     scorer, _ = learn(replace(scorer_for(first), n_jobs=first.n_jobs), Sheet.of(answers), gold)
     return with_scorer(first, scorer, answers.tasks)
-
-
-def _sides(confidence: Reals) -> Reals:
-    """The label comes first even where it has under half."""
-    return np.stack([confidence, np.minimum(1 - confidence, confidence)], axis=1)

@@ -26,7 +26,7 @@ def decisions(ledger: Ledger, tasks: Tasks, ordered: bool = False, **more: Any) 
     if not ordered and len(tasks) > 1:
         order = np.argsort(index.to_numpy() if ledger.state.integer_ids else encode(index)[0])
         index = index[order]
-    confidence, used, status = tasks["probas"].max(axis=1), tasks["answers_used"], tasks["status"]
+    confidence, used, status = ledger.judge.confidence(tasks), tasks["answers_used"], tasks["status"]
     table = decision_table(
         ledger.judge.shown(ledger.judge.labels(tasks)[order]), confidence[order], used[order], status[order], index
     )

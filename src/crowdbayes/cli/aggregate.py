@@ -34,14 +34,24 @@ def aggregate(
     ] = False,
     nothing: options.Nothing = None,
 ) -> None:
-    """Give each task a label and a confidence."""
+    """Give each task a label and a confidence: a class, a grade or a number."""
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import read_inputs
     from crowdbayes.models.per_question import PerQuestion, by_question, of_question, stacked
 
     model: Any = fitting.model(meaning)
     one_of("--shape", shape, ("auto", "long", "wide"))
-    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=wide)
+    if fitting.taken in options.DRAWINGS:
+        raise InputError(f"for {fitting.taken}, use the command marks")
+    files = {"gold": gold, "truth": truth, "workers": workers}
+    data = read_inputs(answers, reading, **files, by=fitting.attributes, whole=wide, kind=fitting.taken)
+    if fitting.taken in options.NUMBERS:
+        from crowdbayes.cli.measures import aggregate_numbers
+
+        if wide or shape == "wide":
+            raise InputError("numbers have a row for each question and task; leave out --wide and --shape")
+        aggregate_numbers(model, data, output, save_model, workers_out)
+        return
     if wide:
         from crowdbayes.cli import subjects
 

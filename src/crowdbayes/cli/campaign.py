@@ -32,7 +32,7 @@ def init(
     audit: Annotated[float | None, option(help="The share that go to the experts at random.", metavar="P")] = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Start a campaign. With each --class, --survey or --workflows it learns as answers come; or give a --model."""
+    """Start a campaign: with --class, --order, --kind, --survey or --workflows, to learn; or with a --model."""
     from crowdbayes.cli import inputs, subjects
     from crowdbayes.models.subjects.estimators import SubjectModel
 
@@ -40,10 +40,14 @@ def init(
         chosen = subjects.with_rules(subjects.designed(reading, fitting, meaning, whole), whole)
     else:
         chosen = subjects.with_rules(inputs.saved_or_new(model, fitting, meaning), whole)
-    known = None if gold is None else inputs.truth_file(gold, reading, isinstance(chosen, SubjectModel))
+    known = (
+        None
+        if gold is None
+        else inputs.truth_file(gold, reading, isinstance(chosen, SubjectModel), inputs.kind_of(chosen))
+    )
     aims: dict[str, Any] = {"budget": budget, "error": error, "control": control, "audit": audit, "seed": seed}
     cb.Campaign.create(campaign, chosen, true_labels=known, **aims, **policy.keywords()).close()
-    say(f"started {campaign}")
+    say(f"started {campaign}" + ("" if isinstance(chosen, SubjectModel) else f", for {inputs.kind_of(chosen)}"))
 
 
 @app.command(cls=Command)
@@ -70,18 +74,20 @@ def add(
     if not (answers or gold or tasks or task_prior):
         raise InputError("name a file of answers, or pass --gold, --tasks or --task-prior")
     with cb.Campaign(campaign) as project:
-        whole = isinstance(project.model, SubjectModel)
+        whole, kind = isinstance(project.model, SubjectModel), inputs.kind_of(project.model)
         data = (
-            None if answers is None else inputs.read_inputs(answers, reading, gold=gold, workers=workers, whole=whole)
+            None
+            if answers is None
+            else inputs.read_inputs(answers, reading, gold=gold, workers=workers, whole=whole, kind=kind)
         )
-        verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading, whole)
+        verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading, whole, kind)
         listed = pd.DataFrame() if tasks is None else inputs.task_table(tasks, reading)
         media = listed if any(map(kind_of, listed)) else None
         prior = inputs.task_prior_file(task_prior, reading)
         with one_change(project):  # all of the files go in, or none
             retired = [project.add_tasks(listed.index, task_prior=prior, media=media)]
             if data:
-                given = data.answers() if data.several and not whole else data.export  # the first says what is wrong
+                given = data.answers() if data.several and not whole and kind not in options.DRAWINGS else data.export
                 retired.append(project.add(given, workers=data.workers, price=price))
             if verdicts is not None:
                 project.add_verdicts(verdicts)

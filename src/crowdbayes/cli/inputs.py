@@ -8,15 +8,18 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, about, listed
+from crowdbayes._errors import InputError, about, listed, quoted
 from crowdbayes._load import load_crowd_model
 from crowdbayes.cli.console import say
-from crowdbayes.cli.options import Fitting, Meaning, Reading, pairs
+from crowdbayes.cli.options import DRAWINGS, Fitting, Meaning, Reading, pairs
 from crowdbayes.data.books import locate_label
+from crowdbayes.data.numerals import numbers
 from crowdbayes.io import columns
 from crowdbayes.io.export import Export
-from crowdbayes.io.numbers import numbers
+from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_objects
 from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
+from crowdbayes.models.marks.estimator import MarkConsensus
+from crowdbayes.models.numbers.estimator import NumberConsensus
 from crowdbayes.models.per_question import PerQuestion, of_question
 from crowdbayes.models.subjects.estimators import SubjectModel
 
@@ -26,8 +29,8 @@ Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 @dataclass(frozen=True)
 class Inputs:
     export: Export
-    gold: "pd.Series[Any] | None"
-    truth: "pd.Series[Any] | None"
+    gold: Any  # these two are a series by task, a table of objects, or None
+    truth: Any
     workers: pd.DataFrame | None
 
     @property
@@ -41,14 +44,14 @@ class Inputs:
             raise InputError(f"this takes one question, and the file holds {names}; choose with --question")
         return self.export.answers
 
-    def required_truth(self) -> "pd.Series[Any]":
+    def required_truth(self) -> Any:
         truth = self.gold if self.truth is None else self.truth
         if truth is None:
             raise InputError("this needs known classes: pass --truth or --gold-from")
         return truth
 
     def for_model(self, model: Any) -> Any:
-        return self.export if isinstance(model, PerQuestion | SubjectModel) else self.answers()
+        return self.export if isinstance(model, PerQuestion | SubjectModel | MarkConsensus) else self.answers()
 
     def matching(self, model: Any) -> Any:
         """A saved model, or of one with several questions the part for the only question that was read."""
@@ -69,14 +72,21 @@ def read_inputs(
     workers: Path | None = None,
     by: Sequence[str] = (),
     whole: bool = False,
+    kind: str | None = "classes",
 ) -> Inputs:
     """Attributes that `by` names are looked for in the answers' own file, unless there is one for the workers.
 
-    For whole subjects, gold and truth may have several rows for a task.
+    For whole subjects, gold and truth may have several rows for a task. With no kind, labels that could be numbers
+    get a note.
     """
     if gold and reading.gold_from:
         raise InputError("pass --gold or --gold-from, not both")
     options = reading.keywords()
+    if kind in DRAWINGS:
+        export = read_drawings(path, MARKS, ("task", "worker"), options)
+        say(export.account)
+        known, scored = (file and truth_file(file, reading, kind=kind) for file in (gold, truth))
+        return Inputs(export, known, scored, None)
     if by and workers is None:
         options["attributes"] = list(dict.fromkeys([*(reading.attribute or ()), *by]))
     try:
@@ -84,9 +94,33 @@ def read_inputs(
     except columns.NoSuchColumnError as error:
         raise InputError(f"{error}; attributes in another file go with --workers" if by else error) from error
     say(export.account)
+    if kind is None:
+        _note_numbers(export)
     attributes = export.workers if workers is None else beside(read_workers, workers, reading, "worker")
     known, scored = (None if file is None else _truth_for(export, file, reading, whole) for file in (gold, truth))
     return Inputs(export, export.gold if gold is None else known, scored, attributes)
+
+
+def kind_of(model: Any) -> str:
+    if isinstance(model, MarkConsensus):
+        return getattr(model, "shape_", None) or model.shape or "points"
+    if isinstance(model, NumberConsensus):
+        return "counts" if model.counts else "numbers"
+    return "classes" if getattr(model, "order", None) is None else "grades"
+
+
+def _note_numbers(export: Export) -> None:
+    """1 to 5 may be classes, grades or numbers, and only the user knows."""
+    for name in [name for name in export.parts if ":" not in name][:12]:
+        labels = (export.parts[name]() if len(export.parts) > 1 else export.answers)["label"].iloc[:100_000]
+        labels = pd.Series(labels.dropna().unique()).astype(str)
+        numeric = labels[labels.str.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")]
+        if len(numeric) > max(2, len(labels) / 2):
+            say(
+                f"  note: the labels{f' of {quoted(name)}' * bool(name)} look like numbers ({listed(numeric, 4)}), and "
+                "are taken for classes with no order. Choose with --order for grades, or with --kind numbers, counts "
+                "or classes"
+            )
 
 
 def saved_or_new(path: Path | None, fitting: Fitting, meaning: Meaning) -> Any:
@@ -110,8 +144,10 @@ def beside(read: Callable[..., Table], path: Path, reading: Reading, *roles: str
     return table
 
 
-def truth_file(path: Path, reading: Reading, whole: bool = False) -> "pd.Series[Any]":
+def truth_file(path: Path, reading: Reading, whole: bool = False, kind: str | None = None) -> Any:
     relabel = pairs(reading.relabel, "--relabel")
+    if kind in DRAWINGS:
+        return beside(read_objects, path, reading, *OBJECTS, relabel=relabel)
     return beside(read_known if whole else read_truth, path, reading, "task", "question", "truth", relabel=relabel)
 
 
@@ -137,7 +173,7 @@ def _numbers(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         return pd.DataFrame({name: numbers(table[name], "task").to_numpy() for name in table}, table.index)
 
 
-def _truth_for(export: Export, path: Path, reading: Reading, whole: bool) -> "pd.Series[Any]":
+def _truth_for(export: Export, path: Path, reading: Reading, whole: bool) -> Any:
     truth = truth_file(path, reading, whole or bool(export.surveys))
     if whole or len(export.questions) > 1 or truth.index.nlevels == 1:
         return truth

@@ -10,6 +10,8 @@ import crowdbayes as cb
 from crowdbayes._errors import InputError, one_of, quoted
 
 Words = list[str] | None
+NUMBERS, DRAWINGS = ("numbers", "counts"), ("points", "boxes")
+KINDS = ("classes", "grades", *NUMBERS, *DRAWINGS)
 
 
 def option(*names: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
@@ -116,7 +118,7 @@ def _fitting(help: str, metavar: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Fitting:
+class Method:
     method: Annotated[str, _fitting("consensus, bcc, dawid-skene, demographic or majority.", "NAME")] = "consensus"
     by: Annotated[Words, _fitting("An attribute of the workers to learn from.", "COLUMN")] = None
     n_iter: Annotated[int | None, _fitting("The most iterations.", "N")] = None
@@ -136,6 +138,58 @@ class Fitting:
             if value is not None:
                 model.set_params(**{name: value})
         return model
+
+
+@dataclass(frozen=True)
+class Fitting(Method):
+    """The model, with the kind of answer."""
+
+    kind: Annotated[
+        str | None, _meaning("classes (the default), grades, numbers, counts, points or boxes.", "NAME")
+    ] = None
+    order: Annotated[Words, _meaning("A grade, lowest first; or all of them, with commas between.", "LABEL")] = None
+    tolerance: Annotated[
+        str | None, _meaning("How far off a number may be and count as right, as in 2 or 10%.", "X")
+    ] = None
+
+    @property
+    def taken(self) -> str | None:
+        """The kind of answer that the flags name, if any."""
+        kind = None if self.kind is None else one_of("--kind", self.kind.casefold(), KINDS)
+        if kind == "grades" and not self.order:
+            raise InputError("--kind grades needs --order, as in --order none,minor,severe")
+        if self.order and kind not in (None, "grades"):
+            raise InputError(f"--order is for grades, and not for --kind {kind}")
+        if self.tolerance is not None and kind not in NUMBERS:
+            raise InputError("--tolerance needs --kind numbers or counts")
+        return "grades" if self.order else kind
+
+    @property
+    def grades(self) -> Words:
+        if self.order and len(self.order) == 1:
+            return [grade.strip() for grade in self.order[0].split(",")]
+        return self.order or None
+
+    def model(self, meaning: Meaning) -> Any:
+        if (kind := self.taken) in (*NUMBERS, *DRAWINGS):
+            return self._measure(str(kind), meaning)
+        model = super().model(meaning)
+        if self.order and self.method != "consensus":
+            raise InputError(f"--method {self.method} takes no --order; consensus does")
+        return model.set_params(order=self.grades) if self.order else model
+
+    def _measure(self, kind: str, meaning: Meaning) -> Any:
+        idle: dict[str, Any] = {"--method": self.method != "consensus", "--by": self.by, "--n-iter": self.n_iter}
+        idle |= {"--class": meaning.classes, "--label-class": meaning.label_class, "--class-prior": meaning.class_prior}
+        idle["--abstain"] = kind in DRAWINGS and meaning.abstain
+        if given := [flag for flag, value in idle.items() if value]:
+            raise InputError(f"--kind {kind} has its own model, which takes no {given[0]}")
+        common: dict[str, Any] = {"repeats": meaning.repeats, "n_jobs": self.jobs}
+        if kind in DRAWINGS:
+            return cb.MarkConsensus(shape=kind, **common)
+        return cb.NumberConsensus(
+            counts=kind == "counts", tolerance=self.tolerance, abstain=meaning.abstain or None, **common
+        )
 
 
 @dataclass(frozen=True)
@@ -216,6 +270,7 @@ _GROUP = typer.Option(parser=str)  # a stand-in, which `Command` replaces with t
 Reads = Annotated[Reading, _GROUP]
 Means = Annotated[Meaning, _GROUP]
 Fits = Annotated[Fitting, _GROUP]
+FitsClasses = Annotated[Method, _GROUP]  # for replay, whose --order is that of the answers
 Stops = Annotated[Policy, _GROUP]
 Ruled = Annotated[Rules, _GROUP]
 Wholly = Annotated[Whole, _GROUP]
@@ -223,6 +278,7 @@ Serves = Annotated[Serving, _GROUP]
 Follows = Annotated[Following, _GROUP]
 Starts = Annotated[Starting, _GROUP]
 GROUPS: dict[str | None, Any] = {"reading": Reading, "meaning": Meaning, "fitting": Fitting, "policy": Policy}
+GROUPS |= {"methods": Method}
 GROUPS |= {"rules": Rules, "whole": Whole, "serving": Serving, "following": Following, "starting": Starting}
 
 

@@ -21,6 +21,9 @@ def predict(
     """Label new tasks with a saved model: from answers, and with one from train also from features or a recording."""
     from crowdbayes._load import load, load_crowd_model
     from crowdbayes.cli import inputs, results
+    from crowdbayes.models.base import scorer_of
+    from crowdbayes.models.marks.estimator import MarkConsensus
+    from crowdbayes.models.numbers.estimator import NumberConsensus
     from crowdbayes.models.subjects.estimators import SubjectModel
 
     if not (answers or features or recording) or (recording and (answers or features)):
@@ -28,10 +31,15 @@ def predict(
     fitted: Any = load(model) if features or recording else load_crowd_model(model)
     if (features or recording) and not hasattr(fitted, "scan"):
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
-    data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers)
+    data = (
+        None if answers is None else inputs.read_inputs(answers, reading, workers=workers, kind=inputs.kind_of(fitted))
+    )
     more = {"features": inputs.features_file(features, reading)} if features else {}
-    if data and isinstance(fitted, SubjectModel):
-        results.write_result(fitted.predict_table(data.export), output, data.export.tasks)
+    if data and isinstance(fitted, MarkConsensus):
+        results.write_result(fitted.predict(data.export).set_index("task"), output)
+        return
+    if data and isinstance(fitted, SubjectModel | NumberConsensus):
+        results.write_result(fitted.predict_table(data.for_model(fitted)), output, data.export.tasks)
         return
     if data:
         fitted = data.matching(fitted)
@@ -39,4 +47,6 @@ def predict(
     else:
         probas = fitted.scan(recording, hop=hop) if recording else fitted.predict_proba(**more)
     results.describe_unseen(probas)
-    results.write_result(results.label_table(probas), output, data.export.tasks if data else None)
+    graded = getattr(fitted, "order", None) is not None
+    table = results.label_table(probas, scheme=scorer_of(fitted).scheme if graded else None)
+    results.write_result(table, output, data.export.tasks if data else None)

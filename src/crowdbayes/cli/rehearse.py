@@ -36,7 +36,14 @@ def rehearse(
 
     draw = results.drawer(plot)
     data = read_inputs(
-        answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=whole.survey
+        answers,
+        reading,
+        gold=gold,
+        truth=truth,
+        workers=workers,
+        by=fitting.attributes,
+        whole=whole.survey,
+        kind=fitting.taken,
     )
     model = subjects.for_answers(data, fitting, meaning, whole)
     result = cb.rehearse(

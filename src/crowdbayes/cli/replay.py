@@ -12,7 +12,7 @@ def replay(
     answers: options.AnswersFile,
     reading: options.Reads,
     meaning: options.Means,
-    fitting: options.Fits,
+    methods: options.FitsClasses,
     whole: options.Wholly,
     output: options.Output = None,
     plot: options.Plot = None,
@@ -29,6 +29,7 @@ def replay(
     from crowdbayes.cli.inputs import read_inputs
     from crowdbayes.io.writers import write_table
 
+    fitting = options.Fitting(**vars(methods))
     draw = results.drawer(plot)
     data = read_inputs(
         answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=whole.survey

@@ -29,7 +29,16 @@ def report(
     from crowdbayes.report.page import render_report, write_report
 
     model = new_model(fitting, meaning, options.Whole(survey=True)) if survey else fitting.model(meaning)
-    data = read_inputs(answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=survey)
+    data = read_inputs(
+        answers,
+        reading,
+        gold=gold,
+        truth=truth,
+        workers=workers,
+        by=fitting.attributes,
+        whole=survey,
+        kind=fitting.taken,
+    )
     settings: dict[str, Any] = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
     settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {answers.name}"}
     if output is None:

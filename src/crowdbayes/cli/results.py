@@ -12,6 +12,7 @@ from crowdbayes._errors import counted, listed, quoted
 from crowdbayes.cli.console import say
 from crowdbayes.data.books import locate
 from crowdbayes.data.replies import NO, YES
+from crowdbayes.data.scheme import Scheme
 from crowdbayes.evaluation.metrics import evaluate
 from crowdbayes.io.writers import write_table
 from crowdbayes.kernels.sequential import decide
@@ -19,17 +20,18 @@ from crowdbayes.models.base import Estimator, fit_of
 from crowdbayes.models.majority import MajorityVote
 
 
-def label_table(probas: pd.DataFrame, n_answers: Any = None) -> pd.DataFrame:
+def label_table(probas: pd.DataFrame, n_answers: Any = None, scheme: Scheme | None = None) -> pd.DataFrame:
     values = probas.to_numpy()
-    best, n_tied = decide(values)
+    best, n_tied = scheme.decide(values) if scheme else decide(values)
+    shown = scheme.shown if scheme else range(values.shape[1])
     columns = {"label": probas.columns.take(best), "confidence": values[np.arange(len(values)), best]}
     columns |= {} if n_answers is None else {"n_answers": n_answers}
-    columns |= {"tie": n_tied > 1} | {f"p_{name}": values[:, j] for j, name in enumerate(probas.columns)}
+    columns |= {"tie": n_tied > 1} | {f"p_{probas.columns[j]}": values[:, j] for j in shown}
     return pd.DataFrame(columns, probas.index, copy=False)
 
 
 def fitted_table(model: Estimator) -> pd.DataFrame:
-    return label_table(model.probas_, fit_of(model).n_answers)
+    return label_table(model.probas_, fit_of(model).n_answers, fit_of(model).scorer.scheme)
 
 
 def is_option(question: str, model: Estimator) -> bool:
@@ -47,9 +49,10 @@ def by_subject(models: Mapping[str, Estimator]) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for question, model in models.items():
         fit, places = fit_of(model), locate(tasks, fit_of(model).tasks)
-        codes = np.append(decide(fit.probas)[0], -1)[places]
+        best = fit.scorer.scheme.decide(fit.probas)[0]
+        codes = np.append(best, -1)[places]
         columns[question] = pd.Categorical.from_codes(codes, pd.Index(list(model.classes_)))
-        columns[f"{question}_confidence"] = np.append(fit.probas.max(axis=1), np.nan)[places]
+        columns[f"{question}_confidence"] = np.append(fit.probas[np.arange(len(best)), best], np.nan)[places]
         first["n_answers"] = np.maximum(first["n_answers"], np.append(fit.n_answers, 0)[places])
         if is_option(question, model):
             task, option = question.split(":", 1)
@@ -108,9 +111,11 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
         if number < 12:
             n_answers, n_workers = counted(int(fit.n_answers.sum()), "answer"), counted(len(fit.counts), "worker")
             say(f"{question or type(model).__name__}: {n_answers} to {counted(len(fit.tasks), 'task')} by {n_workers}")
-            totals = np.bincount(decide(fit.probas)[0], minlength=len(model.classes_))
-            shown = [f"{quoted(name)} {n:,}" for name, n in zip(model.classes_[:20], totals, strict=False)]
-            say(f"  classes: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
+            scheme = fit.scorer.scheme
+            totals = np.bincount(scheme.decide(fit.probas)[0], minlength=len(model.classes_))
+            shown = [f"{quoted(model.classes_[j])} {totals[j]:,}" for j in scheme.shown[:20]]
+            kind = "classes" if scheme.rank is None else "grades, lowest first"
+            say(f"  {kind}: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
             if len(abstentions := fit.scorer.scheme.labels[fit.scorer.scheme.label_class < 0]):
                 say(f"  abstentions: {listed(abstentions)}")
     if len(models) > 12:
@@ -156,7 +161,9 @@ def describe_scores(model: Estimator, answers: Any, truth: "pd.Series[Any]", gol
         return
     meaning = {name: getattr(model, name) for name in ("abstain", "label_classes", "repeats")}
     votes = MajorityVote(classes=list(model.classes_), **meaning).fit(answers).probas_
-    ours = evaluate(model.probas_.iloc[locate(votes.index, fit_of(model).tasks)], truth)
-    scores = pd.DataFrame({type(model).__name__: ours.scores, "majority vote": evaluate(votes, truth).scores})
+    order = getattr(model, "order", None)
+    ours = evaluate(model.probas_.iloc[locate(votes.index, fit_of(model).tasks)], truth, order=order)
+    theirs = {"majority vote" if order is None else "median vote": evaluate(votes, truth, order=order).scores}
+    scores = pd.DataFrame({type(model).__name__: ours.scores} | theirs)
     say(f"Scored on {counted(ours.n_tasks, 'task')}{' that are not gold' * (gold is not None)}:")
     say(scores.rename(index=lambda name: "  " + name.replace("_", " ")).to_string(float_format="{:.4f}".format))

@@ -18,11 +18,11 @@ def retire(
     """Take each task's answers in order, and stop as soon as one class is sure enough."""
     from crowdbayes._load import load_crowd_model
     from crowdbayes.cli import results
-    from crowdbayes.cli.inputs import read_inputs, task_prior_file
+    from crowdbayes.cli.inputs import kind_of, read_inputs, task_prior_file
     from crowdbayes.cli.subjects import with_rules
 
     saved, settings = with_rules(load_crowd_model(model), rules), policy.keywords()
-    data = read_inputs(answers, reading, workers=workers)
+    data = read_inputs(answers, reading, workers=workers, kind=kind_of(saved))
     fitted, prior = data.matching(saved), task_prior_file(task_prior, reading)
     table = cb.retire(fitted, data.for_model(fitted), workers=data.workers, task_prior=prior, **settings)
     say(results.describe_statuses(table))

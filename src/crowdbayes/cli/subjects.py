@@ -10,7 +10,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import Inputs
-from crowdbayes.cli.options import Fitting, Meaning, Reading, Rules, Whole
+from crowdbayes.cli.options import DRAWINGS, NUMBERS, Fitting, Meaning, Reading, Rules, Whole
 from crowdbayes.data.replies import UNNAMED
 from crowdbayes.evaluation.subjects import truth_marker
 from crowdbayes.io.export import Export
@@ -46,13 +46,17 @@ def survey_table(model: SubjectModel) -> pd.DataFrame:
 
 def for_answers(data: Inputs, fitting: Fitting, meaning: Meaning, whole: Whole) -> Any:
     """The model for a command that makes one decision for each task, whatever the questions."""
-    if not (data.several or whole.survey or (data.export.surveys and data.export.whole)):
+    if fitting.taken in (*NUMBERS, *DRAWINGS) or not (
+        data.several or whole.survey or (data.export.surveys and data.export.whole)
+    ):
         return with_rules(fitting.model(meaning), whole)
     return with_rules(new_model(fitting, meaning, whole), whole)
 
 
 def new_model(fitting: Fitting, meaning: Meaning, whole: Whole, **more: Any) -> SubjectModel:
     common: dict[str, Any] = {"nothing": whole.nothing or None, "repeats": meaning.repeats, "n_jobs": fitting.jobs}
+    if fitting.taken in (*NUMBERS, *DRAWINGS):
+        raise InputError(f"a survey or a workflow has choices, and not {fitting.taken}")
     if not whole.survey:
         return Workflow(fitting.model(meaning), **common, **more)
     if replace(meaning, repeats="first") != Meaning() or replace(fitting, jobs=None) != Fitting():

@@ -28,7 +28,10 @@ def suggest(
     from crowdbayes.retirement.policy import check_model
 
     chosen = inputs.saved_or_new(model, fitting, meaning)
-    data = inputs.read_inputs(answers, reading, gold=gold, workers=workers, by=fitting.attributes)
+    if model is None:
+        check_model(chosen)
+    kind = "classes" if model else fitting.taken
+    data = inputs.read_inputs(answers, reading, gold=gold, workers=workers, by=fitting.attributes, kind=kind)
     if model is None:
         chosen.fit(data.answers(), true_labels=data.gold, workers=data.workers)
     counts = cb.suggest(

@@ -53,18 +53,23 @@ def align_gold(truth: Any, tasks: pd.Index, what: str = "the gold", *, quiet: bo
     """quiet is for truth that is expected to cover more tasks than the answers do."""
     series = clean_truth(truth, what)
     places = locate(series.index, tasks)
-    unknown = series.index[places < 0]
-    if len(series) and len(unknown) == len(series):
+    check_known(series.index, places, tasks, what, quiet)
+    found, values = encode(series[places >= 0])
+    codes = np.full(len(tasks), -1, np.int32)
+    codes[places[places >= 0]] = found
+    return Gold(codes, values)
+
+
+def check_known(ids: pd.Index, places: Codes, tasks: pd.Index, what: str, quiet: bool) -> None:
+    """places holds where each of the ids is among the tasks."""
+    unknown = ids[places < 0].unique()
+    if len(ids) and (places < 0).all():
         raise InputError(
             f"no task of {what} ({listed(unknown, 3)}) is among the answers' tasks ({listed(tasks, 3)}); "
             "check that both use the same ids"
         )
     if len(unknown) and not quiet:
         warn(f"ignored {what} for {counted(len(unknown), 'task')} with no answers: {listed(unknown, 3)}")
-    found, values = encode(series[places >= 0])
-    codes = np.full(len(tasks), -1, np.int32)
-    codes[places[places >= 0]] = found
-    return Gold(codes, values)
 
 
 def held_out(gold: Codes, n_folds: int) -> Iterator[tuple[Codes, Codes]]:

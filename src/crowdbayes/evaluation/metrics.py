@@ -10,7 +10,8 @@ from crowdbayes._errors import InputError, listed, quoted, warn
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.priors import probabilities
-from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.data.scheme import graded
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
 from crowdbayes.kernels.sequential import decide
 
 BINS = 10
@@ -27,6 +28,7 @@ class Evaluation:
         brier: The squared error, summed over classes.
         calibration_error: The mean gap between confidence and accuracy, over ten equal-width bins of confidence.
         reliability: Those bins: n_tasks, confidence and accuracy.
+        mean_error: Among grades, by how many the label is off on average. Otherwise None.
     """
 
     n_tasks: int
@@ -36,6 +38,7 @@ class Evaluation:
     brier: float
     calibration_error: float
     reliability: pd.DataFrame
+    mean_error: float | None = None
 
     @property
     def scores(self) -> "pd.Series[float]":
@@ -45,8 +48,12 @@ class Evaluation:
         return f"Evaluation({self.n_tasks:,} tasks: {', '.join(f'{name} {x:.4f}' for name, x in self.scores.items())})"
 
 
-def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]") -> Evaluation:
-    """Scores probabilities (task × class) against true classes (by task)."""
+def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]", *, order: Any = None) -> Evaluation:
+    """Scores probabilities (task × class) against true classes (by task).
+
+    Args:
+        order: The classes from lowest to highest, if they are grades. A task's label is then its median grade.
+    """
     values = probabilities(probas, getattr(probas, "columns", pd.Index([])), "probas")
     gold = align_gold(truth, probas.index, "the truth", quiet=True)
     lookup = locate_label(gold.values, probas.columns)
@@ -59,7 +66,14 @@ def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]") -> Evaluation:
     known = gold.codes >= 0
     values, actual = values[known], lookup[gold.codes[known]]
     given = np.where(actual >= 0, values[np.arange(len(values)), actual], 0)
-    right, confidence = credit(values, actual), values.max(axis=1)
+    right, confidence, mean_error = credit(values, actual), values.max(axis=1), None
+    if order is not None:
+        scheme = graded(probas.columns, order)
+        assert scheme.rank is not None
+        support = scheme.support(values)
+        tied = normalised((support >= support.max(axis=1, keepdims=True) * (1 - 1e-9)).astype(float))
+        right, confidence = credit(support, actual), (tied * values).sum(axis=1)
+        mean_error = float((tied * np.abs(scheme.rank - scheme.rank[actual, None])).sum(axis=1)[actual >= 0].mean())
     scored = pd.DataFrame({"confidence": confidence, "accuracy": right})
     groups = scored.groupby(np.clip(np.ceil(confidence * BINS - 1e-9) - 1, 0, BINS - 1).astype(int))
     reliability = pd.concat([groups.size().rename("n_tasks"), groups.mean()], axis=1)
@@ -75,6 +89,7 @@ def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]") -> Evaluation:
         brier=float(((values**2).sum(axis=1) - 2 * given + 1).mean()),
         calibration_error=float(error),
         reliability=reliability,
+        mean_error=mean_error,
     )
 
 

@@ -17,20 +17,22 @@ from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
 from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Answers, Coded, Data, coded
-from crowdbayes.data.books import locate_label
+from crowdbayes.data.books import locate_label, words
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.replies import parsed
-from crowdbayes.data.scheme import Scheme, make_scheme
+from crowdbayes.data.scheme import Scheme, scheme_for
 from crowdbayes.evaluation.metrics import check_rare_classes
 from crowdbayes.evaluation.platform import Platform
+from crowdbayes.evaluation.rehearsed_measures import MeasureMarker, from_answers
 from crowdbayes.evaluation.subjects import Marker, reordered, truth_marker, vote_rules
 from crowdbayes.evaluation.votes import leads, settings_up_to
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.progress import track
-from crowdbayes.kernels.sequential import decide
 from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of, is_fitted
 from crowdbayes.models.consensus.estimator import Consensus
+from crowdbayes.models.kinds import assessor_of
+from crowdbayes.models.measures import Measure
 from crowdbayes.models.subjects.estimators import (
     SubjectModel,
     Workflow,
@@ -61,6 +63,8 @@ class Rehearsal:
         full_crowd: The same for majority vote over every answer.
         table: Those columns for each rule and setting: "campaign" (as it went; the setting is the answers paid for),
             "fixed" (a count) and "margin" (a lead in votes). The last two label by majority vote.
+            Grades add mean_error. Numbers and marks have it (of an image's count of objects) and no recalls, and
+            their rivals, "fixed" and full_crowd, are fits of the same model.
         summary: What the campaign itself said at the end, without seeing the truth.
         has_truth: If False, accuracy and recall are agreement with what the same rule says on every answer.
     """
@@ -84,7 +88,11 @@ class Rehearsal:
                 f"{spent} Of its labels, {ours['accuracy']:.1%} are those that all answers give (with no truth, this "
                 "is agreement, not accuracy)."
             )
-        return f"{spent} Its labels are {ours['accuracy']:.1%} right, and a vote of all answers {full['accuracy']:.1%}."
+        rival = "a vote of" if (self.table["rule"] == "margin").any() else "those from"
+        said = f"{spent} Its labels are {ours['accuracy']:.1%} right, and {rival} all answers {full['accuracy']:.1%}."
+        if "mean_error" in ours:
+            said += f" On average they are off by {ours['mean_error']:.4g} and {full['mean_error']:.4g}."
+        return said
 
 
 def rehearse(
@@ -94,7 +102,7 @@ def rehearse(
     budget: float | None = None,
     error: float | None = None,
     route: bool = False,
-    model: Estimator | SubjectModel | None = None,
+    model: Estimator | SubjectModel | Measure[Any] | None = None,
     min_answers: int | None = None,
     max_answers: int | None = None,
     true_labels: "pd.Series[Any] | None" = None,
@@ -111,13 +119,16 @@ def rehearse(
         budget, error, min_answers, true_labels: As in `Campaign.create`.
         route: Whether workers get their tasks from `Campaign.next`. Otherwise a random open task gets a random answer.
         model: `Consensus()` by default. Its settings are used, and never its fit. With a `Survey` or a
-            `Workflow`, a subject is right if all of its required questions are.
+            `Workflow`, a subject is right if all of its required questions are. A number is right within the tolerance,
+            and an image by the share of its objects, true or found, that are both.
         max_answers: By default the length that all but 5% of the project's tasks stay within, or a budget if higher.
     """
     aims: dict[str, Any] = {"budget": budget, "error": error, "min_answers": min_answers, "max_answers": max_answers}
     plan = _Plan(aims, route, whole("seed", seed, 0))
     if isinstance(model, SubjectModel):
         return _of_subjects(model, data, truth, true_labels, plan)
+    if isinstance(model, Measure):
+        return _of_measures(model, data, truth, true_labels, plan)
     return _of_classes(Consensus() if model is None else check_model(model), data, truth, true_labels, workers, plan)
 
 
@@ -172,9 +183,7 @@ def _of_classes(template: Estimator, data: Any, truth: Any, true_labels: Any, wo
     template = crowd_model(template) if is_fitted(template) else template
     answers = _checked(coded(data.answers if isinstance(data, Export) else data, template.repeats, template.n_jobs))
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
-    scheme = make_scheme(
-        answers.labels, gold and gold.values, template.classes, template.abstain, template.label_classes
-    )
+    scheme = scheme_for(template, answers.labels, gold and gold.values)
     classes = list(scheme.classes) if template.classes is None else template.classes
     template = clone(template, classes=classes, repeats="all" if template.repeats == "all" else "first")
     scored = np.ones(len(answers.tasks), bool) if gold is None else gold.codes < 0
@@ -186,14 +195,16 @@ def _of_classes(template: Estimator, data: Any, truth: Any, true_labels: Any, wo
     votes, probas = _vote_rules(run.platform, scheme), run.looks[max(run.looks)]["probas"]
     if actual is None:
         everything = clone(template).fit(Answers(answers), true_labels=true_labels, workers=workers)
-        targets = [np.where(scored, decide(end)[0], -2) for end in (fit_of(everything).probas, votes["all", 0][0])]
+        targets = [
+            np.where(scored, scheme.decide(end)[0], -2) for end in (fit_of(everything).probas, votes["all", 0][0])
+        ]
     else:
         targets = [actual, actual]
     rows = {("campaign", n): _score(own["probas"], n, targets[0], answers, scheme) for n, own in run.looks.items()}
     rows |= {key: _score(*own, targets[1], answers, scheme) for key, own in votes.items()}
-    columns = {"tie": decide(probas)[1] > 1} | {f"p_{name}": probas[:, j] for j, name in enumerate(scheme.classes)}
+    columns = {"tie": scheme.decide(probas)[1] > 1} | {f"p_{scheme.classes[j]}": probas[:, j] for j in scheme.shown}
     found = run.result(
-        run.status.assign(label=scheme.classes.take(decide(probas)[0]), **columns), rows, truth is not None
+        run.status.assign(label=scheme.classes.take(scheme.decide(probas)[0]), **columns), rows, truth is not None
     )
     if truth is not None:
         check_rare_classes(found.result, found.full_crowd, targets[0], scheme.classes, "allow more answers")
@@ -234,6 +245,22 @@ def _of_subjects(model: SubjectModel, data: Any, truth: Any, true_labels: Any, p
     if marker:
         marker.check_rare(found.result, found.full_crowd, "allow more answers, or give them a stricter threshold")
     return found
+
+
+def _of_measures(model: Measure[Any], data: Any, truth: Any, true_labels: Any, plan: _Plan) -> Rehearsal:
+    """Its rivals are the same model, fitted to the first so many answers of every task."""
+    template = clone(model, repeats="all" if model.repeats == "all" else "first")
+    blank = assessor_of(template)
+    answers = _checked(coded(blank.rows(data), model.repeats, model.n_jobs))
+    gold = {} if true_labels is None else blank.known(true_labels, "the gold")
+    marker = MeasureMarker(blank, answers, truth, gold)
+    by_code = {code: gold[task] for code, task in enumerate(words(answers.tasks)) if task in gold}
+    run = plan.run(template, answers, by_code or None)
+    rows = {("campaign", paid): marker(own["label"], paid) for paid, own in run.looks.items()}
+    step = np.argsort(run.platform.order) - answers.indptr[run.platform.task]
+    for n in settings_up_to(answers.sizes.max()):
+        rows["fixed", n] = marker(from_answers(blank, answers.select(step < n), gold)[1], int((step < n).sum()))
+    return run.result(run.status, rows | {("all", 0): marker(marker.everything, len(answers))}, truth is not None)
 
 
 def _checked(answers: Coded) -> Coded:
@@ -284,10 +311,14 @@ def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tup
 
 def _score(support: Reals, paid: int, actual: Codes, answers: Coded, scheme: Scheme) -> "pd.Series[float]":
     """A tie among k classes counts 1/k."""
+    support = scheme.support(support)
     top = support >= support.max(axis=1, keepdims=True) * (1 - 1e-9)
     credit = (top[np.arange(len(top)), np.maximum(actual, 0)] / top.sum(axis=1) * (actual >= 0))[actual > -2]
     sums, sizes = (np.bincount(actual[actual > -2] + 1, values, top.shape[1] + 1)[1:] for values in (credit, None))
     figures = {"answers_used": paid / len(answers.tasks), "share": paid / len(answers), "accuracy": credit.mean()}
+    if scheme.rank is not None:
+        gaps = np.abs(scheme.rank - scheme.rank[np.maximum(actual, 0), None])
+        figures["mean_error"] = ((top * gaps).sum(axis=1) / top.sum(axis=1))[actual >= 0].mean()
     return pd.Series(
         figures | {f"recall_{name}": sums[j] / (sizes[j] or np.nan) for j, name in enumerate(scheme.classes)}
     )

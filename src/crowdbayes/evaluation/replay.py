@@ -13,7 +13,7 @@ from crowdbayes._errors import InputError, counted, one_of, real, warn, whole
 from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
-from crowdbayes.data.scheme import Scheme, make_scheme
+from crowdbayes.data.scheme import Scheme, scheme_for
 from crowdbayes.evaluation.metrics import check_rare_classes
 from crowdbayes.evaluation.subjects import Marker, reordered, truth_marker, vote_rules
 from crowdbayes.evaluation.votes import settings_up_to
@@ -229,7 +229,7 @@ def _fit(template: Estimator, answers: Coded, in_pilot: Flags, true_labels: Any,
         if len(gold) < min((codes >= 0).sum(), in_pilot.sum()):
             warn(f"the earliest tasks hold only {len(gold):,} of the {(codes >= 0).sum():,} gold tasks; raise pilot")
     values = None if gold is None else pd.Index(gold.unique())
-    scheme = make_scheme(answers.labels, values, template.classes, template.abstain, template.label_classes)
+    scheme = scheme_for(template, answers.labels, values)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no answer has the abstain label")
         return with_classes(template, scheme.classes).fit(Answers(part), true_labels=gold, workers=workers)

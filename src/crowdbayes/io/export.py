@@ -40,6 +40,7 @@ class Export:
     surveys: list[str] = field(default_factory=list)  # the questions that the platform calls so
     shortcuts: dict[str, str] = field(default_factory=dict)  # tick boxes, and the question that each stands in for
     branches: Branches | None = None
+    sizes: pd.DataFrame | None = None  # of the images that have marks: width and height by task
     aliases: Callable[[], Mapping[str, str]] = dict  # workers by the ids under which their answers come live
 
     @property
@@ -66,7 +67,9 @@ class Export:
 
     def frames(self) -> Iterator[pd.DataFrame]:
         if not self.parts:
-            raise InputError(f"{self.account.source} holds drawn marks and no choices; use convert or heatmap")
+            raise InputError(
+                f"{self.account.source} holds drawn marks and no choices; use the command marks, or heatmap"
+            )
         for code, part in enumerate(self.parts.values()):
             frame = part()
             if len(self.parts) > 1:
@@ -138,3 +141,15 @@ def agreed(gold: "pd.Series[Any]", account: Account) -> "pd.Series[Any]":
     if disputed.any():
         account.notes.append(f"no gold for {counted(distinct.index[disputed].nunique(), 'task')} where experts differ")
     return pd.Series(distinct[~disputed], name="truth")
+
+
+def of_questions(marks: pd.DataFrame, options: Options, account: Account) -> pd.DataFrame:
+    """The marks for the questions that the user asked for. One for another question still shows a view."""
+    if "question" not in marks or not options.question:
+        return marks
+    named = marks["question"]
+    other = named.notna() & ~named.isin(chosen_questions(list(named.dropna().unique()), options))
+    if other.any():
+        account.notes.append(f"left out {counted(int(other.sum()), 'mark')} for other questions")
+    emptied = marks.columns.intersection(["x", "y", "width", "height", "label", "question"])
+    return marks.assign(**{str(name): marks[name].mask(other) for name in emptied})

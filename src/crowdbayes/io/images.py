@@ -1,12 +1,14 @@
 """Images in folders, named by task or tile."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from crowdbayes._errors import InputError, optional
+from crowdbayes._errors import InputError, optional, warn
+from crowdbayes.data.books import words
 from crowdbayes.io.atomic import PathLike
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
@@ -35,3 +37,17 @@ def open_image(file: Path) -> Any:
             return image.convert("L" if image.mode in ("1", "L", "LA", "F") else "RGB")
     except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError) as error:
         raise InputError(f"{file} cannot be read as an image ({error}); replace or remove it") from error
+
+
+def image_of(task: str, files: Mapping[str, Path]) -> Path | None:
+    """A task is named as its file is, with or without the ending."""
+    return files.get(task) or files.get(Path(task).stem)
+
+
+def described_images(folder: PathLike, tasks: pd.Index) -> pd.DataFrame:
+    """By task: file_name, width and height, for those that the folder has."""
+    files = files_by_name(folder, IMAGE_SUFFIXES)
+    found = {task: (file.name, *open_image(file).size) for task in words(tasks) if (file := image_of(task, files))}
+    if len(found) < len(tasks):
+        warn(f"{folder} has images for {len(found):,} of the {len(tasks):,} tasks; name each file by its task")
+    return pd.DataFrame(list(found.values()), list(found), ["file_name", "width", "height"])

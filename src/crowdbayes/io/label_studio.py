@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
-from crowdbayes.data.books import text
+from crowdbayes.data.books import fold, text
 from crowdbayes.data.replies import NO, YES
 from crowdbayes.io.account import Account
-from crowdbayes.io.export import Export, agreed, chosen_questions, export_of, spellings
+from crowdbayes.io.export import Export, agreed, chosen_questions, export_of, of_questions, spellings
 from crowdbayes.io.options import Options
 
 MARK_COLUMNS = ["tile", "worker", "x", "y", "label", "width", "height", "question"]
-SHAPES = ("rectanglelabels", "keypointlabels", "ellipselabels")
+SHAPES = ("rectangle", "keypoint", "ellipse")  # each also with "labels" after it
 
 
 def is_label_studio(records: list[Any]) -> bool:
@@ -46,10 +46,14 @@ def read_label_studio(records: list[Any], options: Options, account: Account) ->
         account.notes.append(f"left out {counted(others.total(), 'result')} of the types {listed(others)}")
     table = pd.DataFrame(marks, columns=MARK_COLUMNS)
     drawn_marks = table if table["label"].notna().any() and (options.marks or not rows) else None
-    if not rows:
+    sizes = pd.DataFrame([mark["size"] for mark in marks if "size" in mark], columns=["task", "width", "height"])
+    sizes = sizes.drop_duplicates("task").set_index("task")
+    drawings = {fold(name) for name in table["question"].dropna()}
+    if not rows or (options.marks and options.question and drawings >= set(map(fold, options.question))):
         if drawn_marks is None:
             raise InputError("no annotation holds a choice or a mark")
-        return Export(account, {}, marks=drawn_marks)
+        tasks = _fields(records, list(options.keep)) if options.keep else None
+        return Export(account, {}, tasks=tasks, marks=of_questions(drawn_marks, options, account), sizes=sizes)
     answers = pd.concat(list(_questions(pd.DataFrame(rows), options, account)))
     answers = answers[answers["question"].isin(chosen_questions(list(answers["question"].unique()), options))]
     gold = None
@@ -66,7 +70,7 @@ def read_label_studio(records: list[Any], options: Options, account: Account) ->
     answers = answers.assign(time=times)[["task", "worker", "label", "time", "answer_id", "question"]]
     answers = answers if times.notna().all() else answers.drop(columns="time")
     tasks = _fields(records, list(options.keep)) if options.keep else None
-    return export_of(answers, options, account, gold=gold, tasks=tasks, marks=drawn_marks)
+    return export_of(answers, options, account, gold=gold, tasks=tasks, marks=drawn_marks, sizes=sizes)
 
 
 def _annotation(record: Any, annotation: Any) -> tuple[dict[str, Any], dict[str, list[str]], list[Any], list[str]]:
@@ -80,18 +84,25 @@ def _annotation(record: Any, annotation: Any) -> tuple[dict[str, Any], dict[str,
         "cancelled": annotation.get("was_cancelled"),
     }
     choices, drawn, unread = {}, [], []
-    for result in annotation["result"] or []:
+    results = annotation["result"] or []
+    # A shape that is drawn with one control gets its label from another, in a result with the same id.
+    labels = {
+        one.get("id"): one["value"]["labels"] for one in results if one["type"] == "labels" and "x" in one["value"]
+    }
+    for result in results:
         value = result.get("value", {})
         if result["type"] == "choices" and "x" not in value:  # with a position, the choice is about one region
             if value["choices"]:
                 choices[result["from_name"]] = [text(choice).strip() for choice in value["choices"]]
-        elif result["type"] in SHAPES:  # positions are per cent of the image
+        elif (shape := result["type"].removesuffix("labels")) in SHAPES:  # positions are per cent of the image
             across, down = result["original_width"] / 100, result["original_height"] / 100
-            mark = {"x": value["x"] * across, "y": value["y"] * down, "label": "|".join(value[result["type"]])}
-            if result["type"] == "rectanglelabels":
+            named = value.get(shape + "labels") or labels.get(result.get("id"), ())
+            mark = {"x": value["x"] * across, "y": value["y"] * down, "label": "|".join(named) or shape}
+            mark["size"] = common["task"], result["original_width"], result["original_height"]
+            if shape == "rectangle":
                 mark |= {"width": value["width"] * across, "height": value["height"] * down}
             drawn.append({"tile": common["task"], "worker": common["worker"], "question": result["from_name"], **mark})
-        else:
+        elif not (result["type"] == "labels" and "x" in value):
             unread.append(result["type"])
     return common, choices, drawn, unread
 

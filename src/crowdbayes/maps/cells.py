@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from crowdbayes._errors import InputError, counted, listed
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.data.books import encode, fold, locate, locate_label, text
-from crowdbayes.io.numbers import numbers
+from crowdbayes.data.numerals import numbers
 from crowdbayes.kernels.runner import spans, thread_count
 from crowdbayes.maps.grid import Grid, ranges
 

@@ -7,17 +7,12 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data.books import encode
+from crowdbayes.data.numerals import numbers
 from crowdbayes.io import columns
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.io.endings import suffix
-from crowdbayes.io.export import merged_labels
-from crowdbayes.io.numbers import numbers
-from crowdbayes.io.options import make_options
-from crowdbayes.io.plain import with_ids
-from crowdbayes.io.readers import read_export, read_keyed
-from crowdbayes.io.table import open_table, reading
+from crowdbayes.io.marks import read_drawings
+from crowdbayes.io.readers import read_keyed
 from crowdbayes.io.zooniverse.reader import BOUNDS
-from crowdbayes.io.zooniverse.scan import is_zooniverse
 
 _TILE = "task " + columns.TASKS["task"]
 MARKS: columns.Roles = {
@@ -40,25 +35,8 @@ def read_marks(path: PathLike, **options: Any) -> pd.DataFrame:
     The columns are tile, worker, x, y and label, and width and height for boxes. A row with no position says that the
     worker viewed the tile. attrs["tiles"] has the sizes and bounds that a Zooniverse export gives, for `heatmap`.
     """
-    settings = make_options(options)
-    if suffix(path) != ".json":
-        with reading(path, settings) as account:
-            table = open_table(path, MARKS, settings, account)
-            if not is_zooniverse(table.header):
-                places = columns.assign(table.header, MARKS, settings.columns)
-                columns.require(table.header, places, "tile", "worker", "x", "y", "label")
-                marks = table.frame(list(places.values())).set_axis(list(places), axis=1)
-                for role in ("tile", "worker"):
-                    marks = marks.loc[with_ids(marks[[role]], [role], table, settings).index]
-                marks = marks.assign(label=merged_labels(marks["label"], settings, account))
-                marks = marks.assign(
-                    **{name: numbers(marks[name], "row") for name in ("x", "y", "width", "height") if name in marks}
-                )
-                marks.attrs["account"] = account
-                return marks.reset_index(drop=True)
-    export = read_export(path, **options | {"marks": True})
-    if export.marks is None:
-        raise InputError(f"{path} holds no drawn marks")
+    export = read_drawings(path, MARKS, ("tile", "worker", "label"), options)
+    assert export.marks is not None
     export.marks.attrs.update(account=export.account, tiles=_Tiles(export.tasks))
     return export.marks
 

@@ -12,7 +12,6 @@ from crowdbayes._errors import InputError, counted, listed, real
 from crowdbayes.data.answers import Answers
 from crowdbayes.data.books import as_list
 from crowdbayes.io.atomic import PathLike, make_folder
-from crowdbayes.kernels.sequential import decide
 from crowdbayes.maps import outputs
 from crowdbayes.maps.cells import UNCLASSIFIABLE, UNMARKED, cell_answers
 from crowdbayes.maps.grid import Grid, grid_over
@@ -124,7 +123,7 @@ def heatmap(
     undamaged = int(scheme.class_codes(pd.Index([UNMARKED]), "the model")[0])
     (lon, lat), names = grid.corner(column + 0.5, row + 0.5), pd.Index(list(scheme.classes))
     columns = {"row": row, "column": column, "lon": lon, "lat": lat, "n_answers": n_votes[tasks]}
-    columns |= {"label": pd.Categorical.from_codes(decide(probas)[0], names), "damage": 1 - probas[:, undamaged]}
+    columns |= {"label": pd.Categorical.from_codes(scheme.decide(probas)[0], names), "damage": 1 - probas[:, undamaged]}
     columns |= {f"p_{name}": probas[:, j] for j, name in enumerate(names)}
     counts["unknown cells"] = len(cells) - len(tasks)
     table = pd.DataFrame(columns, tasks.rename("cell"), copy=False)

@@ -12,12 +12,11 @@ import pandas as pd
 from crowdbayes._errors import InputError, listed
 from crowdbayes.data.answers import Coded, Data
 from crowdbayes.data.books import locate
-from crowdbayes.data.scheme import Scheme
+from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.runner import helpers
-from crowdbayes.kernels.sequential import decide
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.problem import Problem, pose
 from crowdbayes.models.scorer import Newcomers, Scorer
@@ -108,8 +107,8 @@ class Estimator(Settings, ABC):
         return frame
 
     def predict(self, data: Data, **kwargs: Any) -> "pd.Series[Any]":
-        """Takes the arguments of predict_proba, and returns the most probable class of each task."""
-        return top_labels(self.predict_proba(data, **kwargs))
+        """Takes the arguments of predict_proba, and returns the label of each task."""
+        return top_labels(self.predict_proba(data, **kwargs), self._fit.scorer.scheme)
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""
@@ -126,13 +125,13 @@ class Estimator(Settings, ABC):
 
     @property
     def labels_(self) -> "pd.Series[Any]":
-        """Each task's most probable class. A tie goes to the first class in sorted order."""
-        return top_labels(self._frame(self._fit.probas, self._fit.tasks))
+        """Each task's most probable class, or its median grade. A tie goes to the first class in sorted order."""
+        return top_labels(self._frame(self._fit.probas, self._fit.tasks), self._fit.scorer.scheme)
 
     @property
     def ties_(self) -> "pd.Series[bool]":
         """Whether a task's label was a tie."""
-        return pd.Series(decide(self._fit.probas)[1] > 1, index=self._fit.tasks, name="tie")
+        return pd.Series(self._fit.scorer.scheme.decide(self._fit.probas)[1] > 1, index=self._fit.tasks, name="tie")
 
     @property
     def dropped_(self) -> dict[str, int]:
@@ -198,8 +197,8 @@ class IterativeEstimator(Estimator):
         return self._fit.converged
 
 
-def top_labels(probas: pd.DataFrame) -> "pd.Series[Any]":
-    best = decide(probas.to_numpy())[0]
+def top_labels(probas: pd.DataFrame, scheme: Scheme) -> "pd.Series[Any]":
+    best = scheme.decide(probas.to_numpy())[0]
     return pd.Series(probas.columns.take(best), index=probas.index, name="agg_label")
 
 
@@ -208,7 +207,7 @@ def fit_of(model: Estimator) -> Fit:
 
 
 def scorer_of(model: Estimator) -> Scorer:
-    return replace(fit_of(model).scorer, repeats=model.repeats, declared=model.classes, n_jobs=model.n_jobs)
+    return replace(fit_of(model).scorer, repeats=model.repeats, declared=declared(model), n_jobs=model.n_jobs)
 
 
 def crowd_model(model: Estimator) -> Estimator:
@@ -222,7 +221,7 @@ def clone(model: Described, **params: Any) -> Described:
 
 def with_classes(model: Model, classes: pd.Index) -> Model:
     """A clone for data that may lack one of the classes."""
-    return clone(model, classes=list(classes) if model.classes is None else model.classes)
+    return clone(model, classes=list(classes) if declared(model) is None else declared(model))
 
 
 def refitted(model: Model, answers: Coded, gold: "pd.Series[Any]", attributes: Any) -> Model:

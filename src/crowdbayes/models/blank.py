@@ -6,7 +6,7 @@ import pandas as pd
 from crowdbayes._errors import InputError
 from crowdbayes.data import priors
 from crowdbayes.data.books import as_list, book_of, locate_label
-from crowdbayes.data.scheme import make_scheme
+from crowdbayes.data.scheme import declared, scheme_for
 from crowdbayes.models.base import Estimator
 from crowdbayes.models.consensus.calibration import BASE, FLATTERY, SLOPE, Calibration
 from crowdbayes.models.consensus.dependence import USUAL
@@ -18,7 +18,7 @@ USUAL_DISCOUNT = Calibration(BASE + SLOPE * USUAL, 1 - FLATTERY, 0.0, np.zeros(0
 
 def blank_scorer(settings: Estimator) -> Scorer:
     """Every worker has the usual skill, and they err together as much as usual. The settings must name the classes."""
-    classes = as_list(settings.classes)
+    classes = as_list(declared(settings))
     if len(classes) < 2:
         raise InputError(
             "a model that is not fitted must name two or more classes, "
@@ -26,10 +26,10 @@ def blank_scorer(settings: Estimator) -> Scorer:
         )
     labels = [*(settings.label_classes or {}), *as_list(settings.abstain)]
     labels += [name for name, at in zip(classes, locate_label(classes, labels), strict=True) if at < 0]
-    scheme = make_scheme(book_of(labels), None, classes, settings.abstain, settings.label_classes)
-    fixed, n = priors.class_prior(settings.class_prior, scheme.classes, settings.classes), len(scheme.classes)
+    scheme = scheme_for(settings, book_of(labels))
+    fixed, n = priors.class_prior(settings.class_prior, scheme.classes, declared(settings)), len(scheme.classes)
     log_prior = np.log(np.full(n, 1 / n) if fixed is None else fixed)
-    table = usual_skill(n) * scheme.pointing[None]
+    table = usual_skill(n) * scheme.nearness()[None]
     return Scorer(
         scheme,
         pd.Index([]),
@@ -38,5 +38,5 @@ def blank_scorer(settings: Estimator) -> Scorer:
         log_prior,
         USUAL_DISCOUNT,
         repeats=settings.repeats,
-        declared=settings.classes,
+        declared=declared(settings),
     )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Codes, Reals
-from crowdbayes.models.scorer import Newcomers, Scorer
+from crowdbayes.models.scorer import Newcomers, Scorer, given
 
 
 class Fit(NamedTuple):
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
     def content(self) -> dict[str, Any]:
         parts = self._asdict()
         scorer = parts.pop("scorer")
-        return parts | {"scheme": vars(scorer.scheme), "workers": scorer.workers, "tables": scorer.tables()}
+        return parts | {"scheme": given(scorer.scheme), "workers": scorer.workers, "tables": scorer.tables()}
 
     @classmethod
     def from_content(cls, content: dict[str, Any], kind: type[Scorer], newcomers: type[Newcomers]) -> "Fit":
@@ -44,6 +44,7 @@ class Fit(NamedTuple):
             or np.shape(scorer.log_prior) != (n_classes,)
             or scorer.source.shape != (len(scorer.workers),)
             or (scorer.worth is not None and len(scorer.worth) > len(scorer.table))
+            or (scorer.scheme.rank is not None and sorted(scorer.scheme.rank) != list(range(n_classes)))
             or fit.probas.shape != (len(fit.tasks), n_classes)
         ):
             raise ValueError("its arrays do not fit together")

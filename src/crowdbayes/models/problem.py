@@ -13,7 +13,7 @@ from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.attributes import training_attributes
 from crowdbayes.data.books import as_list, locate, words
 from crowdbayes.data.gold import align_gold
-from crowdbayes.data.scheme import Scheme, make_scheme
+from crowdbayes.data.scheme import Scheme, declared, scheme_for
 from crowdbayes.kernels.arrays import Codes, Reals, normalised
 from crowdbayes.kernels.runner import thread_count
 from crowdbayes.kernels.segments import recode, sum_rows
@@ -188,13 +188,12 @@ def pose(
         answers = answers.with_tasks(task_prior.index)
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
     gold = gold if gold and len(gold.values) else None
-    meaning = settings.classes, settings.abstain, settings.label_classes
-    scheme = make_scheme(answers.labels if labels is None else labels, gold.values if gold else None, *meaning)
+    scheme = scheme_for(settings, answers.labels if labels is None else labels, gold.values if gold else None)
     problem = Problem(
         answers,
         scheme,
         gold.classes(scheme) if gold else None,
-        priors.class_prior(settings.class_prior, scheme.classes, settings.classes),
+        priors.class_prior(settings.class_prior, scheme.classes, declared(settings)),
         training_attributes(workers, as_list(getattr(settings, "by", None)), answers.workers),
         settings.n_jobs,
     )

@@ -59,12 +59,13 @@ class Scorer:
         """As they are stored and hashed."""
         arrays = {name: getattr(self, name) for name in ("table", "source", "log_prior", "power")}
         more = {name: getattr(self, name) for name in ("worth", "lead") if getattr(self, name) is not None}
-        return arrays | {"newcomers": vars(self.newcomers)} | more
+        return arrays | {"newcomers": given(self.newcomers)} | more
 
     def fingerprint(self) -> str:
         """The same for two scorers exactly when they make the same decisions, whatever the dtypes of their ids."""
         names = [texts(book).to_pylist() for book in (self.scheme.classes, self.scheme.labels, self.workers)]
-        return archive.fingerprint([names, self.scheme.label_class, self.tables(), self.repeats])
+        ranks = [] if self.scheme.rank is None else [self.scheme.rank]
+        return archive.fingerprint([names, self.scheme.label_class, self.tables(), self.repeats, *ranks])
 
     def rows(self, ids: pd.Index, attributes: Any = None) -> tuple[Reals, Codes, dict[str, int]]:
         """A table, and the matrix in it that judges each worker: their own, else their group's, else the pooled one."""
@@ -122,6 +123,11 @@ class Scorer:
         """Of a vote from each source."""
         own = np.zeros(0) if self.worth is None else self.worth
         return np.append(own, np.ones(len(self.table) - len(own)))
+
+
+def given(value: object) -> dict[str, Any]:
+    """The fields that are not None, so that one which few models have changes no other's fingerprint."""
+    return {name: own for name, own in vars(value).items() if own is not None}
 
 
 def _entropy(rows: Reals) -> Reals:

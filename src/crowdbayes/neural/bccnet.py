@@ -158,7 +158,7 @@ class BCCNet(IterativeEstimator):
 
     def predict(self, data: Data | None = None, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of predict_proba, and returns the most probable class of each task."""
-        return top_labels(self.predict_proba(data, **kwargs))
+        return top_labels(self.predict_proba(data, **kwargs), self._fit.scorer.scheme)
 
     def scan(self, recording: PathLike, *, hop: float | None = None) -> pd.DataFrame:
         """Class probabilities along a long recording, indexed by each window's start and end in seconds.

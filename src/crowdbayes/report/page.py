@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes import __version__
-from crowdbayes._errors import about, optional, quoted
+from crowdbayes._errors import InputError, about, optional, quoted
 from crowdbayes.data.answers import Answers, Data, coded
 from crowdbayes.data.books import fold, text
 from crowdbayes.io.atomic import PathLike, check_destination, replacing
@@ -15,8 +15,11 @@ from crowdbayes.io.export import Export
 from crowdbayes.kernels.progress import track
 from crowdbayes.models.base import Estimator, clone, crowd_model
 from crowdbayes.models.consensus.estimator import Consensus
+from crowdbayes.models.marks.estimator import MarkConsensus
+from crowdbayes.models.measures import Measure
 from crowdbayes.models.per_question import by_question, of_question
 from crowdbayes.models.subjects.estimators import Survey, rows_of
+from crowdbayes.report.measures import mark_section, number_section
 from crowdbayes.report.sections import Question, details, overview
 from crowdbayes.report.survey import survey_section
 from crowdbayes.retirement.policy import check_model
@@ -28,7 +31,7 @@ def write_report(
     data: Data | Export,
     path: PathLike,
     *,
-    model: Estimator | Survey | None = None,
+    model: Estimator | Survey | Measure[Any] | None = None,
     true_labels: "pd.Series[Any] | None" = None,
     truth: "pd.Series[Any] | None" = None,
     workers: pd.DataFrame | None = None,
@@ -37,7 +40,8 @@ def write_report(
 ) -> None:
     """Fits a copy of a model, `Consensus()` by default, and writes a page that needs no other file and runs no script.
 
-    An export's survey is shown as one thing, and so are any answers if the model is a `Survey`.
+    An export's survey is shown as one thing, and so are any answers if the model is a `Survey`. Numbers need a
+    `NumberConsensus`, and marks a `MarkConsensus`, whose truth is a table of objects.
     The page names workers and shows how accurate they are, so share it as you would the answers.
 
     Args:
@@ -53,26 +57,51 @@ def write_report(
 
 def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: Any, tasks: Any, title: str) -> str:
     jinja2 = optional("jinja2", "plot")
-    template = Consensus() if model is None or isinstance(model, Survey) else crowd_model(check_model(model))
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")
     sections: list[dict[str, Any]] = []
     with track("Questions in the report", None) as advance:
-        surveys = _surveys(data, model)
-        for name, own in surveys.items():
-            known = _of_survey(true_labels, name), _of_survey(truth, name)
-            sections.append(survey_section(name, rows_of(own, data), own, *known, tasks))
-            advance(1)
-        for question in (
-            () if isinstance(model, Survey) else _questions(data, template, true_labels, truth, workers, tasks, surveys)
+        measured = isinstance(model, Measure)
+        for section in (
+            _measures(data, model, true_labels, truth)
+            if measured
+            else _choices(data, model, true_labels, truth, workers, tasks)
         ):
-            sections.append(overview(question) | (details(question) if len(sections) < MOST_DETAILED else {}))
+            sections.append(section)
             advance(1)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format)
+    pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format, figure=_figure)
     page = pages.get_template("page.html")
     return str(page.render(title=title, account=account, sections=sections, version=__version__))
+
+
+def _figure(value: float) -> str:
+    return "" if pd.isna(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def _measures(data: Any, model: Any, gold: Any, truth: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(model, MarkConsensus):
+        if gold is not None:
+            raise InputError("a model of marks takes no gold; known objects go in as truth")
+        yield mark_section(data, model, truth)
+    elif len(getattr(data, "questions", ())) > 1 or "question" in getattr(data, "columns", ()):
+        for name, rows in by_question(data):
+            with about(f"question {quoted(name)}"):
+                known = of_question(gold, name, "the gold"), of_question(truth, name, "the truth")
+                yield number_section(str(name), rows, model, *known)
+    else:
+        yield number_section("", data.answers if isinstance(data, Export) else data, model, gold, truth)
+
+
+def _choices(data: Any, model: Any, gold: Any, truth: Any, workers: Any, tasks: Any) -> Iterator[dict[str, Any]]:
+    template = Consensus() if model is None or isinstance(model, Survey) else crowd_model(check_model(model))
+    surveys = _surveys(data, model)
+    for name, own in surveys.items():
+        yield survey_section(name, rows_of(own, data), own, _of_survey(gold, name), _of_survey(truth, name), tasks)
+    if not isinstance(model, Survey):
+        for at, question in enumerate(_questions(data, template, gold, truth, workers, tasks, surveys), len(surveys)):
+            yield overview(question) | (details(question) if at < MOST_DETAILED else {})
 
 
 def _surveys(data: Any, model: Any) -> dict[str, Survey]:

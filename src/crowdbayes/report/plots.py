@@ -71,7 +71,10 @@ def _rehearsal(rehearsal: Rehearsal) -> Figure:
     measure = "Accuracy" if rehearsal.has_truth else "Agreement with the labels from all answers"
     panels = [("accuracy", measure), ("recall", "Recall, as a mean over the choices")]
     counts = rehearsal.labels.filter(regex="^p_").sum().rename(lambda name: f"recall_{name[2:]}")
-    if "tie" in rehearsal.labels:
+    voted = (table["rule"] == "margin").any()
+    if "mean_error" in table:
+        panels[1] = "mean_error", "Mean error" + " in the count of objects" * ("objects" in rehearsal.labels)
+    elif "tie" in rehearsal.labels:
         rarest = str(counts[full[counts.index].notna()].idxmin())
         panels[1] = rarest, f"Recall of the rarest class, {short(rarest[7:], 20)}"
     else:  # whole subjects, whose rarest choice may be in only one
@@ -89,11 +92,14 @@ def _rehearsal(rehearsal: Rehearsal) -> Figure:
             axes.plot(course["answers_used"], course[column], ":", color=COLOURS[0], label="on its way there")
             for rule, colour in zip(("margin", "fixed"), COLOURS[1:], strict=False):
                 rows = table[table["rule"] == rule]
-                axes.plot(rows["answers_used"], rows[column], ".-", color=colour, label=RULES[rule])
+                if len(rows):
+                    axes.plot(rows["answers_used"], rows[column], ".-", color=colour, label=RULES[rule])
             if rehearsal.has_truth:
-                axes.axhline(full[column], color=GREY, linestyle="--", linewidth=1, label="majority of all answers")
+                name = "majority of " * bool(voted) + "all answers"
+                axes.axhline(full[column], color=GREY, linestyle="--", linewidth=1, label=name)
             axes.set(title=title, xlabel="answers paid for, per task")
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            if column != "mean_error":
+                axes.yaxis.set_major_formatter(PercentFormatter(1))
         picture.legend(*picture.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return picture
 

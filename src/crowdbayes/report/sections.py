@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crowdbayes._errors import CrowdWarning, InputError
-from crowdbayes.data.answers import Coded
+from crowdbayes.data.answers import Answers, Coded
 from crowdbayes.data.attributes import MISSING, align_attributes
 from crowdbayes.data.books import as_list, locate
 from crowdbayes.data.gold import align_gold, held_out
@@ -20,12 +20,14 @@ from crowdbayes.evaluation.rehearsal import rehearse
 from crowdbayes.kernels.arrays import normalised
 from crowdbayes.models.base import Estimator, clone, fit_of, with_classes
 from crowdbayes.models.majority import MajorityVote
+from crowdbayes.models.measures import Measure
 from crowdbayes.report.plots import plot
 from crowdbayes.report.style import COLOURS, figure
 
 MOST_ROWS, MOST_MATRICES, MOST_CLASSES, MOST_GROUPS = 25, 8, 12, 12
 MOST_REHEARSED = 50_000  # answers; a larger project is rehearsed on a sample of its tasks
 LEAST_GOLD, FOLDS = 10, 3
+TOO_FEW = "There are too few tasks, classes or answers per task to estimate a saving."
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def overview(question: Question) -> dict[str, Any]:
         "expected": probas.sum().to_numpy(),
         "sure": np.bincount(codes[confidence > 0.95], minlength=len(model.classes_)),
     }
-    classes = pd.DataFrame(totals).sort_values("n", ascending=False, kind="stable")
+    scheme, classes = fit_of(model).scorer.scheme, pd.DataFrame(totals)
+    graded = scheme.rank is not None
+    classes = classes.iloc[scheme.shown] if graded else classes.sort_values("n", ascending=False, kind="stable")
     return {
         "name": question.name,
         "model": repr(clone(model, n_jobs=None)),
@@ -60,6 +64,8 @@ def overview(question: Question) -> dict[str, Any]:
         "diagnoses": getattr(model, "diagnoses_", ()),
         "sure": float((confidence > 0.95).mean()),
         "n_classes": len(classes),
+        "graded": graded,
+        "most": int(classes["n"].max()),
         "classes": classes.head(2 * MOST_ROWS).to_dict("records"),
         "uncertain": _uncertain(question, probas, confidence.to_numpy()),
     }
@@ -120,6 +126,9 @@ def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
     scheme, confusion = fit.scorer.scheme, model.errors_.to_numpy().reshape(fit.counts.shape)
     classes = np.sort(np.argsort(-model.priors_.to_numpy(), kind="stable")[:MOST_CLASSES])
     labels = np.flatnonzero(np.isin(scheme.label_class, [*classes, -1]))[: 2 * MOST_CLASSES]
+    if scheme.rank is not None:
+        classes = classes[np.argsort(scheme.rank[classes])]
+        labels = labels[np.argsort(np.append(scheme.rank, len(scheme.rank))[scheme.label_class[labels]], kind="stable")]
     half = MOST_MATRICES // 2
     shown = pd.concat([table.nlargest(half, "n_answers"), table.nsmallest(half, "accuracy_high")])
     matrices = {"The whole crowd": normalised(fit.counts.sum(axis=0), axis=0)}
@@ -197,20 +206,28 @@ def _calibration(question: Question) -> dict[str, Any] | None:
         probas = pd.concat(parts)
     assert truth is not None
     votes = MajorityVote(classes=list(model.classes_), abstain=model.abstain, label_classes=model.label_classes)
-    ours, theirs = evaluate(probas, truth), evaluate(votes.fit(answers).probas_.loc[probas.index], truth)
+    sides = probas, votes.fit(answers).probas_.loc[probas.index]
+    ours, theirs = (evaluate(side, truth, order=getattr(model, "order", None)) for side in sides)
     return {"ours": ours, "majority": theirs, "cross_fitted": cross_fitted, "picture": embedded(plot(ours))}
 
 
 def _saving(question: Question) -> dict[str, Any]:
-    answers, gold, truth = question.answers, question.gold, question.truth
-    if len(answers) < 1.5 * len(answers.tasks) or len(answers.tasks) < 20 or len(question.model.classes_) < 2:
-        return {"sentence": "There are too few tasks, classes or answers per task to estimate a saving."}
-    model, n_tasks = question.model, len(answers.tasks)
-    if (chance := MOST_REHEARSED / len(answers)) < 1:
+    if len(question.model.classes_) < 2:
+        return {"sentence": TOO_FEW}
+    model, share = with_classes(question.model, question.model.classes_), MOST_REHEARSED / len(question.answers)
+    return rehearsed(question.answers, model, question.gold, question.truth, question.workers, share)
+
+
+def rehearsed(answers: Coded, model: Any, gold: Any, truth: Any, workers: Any, chance: float) -> dict[str, Any]:
+    """What a campaign would save on the tasks, each of which takes part by this chance."""
+    n_tasks = len(answers.tasks)
+    if len(answers) < 1.5 * n_tasks or n_tasks < 20:
+        return {"sentence": TOO_FEW}
+    if chance < 1:
         kept = np.random.default_rng(0).random(n_tasks) < chance
         for known in (gold, truth):  # a project this large may have few of them
             if known is not None:
-                places = locate(known.index, answers.tasks)
+                places = locate(pd.Index(known["task"].unique()) if known.ndim == 2 else known.index, answers.tasks)
                 kept[places[places >= 0][: int(chance * n_tasks / 4)]] = True
         answers = answers.of_tasks(kept)
     if gold is not None and truth is not None and (locate(truth.index, gold.index) >= 0).all():
@@ -218,9 +235,8 @@ def _saving(question: Question) -> dict[str, Any]:
     if gold is not None:
         gold = gold[locate(gold.index, answers.tasks) >= 0]
     try:
-        result = rehearse(
-            answers, truth, model=with_classes(model, model.classes_), true_labels=gold, workers=question.workers
-        )
+        data = Answers(answers).to_frame() if isinstance(model, Measure) else answers
+        result = rehearse(data, truth, model=model, true_labels=gold, workers=workers)
     except InputError as error:
         return {"sentence": f"No saving could be estimated: {error}."}
     sizes = {"n_rehearsed": len(answers.tasks), "n_tasks": n_tasks, "most": result.settings["max_answers"]}

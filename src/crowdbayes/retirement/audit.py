@@ -16,7 +16,7 @@ from crowdbayes.data.answers import Coded, Data
 from crowdbayes.data.books import locate, text
 from crowdbayes.data.gold import align_gold
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
-from crowdbayes.kernels.sequential import decide, walk
+from crowdbayes.kernels.sequential import walk
 from crowdbayes.models.base import Estimator, fit_of, scorer_of
 from crowdbayes.models.subjects.estimators import SubjectModel, fitted_tasks, sheet_of, subject_scorer
 from crowdbayes.models.subjects.scorer import Examiner
@@ -168,13 +168,13 @@ def _class_audit(
     scorer = scorer_of(model)
     policy, scored = Policy.of(scorer, 0.5, least, most), scorer.score(data, workers, task_prior)
     if truth is None:
-        actual = decide(walk(scored.evidence, scored.n_jobs, scored.answers.order).probas)[0]
+        actual = scorer.scheme.decide(walk(scored.evidence, scored.n_jobs, scored.answers.order).probas)[0]
     else:
         actual = align_gold(truth, scored.answers.tasks, "the truth", quiet=True).classes(scorer.scheme, "the truth")
 
     def walked(rule: Policy) -> Walked:
         probas, used, status = rule.walk(scored)
-        return Walked(decide(probas)[0] != actual, probas.max(axis=1), used, status)
+        return Walked(scorer.scheme.decide(probas)[0] != actual, probas.max(axis=1), used, status)
 
     prior = pd.Series(np.exp(scorer.log_prior), model.classes_)
     return Audit(scored.answers, actual, prior, policy, walked, fit_of(model).taught, scorer.fingerprint())

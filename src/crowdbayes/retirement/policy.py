@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, real, warn, whole
-from crowdbayes.data.answers import Data
+from crowdbayes.data.answers import Data, coded
 from crowdbayes.data.priors import by_class
+from crowdbayes.data.scheme import Scheme
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Reals
-from crowdbayes.kernels.sequential import UNLIMITED, Evidence, decide, walk
+from crowdbayes.kernels.sequential import UNLIMITED, Evidence, walk
+from crowdbayes.models.assessor import Assessor, Given, listed_answers
 from crowdbayes.models.base import Estimator, scorer_of
+from crowdbayes.models.kinds import assessor_of
+from crowdbayes.models.measures import Measure, outcome_of
 from crowdbayes.models.per_question import PerQuestion, each_question, of_question
 from crowdbayes.models.scorer import Scored, Scorer
 from crowdbayes.models.subjects.estimators import SubjectModel, sheet_of, subject_scorer, with_threshold
@@ -32,8 +36,8 @@ class Stops(NamedTuple):
     used: Codes
     status: Codes
 
-    def table(self, tasks: pd.Index, classes: pd.Index) -> pd.DataFrame:
-        best = decide(self.probas)[0]
+    def table(self, tasks: pd.Index, scheme: Scheme) -> pd.DataFrame:
+        best, classes = scheme.decide(self.probas)[0], scheme.classes
         confidence = self.probas.ravel()[np.arange(0, self.probas.size, len(classes)) + best]
         return decision_table({"label": classes.take(best)}, confidence, self.used, self.status, tasks)
 
@@ -59,11 +63,15 @@ class Policy:
     most: int = UNLIMITED
 
     @classmethod
-    def of(cls, scorer: Scorer | SubjectScorer, threshold: Any, least: Any, most: Any, certificate: Any = None) -> Self:
-        """From a user's arguments, each of which may be None."""
+    def of(
+        cls, scorer: Scorer | SubjectScorer | None, threshold: Any, least: Any, most: Any, certificate: Any = None
+    ) -> Self:
+        """From a user's arguments, each of which may be None. Numbers and marks have no scorer here."""
         if certificate is not None:
+            if scorer is None:
+                raise InputError("a certificate covers classes and whole subjects, and not numbers or marks")
             threshold, least, most = _certified(scorer, certificate, threshold, least, most)
-        if isinstance(scorer, SubjectScorer):  # for the label, and for its rivals
+        if not isinstance(scorer, Scorer):  # for the label, and for its rivals
             levels = [0.95 if threshold is None else threshold] * 2
         elif threshold is None or isinstance(threshold, numbers.Real | str):
             levels = [0.95 if threshold is None else threshold] * len(scorer.log_prior)
@@ -94,8 +102,20 @@ def subject_stops(scorer: SubjectScorer, sheet: Sheet, policy: Policy) -> tuple[
     return ends, policy.status(ends.passed, ends.used)
 
 
+def measure_stops(assessor: Assessor, answers: Given, policy: Policy) -> tuple[Ends, Codes]:
+    n, sizes = len(answers), np.array([len(own) for own in answers])
+    ends = Ends(np.empty(n, object), np.empty(n), np.zeros(n, np.int32), np.zeros(n, bool))
+    going, taken = np.arange(n), max(policy.least, 1)
+    while len(going):
+        ends.label[going], ends.confidence[going] = assessor.assess([answers[task][:taken] for task in going.tolist()])
+        ends.used[going] = np.minimum(sizes[going], taken)
+        ends.passed[going] = (ends.confidence[going] > policy.thresholds[0]) & (sizes[going] >= taken)
+        going, taken = going[~ends.passed[going] & (taken < np.minimum(sizes[going], policy.most))], taken + 1
+    return ends, policy.status(ends.passed, ends.used)
+
+
 def retire(
-    model: Estimator | PerQuestion | SubjectModel,
+    model: Estimator | PerQuestion | SubjectModel | Measure[Any],
     data: Data | Export,
     threshold: float | Mapping[Any, float] | Any = None,
     *,
@@ -108,7 +128,8 @@ def retire(
     """Takes each task's answers in order of arrival, and stops as soon as one class is above its threshold.
 
     Args:
-        model: Any fitted model. A `Survey` or `Workflow` makes one decision for each subject.
+        model: Any fitted model. A `Survey` or `Workflow` makes one decision for each subject. With numbers or marks,
+            a task stops once its confidence is above the threshold.
         threshold: One number in [0.5, 1), or one for each class. The default is 0.95. For a subject, some choices can
             be given a stricter one.
         min_answers: No task retires on fewer; the default is 1. With 0, a task_prior alone can retire a task.
@@ -120,9 +141,17 @@ def retire(
     Returns:
         By task: label, confidence, answers_used, and status, which is "retired", "open" or "needs_expert".
     """
+    if isinstance(model, SubjectModel | Measure) and task_prior is not None:
+        raise InputError(f"a {type(model).__name__} takes no task_prior")
+    if isinstance(model, Measure):
+        outcome_of(model)
+        assessor, policy = assessor_of(model), Policy.of(None, threshold, min_answers, max_answers, certificate)
+        answers = coded(rows := assessor.rows(data), model.repeats, model.n_jobs)
+        ends, status = measure_stops(assessor, listed_answers(answers), policy)
+        result = decision_table(assessor.shown(ends.label), ends.confidence, ends.used, status, answers.tasks)
+        result.attrs["dropped_rows"] = sum(answers.dropped.values()) + sum(rows.attrs.get("dropped", {}).values())
+        return result
     if isinstance(model, SubjectModel):
-        if task_prior is not None:
-            raise InputError(f"a {type(model).__name__} takes no task_prior")
         model, threshold = with_threshold(model, threshold)
         subjects, (answers, sheet) = subject_scorer(model), sheet_of(model, data)
         subjects.check(sheet.replies)
@@ -146,7 +175,7 @@ def retire(
     policy = Policy.of(scorer, threshold, min_answers, max_answers, certificate)
     check_task_prior(certificate, task_prior is not None)
     scored = scorer.score(data.answers if isinstance(data, Export) else data, workers, task_prior)
-    result = policy.walk(scored).table(scored.answers.tasks, model.classes_)
+    result = policy.walk(scored).table(scored.answers.tasks, scorer.scheme)
     result.attrs.update(scored.unseen)
     return result
 
@@ -154,7 +183,7 @@ def retire(
 def check_model(model: Any) -> Estimator:
     if isinstance(model, PerQuestion):
         raise InputError("this needs the model of one question; fit one with --question, or take it from models_")
-    if isinstance(model, SubjectModel):
+    if isinstance(model, SubjectModel | Measure):
         raise InputError(f"this needs the model of one question that takes one choice, not a {type(model).__name__}")
     if not isinstance(model, Estimator):
         raise InputError(f"the model must be a crowdbayes estimator, not {type(model).__name__}")

@@ -11,6 +11,7 @@ from crowdbayes.campaign import decisions, tables
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import corrections, overview, views
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.media import KINDS
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
@@ -108,7 +109,9 @@ def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:
 def _rule(ledger: Ledger, verdicts: list[Verdict]) -> int:
     tasks, labels = [text(one["task"]) for one in verdicts], [one["label"] for one in verdicts]
     index: pd.Index = pd.Index(tasks)
-    if not isinstance(ledger.judge, SubjectJudge):
+    if isinstance(ledger.judge, MeasureJudge):
+        labels = list(ledger.judge.spelled(labels))
+    elif not isinstance(ledger.judge, SubjectJudge):
         if several := [one["task"] for one in verdicts if isinstance(one["label"], list | dict)]:
             raise InputError(f"the verdict on task {quoted(several[0])} must be one class")
     elif all(questions := [one.get("question") for one in verdicts]):

@@ -18,7 +18,7 @@ MOST_CHARACTERS = 2000  # of an id or a label
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=MOST_CHARACTERS)]
 Id = Text | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
 Word = Id | StrictBool | Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Label = Word | list[Word] | dict[str, dict[str, Word | list[Word]]]
+Label = Word | list[Word] | list[dict[str, Word | None]] | dict[str, dict[str, Word | list[Word]]]
 Media = str | list[str] | None
 # As pydantic names a problem, and in plain words.
 PROBLEMS = {

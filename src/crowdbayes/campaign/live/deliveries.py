@@ -11,6 +11,7 @@ from crowdbayes.campaign.decisions import keep_to_budget, take_rows
 from crowdbayes.campaign.intake import Row
 from crowdbayes.campaign.judge import Judge
 from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
 
@@ -64,8 +65,11 @@ def entries(judge: Judge, rows: Rows) -> list[Entry]:
         return []
     if len(rows) > 1 and all(row.get("time") is not None for row in rows):
         rows = sorted(rows, key=lambda row: row["time"])
-    rows = _whole(judge, rows) if isinstance(judge, SubjectJudge) else _plain(rows)
-    labels = judge.spelled([text(row["label"]) for row in rows])
+    if isinstance(judge, MeasureJudge):
+        labels = judge.spelled([row["label"] for row in rows])
+    else:
+        rows = _whole(judge, rows) if isinstance(judge, SubjectJudge) else _plain(rows)
+        labels = judge.spelled([text(row["label"]) for row in rows])
     return [
         Entry(text(row["task"]), text(row["worker"]), label, _id(row), row.get("time"), row.get("price"))
         for row, label in zip(rows, labels, strict=True)

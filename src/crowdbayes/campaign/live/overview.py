@@ -11,16 +11,16 @@ import pandas as pd
 from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import shadow
+from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.summary import RESTS_ON, summary
 from crowdbayes.campaign.tasks import ROWS, unpacked
 from crowdbayes.data.books import words
 from crowdbayes.data.replies import parsed
-from crowdbayes.kernels.sequential import decide
 from crowdbayes.models.base import Estimator, is_fitted
 from crowdbayes.retirement.policy import RETIRED
 
-POINTS, CLASSES, WORKERS = 400, 40, 100  # the most that are kept or shown
+POINTS, CLASSES, WORKERS, BANDS = 400, 40, 100, 10  # the most that are kept or shown
 WARNINGS = {"spammer": "answers as if at random", "copy_group": "gives the same answers as another account"}
 WARNINGS["changed"] = "has changed in skill"
 
@@ -41,12 +41,11 @@ def overview(ledger: Ledger) -> dict[str, Any]:
     began = time.time()
     found, model, workers = figures(ledger), ledger.model, worker_table(ledger)
     shown = workers.sort_values("warning", key=lambda words: words == "", kind="stable")[:WORKERS]
-    learned = isinstance(model, Estimator) and is_fitted(model)
     return {
         "time": began,
         "summary": found,
         "rests_on": RESTS_ON[found["basis"]].format(found["n_checked"]),
-        "warnings": found["warnings"] + (getattr(model, "diagnoses_", []) if learned else []),
+        "warnings": found["warnings"] + getattr(model, "diagnoses_", []),
         "classes": _classes(ledger).most_common(CLASSES),
         "n_workers": len(workers),
         "n_warned": int((workers["warning"] != "").sum()),
@@ -69,6 +68,9 @@ def worker_table(ledger: Ledger) -> pd.DataFrame:
     if isinstance(ledger.judge, SubjectJudge):
         names = words(ledger.scorer.workers)
         known = pd.DataFrame({"accuracy": 1 - ledger.judge.subjects.errors(names.tolist())}, names)
+    elif isinstance(ledger.judge, MeasureJudge) and ledger.judge.assessor.scorer:
+        names = words(ledger.scorer.workers)
+        known = pd.DataFrame({"accuracy": 1 - ledger.judge.assessor.errors(names)}, names)
     elif isinstance(model, Estimator) and is_fitted(model):
         known = model.workers_
         known.index = words(known.index)
@@ -94,7 +96,7 @@ def record(ledger: Ledger, found: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _classes(ledger: Ledger) -> Counter[str]:
-    """Of the retired tasks. A subject counts for each choice that is in it."""
+    """Of the retired tasks. A subject counts for each choice that is in it, and an image for its number of objects."""
     counts, judge = Counter[str](), ledger.judge
     if isinstance(judge, SubjectJudge):
         query = f"SELECT label, count(*) FROM tasks WHERE status = {RETIRED} AND label NOTNULL GROUP BY label"
@@ -104,8 +106,17 @@ def _classes(ledger: Ledger) -> Counter[str]:
                 choices = value if isinstance(value, list) and value else [judge.subjects.word(name, value)]
                 counts.update({before + choice: n for choice in choices if value is not None})
         return counts
+    if isinstance(judge, MeasureJudge):
+        query = f"SELECT label FROM tasks WHERE status = {RETIRED} AND label != ''"
+        values = pd.Series(judge.shown([label for (label,) in ledger.db.execute(query)])["label"], dtype=float)
+        if values.nunique() > BANDS:
+            bands = pd.qcut(values, BANDS, duplicates="drop")
+            return Counter(
+                {f"{own.min():.4g} to {own.max():.4g}": len(own) for _, own in values.groupby(bands, observed=True)}
+            )
+        return Counter(f"{value:.6g}" for value in values)
     cursor, names = ledger.db.execute(f"SELECT probas FROM tasks WHERE status = {RETIRED}"), words(ledger.classes)
     while rows := cursor.fetchmany(ROWS):
-        best = decide(unpacked([blob for (blob,) in rows], len(names)).copy())[0]
+        best = ledger.scorer.scheme.decide(unpacked([blob for (blob,) in rows], len(names)).copy())[0]
         counts.update(dict(zip(names, np.bincount(best, minlength=len(names)).tolist(), strict=True)))
     return counts

@@ -63,6 +63,6 @@ def findings(ledger: Ledger) -> dict[str, int]:
         for answer in ledger.db.execute(query, (keys(names),)):
             more[answer[-1]].append(answer)
         whole = ledger.judge.judged(part, [own + more[name] for name, own in zip(names, answers, strict=True)])
-        changed += int(np.count_nonzero(ledger.judge.labels(whole) != ledger.judge.labels(part)))
+        changed += int(ledger.judge.relabelled(part, whole, np.ones(len(part), bool)).sum())
     counts = {"used": ledger.state.n_answers, "spared": int(spared), "waiting": int(waiting)}
     return counts | {"compared": len(tasks), "changed": changed}

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdbayes._errors import counted
 from crowdbayes.campaign import routing, tables
 from crowdbayes.campaign.decisions import existing
 from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.media import Item, media_of
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, filled, marked
 from crowdbayes.data.books import text, words
 from crowdbayes.data.replies import parsed
+from crowdbayes.models.marks.estimator import MarkConsensus
 from crowdbayes.models.subjects.ticks import SPARE, TickPart
 from crowdbayes.retirement.policy import NEEDS_EXPERT, STATUSES
 
@@ -74,14 +77,12 @@ def story(ledger: Ledger, name: str) -> dict[str, Any]:
         else task[:0]
     )
     times = ledger.db.execute("SELECT time FROM answers WHERE task = ? ORDER BY arrival", (name,))
-    after = zip(
-        answers, times, _labels(ledger, judge.labels(steps)), steps["probas"].max(axis=1).tolist(), strict=False
-    )
+    after = zip(answers, times, _labels(ledger, judge.labels(steps)), judge.confidence(steps).tolist(), strict=False)
     aside = ledger.db.execute("SELECT answer_id, reason FROM aside WHERE task = ?", (name,))
     return about | {
         "audit": False,
         "label": _labels(ledger, judge.labels(task))[0] if answers or task["verdict"][0] else None,
-        "confidence": float(task["probas"].max()),
+        "confidence": float(judge.confidence(task)[0]),
         "by_expert": bool(task["verdict"][0]),
         "control": bool(marked(task, CONTROL)[0]),
         "answers": [
@@ -106,8 +107,12 @@ def _hidden(ledger: Ledger, names: list[str]) -> set[str]:
 
 
 def _questions(ledger: Ledger) -> list[dict[str, Any]]:
+    if isinstance(ledger.judge, MeasureJudge):
+        typed = "marks" if isinstance(ledger.model, MarkConsensus) else "number"
+        return [{"name": None, "choices": [], "none": None, "branch": False, "typed": typed}]
     if not isinstance(ledger.judge, SubjectJudge):
-        return [{"name": None, "choices": words(ledger.classes).tolist(), "none": None, "branch": False}]
+        choices = words(ledger.classes)[ledger.scorer.scheme.shown].tolist()
+        return [{"name": None, "choices": choices, "none": None, "branch": False}]
     scorer = ledger.judge.subjects
     return [
         {
@@ -122,6 +127,8 @@ def _questions(ledger: Ledger) -> list[dict[str, Any]]:
 
 
 def _said(ledger: Ledger, label: str) -> str:
+    if isinstance(ledger.model, MarkConsensus):
+        return counted(len(json.loads(label)), "mark")
     if not isinstance(ledger.judge, SubjectJudge):
         return label
     reply = {
@@ -131,7 +138,10 @@ def _said(ledger: Ledger, label: str) -> str:
 
 
 def _labels(ledger: Ledger, labels: Any) -> list[str | None]:
-    return [None if label is None else text(label) for label in ledger.judge.shown(labels)["label"].tolist()]
+    return [
+        None if pd.isna(label) else f"{label:.6g}" if isinstance(ledger.judge, MeasureJudge) else text(label)
+        for label in ledger.judge.shown(labels)["label"].tolist()
+    ]
 
 
 def _items(items: list[Item]) -> list[dict[str, str]]:

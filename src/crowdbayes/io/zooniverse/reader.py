@@ -60,6 +60,7 @@ def read_zooniverse(table: Table, options: Options) -> Export:
         export.marks = _marks(found, drawings, options, account)
     if options.keep or export.marks is not None:
         export.tasks = _subject_table(found, list(options.keep), export.marks is not None)
+        export.sizes = export.tasks.filter(["width", "height"])
     answered = np.any([lookup >= 0 for lookup, _ in questions.values()] or [counts < 0], axis=0)[rows["pattern"]]
     if export.marks is None:
         account.drop("no answer to the chosen questions", int((~answered).sum()))

@@ -43,8 +43,8 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
             f"The skill of {counted(int(changed.sum()), 'worker')} changes over time ({listed(workers[changed], 5)}). "
             "New answers are judged by their latest skill, so fit again as the project goes on."
         )
-    theirs = winners(evidence.votes).sum(axis=0) * evidence.stride
-    ours = np.bincount(probas[evidence.tasks].argmax(axis=1), minlength=len(theirs)) * evidence.stride
+    theirs = winners(problem.scheme.support(evidence.votes)).sum(axis=0) * evidence.stride
+    ours = np.bincount(problem.scheme.decide(probas[evidence.tasks])[0], minlength=len(theirs)) * evidence.stride
     gaps = np.abs(ours - theirs) / np.maximum(np.maximum(ours, theirs), 4 * LEAST_TASKS)
     if gaps.max() >= 0.25:
         j, about = int(gaps.argmax()), "about " * (evidence.stride > 1)

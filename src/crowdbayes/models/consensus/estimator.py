@@ -37,11 +37,14 @@ class Consensus(IterativeEstimator):
 
     Args:
         by: Attributes of the workers that may say something about their answers: categories or numbers.
+        order: The classes from lowest to highest, if they are grades. A near miss is then likelier than a far one,
+            workers may be harsh or lenient, and a task's label is its median grade, which is off by least.
         tol: The fit also stops once a task's probabilities change by less than ten times this, on average.
     """
 
     by: Any = None
     _: KW_ONLY
+    order: Any = None
     n_iter: int = 300
     tol: float = 1e-5
     _kinds = Scorer, Crowd
@@ -62,6 +65,7 @@ class Consensus(IterativeEstimator):
         Informedness is 1 for a perfect worker and 0 for one whose answers ignore the task, however they guess.
         A likely spammer's is, with 90% probability, under half of that of the median answer's author. copy_group
         numbers the accounts that count as one. Where a worker's skill has changed, the figures are the latest.
+        Among grades, bias is the mean number of grades by which a worker is above the others.
         """
         return worker_records(self._fit)
 
@@ -99,7 +103,11 @@ class Consensus(IterativeEstimator):
     def _run(self, who: Roster, known: Reals, regression: list[Term]) -> tuple[State, list[float], bool]:
         # Variances that the data hardly constrains creep on, and the objective with them, long after the tasks settle.
         course, size = steps(who, known, regression), int(who.weight @ who.n_votes) + 1
-        return iterate("Consensus", course, self.n_iter, self.tol, size, lambda state: state.moved < 10 * self.tol)
+        ease = 10
+        if (rank := who.passes.problem.scheme.rank) is not None:
+            # The objective turns as the model takes shape, and a move to the next of many grades is a small one.
+            size, ease = 0, 5 * len(rank)
+        return iterate("Consensus", course, self.n_iter, self.tol, size, lambda state: state.moved < ease * self.tol)
 
     def _held_out(self, who: Roster, known: Reals, regression: list[Term]) -> calibration.Cuts | None:
         """Judges each gold task by a fit from which its class was withheld."""

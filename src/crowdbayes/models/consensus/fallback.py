@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Offsets, Reals
 from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.consensus.fitting import State, winners
@@ -39,7 +40,8 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     (problem, _, gold), weight = roster.passes, roster.weight
     pointing, hierarchy, answers = problem.scheme.pointing, state.hierarchy, problem.answers
     n_classes, voting = pointing.shape[1], problem.scheme.label_class >= 0
-    plain, given = pointing - pointing.mean(axis=1, keepdims=True), np.einsum("klj->kl", state.counts) * voting
+    plain, given = _plain_vote(problem.scheme), np.einsum("klj->kl", state.counts) * voting
+    size = max(float(np.vdot(plain, plain)), 1e-9)
     sizes, votes = given.sum(axis=1), problem.votes(weight)
     n_votes, free = np.einsum("ij->i", votes), True if gold is None else gold < 0
     information = _information(hierarchy.table, state.proportions)
@@ -50,11 +52,11 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
 
     centre = hierarchy.table.mean(axis=2, keepdims=True)
     table, tested = hierarchy.table - centre, weight * checked
-    skill = np.einsum("klj,lj,kl->k", table, pointing, given) * n_classes / max(n_classes - 1, 1)
+    skill = np.einsum("klj,lj,kl->k", table, plain, given) * voting.sum() / size
     strength = float((tested @ skill + 10 * usual_skill(n_classes)) / (tested @ sizes + 10))
     suspicion = 1 / (1 + (0 if gold is None else np.count_nonzero(gold >= 0)) / TELLING_GOLD)
     unclear = suspicion * np.interp(dependence, AMBIGUOUS, [0, 1])
-    own = np.einsum("klj,lj->k", table, pointing) / max((plain * pointing).sum(), 1e-9)
+    own = np.einsum("klj,lj->k", table, plain) / size
     table += unclear * (own[:, None, None] * plain - table)
     believed = 1 - 0.9 * overfit**2 / (overfit**2 + NOISY**2)
     table *= (believed * checked * weight)[:, None, None]
@@ -78,6 +80,12 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     return Evidence(
         table, worth, log_prior, lead, strength, believed * learned, stride, sample, sums, worths, votes[sample]
     )
+
+
+def _plain_vote(scheme: Scheme) -> Reals:
+    """(labels, classes): evidence that sums to a majority vote or, among grades, to their mean."""
+    near = scheme.nearness(2)
+    return np.asarray(near - near.mean(axis=1, keepdims=True))
 
 
 def _information(table: Reals, proportions: Reals) -> Reals:

@@ -40,7 +40,7 @@ def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[flo
     del wins
     hierarchy = Hierarchy(problem.scheme, known, terms, skill, problem.n_jobs)
     proportions = majority if problem.class_prior is None else problem.class_prior
-    hierarchy.table[:] = skill * problem.scheme.pointing
+    hierarchy.table[:] = skill * hierarchy.nearness
     stats = passes.expect(hierarchy.table * weight[:, None, None], np.log(proportions))
     anchor, iteration = 1.0, 0
     while True:

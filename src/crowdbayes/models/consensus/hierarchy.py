@@ -12,6 +12,8 @@ from crowdbayes.models.consensus.design import Term
 SKILL_GUESS, BIAS_GUESS, QUIRK_GUESS, EFFECT_GUESS = 0.5, 0.1, 0.02, 0.01
 PATTERN_VARIANCE = 0.25  # how far the crowd's errors stray from even, before the data says more
 ONE_WAY_VARIANCE = 0.03  # and from being mutual. Left free, a class drifts to where the tasks cluster
+LEANING_GUESS = 0.1  # among grades: of the bias for a label that is one standard deviation up the scale
+POWERS, POWER_VARIANCE = (0.1, 2.0), 0.5  # to which the size of a miss is raised; of the prior on its logarithm
 USUAL_ACCURACY, LEVEL_VARIANCE = 0.75, 2.0  # the prior on the crowd's skill
 
 
@@ -39,13 +41,16 @@ class Hierarchy:
         self.quirks = np.zeros((n_workers, n_votes, n_classes)) if n_votes > 2 else None  # else traits say it all
         self.information, self._working = np.zeros_like(self.traits), np.zeros_like(self.traits)
         self.table = np.zeros((n_workers, len(scheme.labels), n_classes))  # abstentions stay 0
+        self.scheme, self.power, self.nearness = scheme, 1.0, scheme.nearness()
+        self.leanings, self.leaning_variance = np.zeros(n_workers), LEANING_GUESS
 
     def update(self, counts: Reals, observed: float) -> None:
         """One step toward the posterior mode, given the expected counts.
 
         observed is the share of the counts' information that is real, seeing that the classes are only estimated.
         """
-        precisions = 1 / self.variances
+        precisions, graded = 1 / self.variances, self.scheme.rank is not None
+        near = self.nearness[self.votes] if graded else None
 
         def step(span: slice) -> tuple[Reals, float, float]:
             crowd = np.zeros((2, *self.pattern.shape))
@@ -62,6 +67,7 @@ class Hierarchy:
                 self._working[span],
                 crowd,
                 self.table[span],
+                near,
             )
 
         parts = run(step, spans(len(counts), max(CHUNK // 4 // self.pattern.size, 32)), self.n_jobs)
@@ -70,6 +76,8 @@ class Hierarchy:
         self._n_quirks = float(effective)
         self.variances[2] = (squares + QUIRK_GUESS) / (observed * effective + 1)
         self._update_priors(observed)
+        if graded:
+            self._update_power(curve)
 
     @property
     def n_fitted(self) -> float:
@@ -85,6 +93,44 @@ class Hierarchy:
         for sign, variance in ((1, PATTERN_VARIANCE), (-1, ONE_WAY_VARIANCE)):
             pull = slope - self.pattern / variance
             self.pattern += _step((pull + sign * pull.T) / 2, 2 * np.maximum(curve, curve.T) + 1 / variance)
+
+    def _update_power(self, curve: Reals) -> None:
+        """Near 0 all misses are alike, as among plain classes. At 2 they are normally distributed.
+
+        Whatever of the pattern the power and the crowd's skill can express is moved into them.
+        """
+        near, weight = self.nearness[self.votes], curve / (1 + curve * PATTERN_VARIANCE) + 1e-9
+        along = self.level * (self.scheme.nearness(self.power * np.exp(1e-4))[self.votes] - near) / 1e-4
+        features = np.array([near, along])
+        features -= np.sum(features * weight, axis=1, keepdims=True) / weight.sum(axis=0)
+        firmness = np.einsum("avj,bvj,vj->ab", features, features, weight) + np.diag(
+            [1 / LEVEL_VARIANCE, 1 / POWER_VARIANCE]
+        )
+        pull = np.einsum("avj,vj,vj->a", features, self.pattern, weight) - [0, np.log(self.power) / POWER_VARIANCE]
+        shift, step = np.clip(np.linalg.solve(firmness, pull), -0.5, 0.5) / 2
+        self.power = float(np.clip(self.power * np.exp(step), *POWERS))
+        self.nearness = self.scheme.nearness(self.power)
+        moved = (self.level + shift) * self.nearness[self.votes] - self.level * near
+        self.pattern -= moved - np.sum(moved * weight, axis=0) / weight.sum(axis=0)
+        self.level += shift
+        self.means[:, 0] += shift
+        self.traits[:, 0] += shift
+
+    def _update_leanings(self, pull: Reals, weight: Reals, kept: Reals) -> None:
+        """A worker who is harsh or lenient has biases that fall or rise along the scale."""
+        assert self.scheme.rank is not None
+        rank = self.scheme.rank[self.named]
+        line = np.append(0, (rank - rank.mean()) / rank.std())
+        curve = weight @ line**2
+        change = _step(pull @ line - self.leanings / self.leaning_variance, curve + 1 / self.leaning_variance)
+        determined = curve / (curve + 1 / self.leaning_variance)
+        # The skilled are on average neither, or the grades would slide along the scale.
+        change -= np.average(self.leanings + change, weights=1e-9 + determined * np.maximum(self.traits[:, 0], 0))
+        self.leanings += change
+        self.means += (moved := np.outer(change, line))
+        self.traits += moved * kept
+        pull -= weight * moved
+        self.leaning_variance = (self.leanings @ self.leanings + LEANING_GUESS) / (determined.sum() + 1)
 
     def _update_priors(self, observed: float) -> None:
         """Regresses the traits on the attributes, with each worker's own deviation integrated out (Fay-Herriot)."""
@@ -107,6 +153,8 @@ class Hierarchy:
             self.traits += moved * kept
             pull -= weight * moved
             variances[:] = self._variances(effects, real * curve / precision, EFFECT_GUESS, EFFECT_GUESS)
+        if self.scheme.rank is not None:
+            self._update_leanings(pull, weight, kept)
         signal = real * variance * self.information
         self.variances[:2] = self._variances(pull * variance, signal, SKILL_GUESS, BIAS_GUESS)
 

@@ -25,6 +25,7 @@ class Crowd(Newcomers):
     pattern: Reals
     skill_variance: float
     abstention: Reals  # (labels, classes)
+    nearness: Reals | None = None  # among grades, what a skill multiplies
 
     def traits(self, attributes: pd.DataFrame) -> Reals:
         """What the attributes add to each worker's skill and biases."""
@@ -43,11 +44,12 @@ class Crowd(Newcomers):
     def table(self, pointing: Reals, traits: Reals, more_variance: float = 0.0) -> Reals:
         """Log-likelihoods for workers of whom only the mean traits are known."""
         votes, spread = pointing.any(axis=1), np.sqrt(self.skill_variance + more_variance)
-        odds = np.exp(self.pattern + traits[:, 1:, None] + traits[:, :1, None] * pointing[votes])
+        near = pointing[votes] if self.nearness is None else self.nearness
+        odds = np.exp(self.pattern + traits[:, 1:, None] + traits[:, :1, None] * near)
         nodes, weights = np.polynomial.hermite_e.hermegauss(5)  # the average over the skills that they might have
         matrices = np.zeros_like(odds)
         for node, weight in zip(nodes, weights / weights.sum(), strict=True):
-            matrices += weight * normalised(odds * np.exp(node * spread * pointing[votes]), axis=1)
+            matrices += weight * normalised(odds * np.exp(node * spread * near), axis=1)
         table = np.repeat(self.abstention[None], len(traits), axis=0)
         table[:, votes] = np.log(matrices)
         return table
@@ -79,5 +81,6 @@ def crowd_of(
         pattern=learned * hierarchy.pattern,
         skill_variance=variance,
         abstention=abstention,
+        nearness=None if problem.scheme.rank is None else hierarchy.nearness[hierarchy.votes],
     )
     return crowd, crowd.table(problem.scheme.pointing, means.mean(axis=0, keepdims=True), means[:, 0].var())[0]

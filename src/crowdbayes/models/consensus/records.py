@@ -85,4 +85,7 @@ def worker_records(fit: Fit) -> pd.DataFrame:
     records["spammer"] = ((informedness(NINETY_PER_CENT) < usual / 2) | (trust < UNTRUSTED)) & (len(proportions) > 1)
     records["copy_group"] = pd.arrays.IntegerArray(group.astype(np.int64) + 1, group < 0)
     records["changed"] = fit.details.get("changed", False)
+    if fit.scorer.scheme.rank is not None:
+        above = np.einsum("klj,lj,j->k", stored_matrices(fit), fit.scorer.scheme.gaps, proportions)
+        records["bias"] = above - np.average(above, weights=weights)
     return records

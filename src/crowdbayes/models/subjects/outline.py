@@ -33,6 +33,8 @@ def start(
 ) -> SubjectScorer:
     """strict refuses a branch from a question that is absent. An export's own may name some that were not read."""
     surveys, replies = set(declared_surveys(questions)), [] if sheet is None else sheet.replies
+    if getattr(template, "order", None) is not None:
+        raise InputError("order is for one question's grades, and not for a workflow; choose that question")
     classes = {text(name): as_list(kind) for name, kind in (questions or {}).items()}
     surveys |= {name for reply in replies for name, value in reply.items() if isinstance(value, dict)}
     names = [*classes, *sorted({name for reply in replies for name in reply} - set(classes), key=lambda x: (len(x), x))]

@@ -41,7 +41,19 @@ function keyed(words, action, key = KEYS[queue.keys.size], kind = "") {
   return button;
 }
 
+// A number, or marks as "x y", or "x y width height", with a semicolon between two.
+function typedBallot(kind) {
+  const hint = kind === "number" ? "The true value" : "x y, or x y width height, for each object, parted by ;";
+  const field = el("input", { placeholder: hint, "aria-label": hint, size: kind === "number" ? 16 : 56 });
+  const mark = (words) => Object.fromEntries(words.trim().split(/[\s,]+/).map((word, at) => [["x", "y", "width", "height"][at], word]));
+  const said = () => (kind === "number" ? field.value : JSON.stringify(field.value.split(";").filter((one) => one.trim()).map(mark)));
+  queueMicrotask(() => field.focus());
+  return [el("div", { class: "row wrap choices" }, field), kind === "marks" && quiet("With nothing typed, the verdict is that there are no objects."),
+    keyed("Give this verdict", () => judge([{ label: said() }]), "Enter", "primary")];
+}
+
 function ballot() {
+  if (queue.questions[0].typed) return typedBallot(queue.questions[0].typed);
   const { questions } = queue, said = new Map(questions.filter((one) => one.none).map((one) => [one.name, new Set()]));
   const atOnce = questions.length === 1 && !questions[0].none;
   const part = ({ name, choices, none, branch }) => {

@@ -1,0 +1,84 @@
+"""Drawn marks, from a plain table or a platform's export."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from crowdbayes._errors import InputError
+from crowdbayes.data.numerals import numbers
+from crowdbayes.data.times import parsed_times
+from crowdbayes.io import columns
+from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.endings import suffix
+from crowdbayes.io.export import Export, merged_labels, of_questions
+from crowdbayes.io.label_studio import is_label_studio, read_label_studio
+from crowdbayes.io.options import Options, make_options
+from crowdbayes.io.plain import with_ids
+from crowdbayes.io.table import Table, from_records, open_table, read_json, reading
+from crowdbayes.io.zooniverse.reader import read_zooniverse
+from crowdbayes.io.zooniverse.scan import is_zooniverse
+
+PLACE: columns.Roles = {"x": "", "y": "", "width": "", "height": ""}
+OBJECTS: columns.Roles = {"task": columns.TASKS["task"], **PLACE, "label": columns.ANSWERS["label"]}
+MARKS: columns.Roles = {**columns.ANSWERS, **OBJECTS}
+
+
+def read_marks(path: PathLike, **options: Any) -> pd.DataFrame:
+    """Points or boxes from a plain table, or a Zooniverse or Label Studio export. Takes the options of `read_export`.
+
+    The columns are task, worker, x and y, and width, height and label where there are any. A row with no position says
+    that the worker looked and marked nothing. attrs["account"] says what became of each row.
+    """
+    export = read_drawings(path, MARKS, ("task", "worker"), options)
+    assert export.marks is not None
+    marks = export.marks.rename(columns={"tile": "task"})
+    marks.attrs["account"] = export.account
+    return marks
+
+
+def read_objects(path: PathLike, **options: Any) -> pd.DataFrame:
+    """Known objects: as read_marks, from a plain table with no workers."""
+    settings = make_options(options)
+    with reading(path, settings) as account:
+        objects = _plain(open_table(path, OBJECTS, settings, account), OBJECTS, ["task"], settings)
+        objects.attrs["account"] = account
+        return objects
+
+
+def read_drawings(path: PathLike, roles: columns.Roles, required: Sequence[str], options: dict[str, Any]) -> Export:
+    """An export that has marks. A plain table must have a column for x, y and each of the required roles."""
+    settings = make_options(options | {"marks": True})
+    with reading(path, settings) as account:
+        if suffix(path) != ".json":
+            table = open_table(path, roles, settings, account)
+        elif not is_label_studio(records := read_json(path, settings)):
+            table = from_records(list(enumerate(records, 1)), settings, account)
+        else:
+            return _drawn(read_label_studio(records, settings, account))
+        if is_zooniverse(table.header):
+            return _drawn(read_zooniverse(table, settings))
+        return Export(account, {}, marks=_plain(table, roles, required, settings))
+
+
+def _drawn(export: Export) -> Export:
+    if export.marks is None:
+        raise InputError("it holds no drawn marks")
+    return export
+
+
+def _plain(table: Table, roles: columns.Roles, required: Sequence[str], options: Options) -> pd.DataFrame:
+    places = columns.assign(table.header, roles, options.columns)
+    columns.require(table.header, places, *required, "x", "y")
+    marks = table.frame(list(places.values())).set_axis(list(places), axis=1)
+    for role in [role for role in required if role != "label"]:
+        marks = marks.loc[with_ids(marks[[role]], [role], table, options).index]
+    if "label" in marks:
+        marks = marks.assign(label=merged_labels(marks["label"], options, table.account))
+    marks = marks.assign(**{name: numbers(marks[name], "row") for name in PLACE if name in marks})
+    marks = marks.assign(
+        **{name: marks[name].mask(marks[name] == "") for name in ("time", "answer_id", "question") if name in marks}
+    )
+    if "time" in marks:
+        marks = marks.assign(time=parsed_times(marks["time"]))
+    return of_questions(marks, options, table.account).reset_index(drop=True)

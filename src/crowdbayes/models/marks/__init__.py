@@ -1,0 +1,1 @@
+"""Answers that are points or boxes on an image."""
