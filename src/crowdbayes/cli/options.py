@@ -18,7 +18,7 @@ def option(*names: str, help: str, metavar: str | None = None, panel: str | None
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
 
 
-_ANSWERS = "A table of answers, a Zooniverse or Label Studio export, or an MTurk batch."
+_ANSWERS = "A table of answers, a Zooniverse, Label Studio or MapSwipe export, or an MTurk batch."
 AnswersFile = Annotated[Path, typer.Argument(help=_ANSWERS, show_default=False)]
 MaybeAnswers = Annotated[Path | None, typer.Argument(help=_ANSWERS)]
 CampaignFile = Annotated[Path, typer.Argument(help="The campaign's file.", show_default=False)]

@@ -61,6 +61,15 @@ def read_drawings(path: PathLike, roles: columns.Roles, required: Sequence[str],
         return Export(account, {}, marks=_plain(table, roles, required, settings))
 
 
+def holds_marks(path: PathLike, options: dict[str, Any]) -> bool:
+    """Whether a plain table has columns for a position."""
+    settings = make_options(options)
+    with reading(path, settings) as account:
+        return suffix(path) != ".json" and {"x", "y"} <= set(
+            map(columns.key, open_table(path, MARKS, settings, account).header)
+        )
+
+
 def _drawn(export: Export) -> Export:
     if export.marks is None:
         raise InputError("it holds no drawn marks")

@@ -11,6 +11,7 @@ from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.endings import suffix
 from crowdbayes.io.export import Export, merged_labels
 from crowdbayes.io.label_studio import is_label_studio, read_label_studio
+from crowdbayes.io.mapswipe import is_mapswipe, read_mapswipe
 from crowdbayes.io.mturk import is_mturk, read_mturk
 from crowdbayes.io.options import make_options
 from crowdbayes.io.plain import read_plain, with_ids
@@ -20,7 +21,7 @@ from crowdbayes.io.zooniverse.scan import is_zooniverse
 
 
 def read_export(path: PathLike, **options: Any) -> Export:
-    """Reads a plain table, a Zooniverse or Label Studio export or an MTurk batch, with all that it says.
+    """Reads a plain table, a Zooniverse, Label Studio or MapSwipe export or an MTurk batch, with all that it says.
 
     Args:
         encoding: Of a text file. The default is UTF-8, with or without a byte order mark.
@@ -49,6 +50,8 @@ def read_export(path: PathLike, **options: Any) -> Export:
             table = open_table(path, columns.ANSWERS, settings, account)
         if is_zooniverse(table.header):
             return read_zooniverse(table, settings)
+        if is_mapswipe(table.header):
+            return read_mapswipe(table, settings)
         return read_mturk(table, settings) if is_mturk(table.header) else read_plain(table, settings)
 
 

@@ -76,6 +76,7 @@ class Table:
 
     header: list[str]
     separator = ""
+    comments = False  # whether a line that starts with # and does not fit the header is one
 
     def __init__(self, header: Sequence[Any], rows: Batch, account: Account) -> None:
         self.header, self._rows, self.account = [_cell(name).strip() for name in header], rows, account
@@ -180,6 +181,8 @@ class Delimited(Table):
                 cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
                 if not "".join(cells).strip():
                     account.drop("blank")
+                elif self.comments and line.startswith("#"):
+                    account.drop("comment")
                 elif "".join(cells[width:]).strip() or (not ragged and any(self.header[len(cells) :])):
                     problem = f"has {len(cells)} cells and the header has {width} ({quoted(line)})"
                     account.malformed(number, problem, self.options.skip_malformed)

@@ -32,6 +32,16 @@ class Grid:
         t = self.transform
         return t.c + t.a * column, t.f + t.e * row
 
+    def bounds(self, column: Any, row: Any, size: int = 1) -> pd.DataFrame:
+        """Of the squares of so many cells that have these in their north-west corners."""
+        (west, north), (east, south) = self.corner(column, row), self.corner(column + size, row + size)
+        return pd.DataFrame({"lon_min": west, "lon_max": east, "lat_min": south, "lat_max": north})
+
+    @property
+    def metres(self) -> tuple[float, float]:
+        """To a degree, east and north."""
+        return self.cell_size / self.transform.a, -self.cell_size / self.transform.e
+
     def frames(self, tiles: pd.DataFrame) -> Any:
         """(4, tiles): the left, top, right and bottom edges, in cells."""
         return np.array(
@@ -73,6 +83,14 @@ def grid_over(tiles: pd.DataFrame, cell_size: float) -> Grid:
             "use larger cells"
         )
     return Grid(Affine(across, 0, west, 0, -down, north), n_rows, n_columns, float(cell_size))
+
+
+def grid_of_tiles(tiles: pd.DataFrame) -> Grid:
+    """Its cells are as large as the shorter side of a usual tile."""
+    across = (tiles["lon_max"] - tiles["lon_min"]) * np.cos(np.radians(tiles["lat_min"]))
+    return grid_over(
+        tiles, float(min(across.median(), (tiles["lat_max"] - tiles["lat_min"]).median())) * METRES_PER_DEGREE
+    )
 
 
 def ranges(starts: Any, sizes: Any) -> Any:

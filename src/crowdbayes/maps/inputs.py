@@ -1,5 +1,6 @@
 """The tables of marks and tiles: read, and checked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,23 +53,23 @@ class _Tiles:
 
 
 def read_tiles(path: PathLike, **options: Any) -> pd.DataFrame:
-    """By tile: width and height in pixels, and lon_min, lon_max, lat_min and lat_max in degrees."""
+    """By tile: lon_min, lon_max, lat_min and lat_max in degrees, and for marks width and height in pixels."""
     return read_keyed(path, {"tile": _TILE}, **options)
 
 
-def checked_tiles(tiles: pd.DataFrame | None, marks: pd.DataFrame) -> pd.DataFrame:
-    """TILE_COLUMNS as numbers. What the table lacks is taken from the export that the marks came from."""
+def checked_tiles(
+    tiles: pd.DataFrame | None, marks: pd.DataFrame, needed: Sequence[str] = TILE_COLUMNS
+) -> pd.DataFrame:
+    """The needed columns as numbers. What the table lacks is taken from the export that the marks came from."""
     sources = [table for table in (tiles, getattr(marks.attrs.get("tiles"), "frame", None)) if table is not None]
     if not sources or not all(isinstance(table, pd.DataFrame) for table in sources):
-        raise InputError(f"pass the tiles (--tiles), a table with the columns tile, {', '.join(TILE_COLUMNS)}")
-    named = {columns.key(name): name for name in ("tile", *TILE_COLUMNS)}
+        raise InputError(f"pass the tiles (--tiles), a table with the columns tile, {', '.join(needed)}")
+    named = {columns.key(name): name for name in ("tile", "task", *TILE_COLUMNS)}
     tables = []
     for source in sources:
         table = source.rename(columns=lambda name: named.get(columns.key(name), name))
-        table = table.set_index("tile") if "tile" in table else table
-        table = pd.DataFrame(
-            {name: numbers(table[name], "tile") for name in TILE_COLUMNS if name in table}, table.index
-        )
+        table = table.set_index("tile") if "tile" in table else table.set_index("task") if "task" in table else table
+        table = pd.DataFrame({name: numbers(table[name], "tile") for name in needed if name in table}, table.index)
         table = table[~table.reset_index(names="tile").duplicated().to_numpy()]
         if len(encode(table.index)[1]) < len(table):
             raise InputError(
@@ -77,14 +78,13 @@ def checked_tiles(tiles: pd.DataFrame | None, marks: pd.DataFrame) -> pd.DataFra
             )
         tables.append(table.set_axis(table.index.astype(str)) if len(sources) > 1 else table)
     table = tables[0].combine_first(tables[1]) if len(tables) > 1 else tables[0]
-    if absent := [name for name in TILE_COLUMNS if name not in table]:
-        raise InputError(
-            f"the tiles lack {listed(absent)}; give each tile its size in pixels and its bounds in degrees with --tiles"
-        )
-    width, height, west, east, south, north = (table[name] for name in TILE_COLUMNS)
+    size = "its size in pixels and " * ("width" in needed)
+    if absent := [name for name in needed if name not in table]:
+        raise InputError(f"the tiles lack {listed(absent)}; give each tile {size}its bounds in degrees with --tiles")
+    west, east, south, north = (table[name] for name in BOUNDS)
     problems = {
         "a missing size or bound; fill it in": table.isna().any(axis=1),
-        "a width or height that is not positive": (width <= 0) | (height <= 0),
+        "a width or height that is not positive": (table.filter(["width", "height"]) <= 0).any(axis=1),
         f"bounds beyond 180° of longitude or {POLAR:g}° of latitude; give them in degrees": (
             np.minimum(west, east) < -180
         )
@@ -105,4 +105,4 @@ def checked_tiles(tiles: pd.DataFrame | None, marks: pd.DataFrame) -> pd.DataFra
             f"the tiles {listed([west.idxmin(), east.idxmax()])} lie across the antimeridian or half the globe apart; "
             "map each side by itself"
         )
-    return table[list(TILE_COLUMNS)]
+    return table[list(needed)]

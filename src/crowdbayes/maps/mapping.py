@@ -14,9 +14,10 @@ from crowdbayes.data.books import as_list
 from crowdbayes.io.atomic import PathLike, make_folder
 from crowdbayes.maps import outputs
 from crowdbayes.maps.cells import UNCLASSIFIABLE, UNMARKED, cell_answers
-from crowdbayes.maps.grid import Grid, grid_over
+from crowdbayes.maps.grid import Grid, grid_of_tiles, grid_over
 from crowdbayes.maps.inputs import checked_tiles
 from crowdbayes.maps.patches import cell_patches
+from crowdbayes.maps.tiles import TileMap, tile_map
 from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.retirement.policy import check_model
@@ -29,9 +30,10 @@ class Heatmap:
     Attributes:
         cells: By cell, without those of which nothing is known: row and column from the north-west, the lon and lat
             of the centre, n_answers, label, damage (the probability of any class but the unmarked one), and p_<class>.
+            Where cells are tiles, it is by task and has no row and column.
         answers: What the marks became. A task is a cell.
         model: The fitted model.
-        counts: What became of the marks, and how many cells are unknown.
+        counts: What became of the marks or answers, and how many cells are unknown.
     """
 
     cells: pd.DataFrame
@@ -40,22 +42,49 @@ class Heatmap:
     counts: dict[str, int]
     _grid: Grid
     _undamaged: Any
+    _tiles: TileMap | None = None
 
     def save(self, folder: PathLike) -> None:
-        """Writes heatmap.png, heatmap.tif and heatmap.geojson."""
+        """Writes heatmap.png, heatmap.html, heatmap.tif and heatmap.geojson."""
         make_folder(folder)
-        marks = counted(self.counts.get("marks", 0), "mark")
-        caption = f"Cells of {self._grid.cell_size:g} m, labelled by {type(self.model).__name__} from {marks}"
-        outputs.write_geotiff(self.cells, self._grid, Path(folder, "heatmap.tif"))
-        outputs.write_geojson(self.cells, self._grid, Path(folder, "heatmap.geojson"))
-        classes = sorted(self.model.classes_, key=lambda name: name != self._undamaged)
-        outputs.write_picture(self.cells, self._grid, classes, caption, Path(folder, "heatmap.png"))
+        grid, method = self._grid, type(self.model).__name__
+        if self._tiles is None:
+            marks = counted(self.counts.get("marks", 0), "mark")
+            caption = f"Cells of {grid.cell_size:g} m, labelled by {method} from {marks}"
+            legend = outputs.Legend(caption, sorted(self.model.classes_, key=lambda name: name != self._undamaged))
+            pixels, tiles, (row, column) = self.cells, None, (self.cells[name].to_numpy() for name in ("row", "column"))
+            outputs.write_geojson(
+                pixels, lambda span: grid.bounds(column[span], row[span]), Path(folder, "heatmap.geojson")
+            )
+        else:
+            caption = (
+                f"Tiles of {grid.cell_size:.0f} m, labelled by {method} from {counted(len(self.answers), 'answer')}"
+            )
+            classes, bounds = list(self.cells["label"].cat.categories), self._tiles.bounds.reset_index(drop=True)
+            legend = outputs.Legend(caption, classes, -1 if classes[-1] not in self._tiles.unseen else len(classes) - 1)
+            tiles = self.cells.reset_index().join(bounds)
+            sizes, numbers = grid.cells_in(grid.covered(grid.frames(bounds)))
+            pixels = tiles.iloc[np.repeat(np.arange(len(tiles)), sizes)].drop(columns=bounds.columns)
+            pixels = pixels.assign(row=numbers // grid.n_columns, column=numbers % grid.n_columns)
+            outputs.write_geojson(tiles, lambda span: bounds.iloc[span], Path(folder, "heatmap.geojson"))
+        outputs.write_geotiff(pixels, grid, Path(folder, "heatmap.tif"))
+        outputs.write_picture(pixels, grid, legend, Path(folder, "heatmap.png"))
+        outputs.write_page(pixels, grid, legend, Path(folder, "heatmap.html"), tiles)
 
     def __repr__(self) -> str:
-        damaged = int((self.cells["damage"] > 0.5).sum())
-        lines = [f"{counted(len(self.cells), 'cell')} of {self._grid.cell_size:g} m, {damaged:,} probably damaged"]
-        lines += [f"  classes: {listed(self.model.classes_)}", *(f"  {what}: {n:,}" for what, n in self.counts.items())]
-        return "\n".join(lines)
+        damaged, size = int((self.cells["damage"] > 0.5).sum()), self._grid.cell_size
+        cells = (
+            f"{counted(len(self.cells), 'tile')} of {size:.0f}"
+            if self._tiles
+            else f"{counted(len(self.cells), 'cell')} of {size:g}"
+        )
+        order = getattr(self.model, "order", None)
+        lines = [f"{cells} m, {damaged:,} probably damaged"]
+        lines += [
+            f"  classes: {listed(self.model.classes_)}" if order is None else f"  grades, lowest first: {listed(order)}"
+        ]
+        lines += [f"  {what}: {n:,}" for what, n in self.counts.items()]
+        return "\n".join(lines + [f"  {note}" for note in (self._tiles.notes if self._tiles else ())])
 
 
 def patch_model() -> Any:
@@ -69,30 +98,54 @@ def heatmap(
     marks: pd.DataFrame,
     tiles: pd.DataFrame | None = None,
     *,
-    cell_size: float,
+    cell_size: float | None = None,
     model: Estimator | None = None,
     images: Any = None,
     workers: pd.DataFrame | None = None,
     near_miss: float | None = None,
     severity: Sequence[Any] = (),
+    spatial: bool = True,
+    threshold: float | None = None,
 ) -> Heatmap:
-    """Turns marks into answers about the cells of a grid, and aggregates those.
+    """Turns marks into answers about the cells of a grid, and aggregates those. Or maps answers about whole tiles.
 
     A cell that a volunteer viewed and left unmarked gets their answer "no_damage". A view that says "unclassifiable",
     or one of the model's abstain labels, is an abstention.
 
+    Answers about whole tiles have the columns task, worker and label, and need no cell_size. "no" is no damage, "maybe"
+    lies between that and "yes", and "bad_imagery" says that nothing can be seen. For other words, give the model an
+    order that starts with the undamaged class.
+
     Args:
         marks: As `read_marks` returns. x and y are pixels from the tile's top-left corner; a box's are its top-left.
-        tiles: As `read_tiles` returns. It can be left out if the marks' export holds the bounds.
+        tiles: As `read_tiles` returns. It can be left out if the marks' export holds the bounds, or the tasks' ids
+            are zoom-x-y.
         cell_size: In metres.
         model: Any estimator, which is copied. The default is `Consensus()`, or `BCCNet()` with images. Its
             label_classes can merge the marks' labels into classes.
         images: A folder of images named by tile, or arrays by tile. BCCNet then also maps tiles that nobody viewed.
         near_miss: Marks within this many metres are about one spot, and go to one cell. Half a cell by default.
         severity: The marks' labels from least to most severe, to choose among one volunteer's marks in one cell.
+        spatial: For whole tiles: whether their neighbours count, as far as the answers show that they should.
+        threshold: For whole tiles: the probability from which one is labelled as damaged. By default it is the one
+            with the best expected F1, which is under a half, since damage is rare and easily missed.
     """
+    if isinstance(marks, pd.DataFrame) and not {"x", "y"} & set(marks.columns) and cell_size is None:
+        if images is not None or near_miss is not None:
+            raise InputError("images and near_miss are for marks; answers about whole tiles take neither")
+        usual = Consensus() if model is None else check_model(model)
+        found = tile_map(marks, tiles, usual, workers, as_list(severity), spatial, threshold)
+        grid = grid_of_tiles(found.bounds)
+        return Heatmap(found.cells, Answers(found.answers), found.model, found.counts, grid, None, found)
+    if threshold is not None:
+        raise InputError("threshold is for answers about whole tiles; a cell of marks gets its most probable class")
     if not isinstance(marks, pd.DataFrame) or {"tile", "worker", "x", "y", "label"} - set(marks.columns):
-        raise InputError("marks must be a DataFrame with the columns tile, worker, x, y and label")
+        raise InputError(
+            "marks must be a DataFrame with the columns tile, worker, x, y and label; "
+            "answers about whole tiles take no cell_size"
+        )
+    if cell_size is None:
+        raise InputError("marks need cell_size (--cell-size), the side of a cell in metres")
     if marks.empty:
         raise InputError("there are no marks, and no views")
     if model is None and images is not None:

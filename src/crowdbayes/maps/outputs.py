@@ -1,8 +1,9 @@
-"""A damage map's three files."""
+"""A damage map's four files."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -15,8 +16,15 @@ from crowdbayes.kernels.runner import spans
 from crowdbayes.maps.grid import Grid
 
 BLOCK = 256
-RING = np.array([[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]])  # a cell's corners as (column, row), anticlockwise
+RING = [[0, 3], [0, 2], [1, 2], [1, 3], [0, 3]]  # a cell's corners among its four bounds, anticlockwise
+MOST_ON_PAGE = 200_000  # cells; beyond it, as in the picture
 MOST_PIXELS = 450  # along a side of the picture; beyond it, a pixel shows the most damaged of several cells
+
+
+class Legend(NamedTuple):
+    caption: str
+    classes: list[Any]  # the undamaged one first
+    unseen: int = -1  # the place of the class for tiles that could not be seen, which is last
 
 
 def _probabilities(cells: pd.DataFrame) -> pd.DataFrame:
@@ -53,14 +61,14 @@ def write_geotiff(cells: pd.DataFrame, grid: Grid, path: Path) -> None:
             shutil.copyfileobj(memory, file)
 
 
-def write_geojson(cells: pd.DataFrame, grid: Grid, path: Path) -> None:
-    names = ["row", "column", "n_answers", "label", "damage", *_probabilities(cells).columns]
+def write_geojson(cells: pd.DataFrame, bounds: Callable[[slice], pd.DataFrame], path: Path) -> None:
+    ids = ["task"] if "task" in cells else ["row", "column"]
+    names = [*ids, "n_answers", "label", "damage", *_probabilities(cells).columns]
     with replacing(path) as file:
         file.write(b'{"type":"FeatureCollection","features":[')
         for span in spans(len(cells), 20_000):
             part = cells.iloc[span]
-            row, column = part["row"].to_numpy()[:, None], part["column"].to_numpy()[:, None]
-            rings = np.round(np.stack(grid.corner(column + RING[0], row + RING[1]), axis=2), 8)
+            rings = np.ascontiguousarray(np.round(bounds(span).to_numpy()[:, RING], 8))
             records = part[names].to_json(orient="records", lines=True, double_precision=6).encode().splitlines()
             features = (
                 b'\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":[%b]},"properties":%b}'
@@ -71,26 +79,55 @@ def write_geojson(cells: pd.DataFrame, grid: Grid, path: Path) -> None:
         file.write(b"\n]}\n")
 
 
-def write_picture(cells: pd.DataFrame, grid: Grid, classes: list[Any], caption: str, path: Path) -> None:
-    from scipy.special import entr
-
+def write_picture(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path) -> None:
     from crowdbayes.report.damage import draw_damage
     from crowdbayes.report.style import save
 
     step = -(-max(grid.n_rows, grid.n_columns) // MOST_PIXELS)
-    shape = -(-grid.n_rows // step), -(-grid.n_columns // step)
-    pixel = cells["row"].to_numpy() // step * shape[1] + cells["column"].to_numpy() // step
-    shown = cells["damage"].reset_index(drop=True).groupby(pixel).idxmax()
-    part = cells.iloc[shown.to_numpy()]
-    values = {
-        "damage": part["damage"],
-        "uncertainty": entr(_probabilities(part).to_numpy()).sum(axis=1) / np.log(max(len(classes), 2)),
-        "label": pd.Index(classes).get_indexer(pd.Index(part["label"])),
-    }
-    layers = {name: np.full(shape, np.nan) for name in values}
-    for name, layer in layers.items():
-        layer.ravel()[shown.index] = values[name]
+    shape, part = (-(-grid.n_rows // step), -(-grid.n_columns // step)), _worst(cells, grid, step)
+    layers = {}
+    for name, values in _layers(part, legend).items():
+        layers[name] = np.full(shape, np.nan)
+        layers[name][part["row"].to_numpy() // step, part["column"].to_numpy() // step] = values
     (west, north), (east, south) = grid.corner(0, 0), grid.corner(shape[1] * step, shape[0] * step)
-    scales = grid.cell_size / grid.transform.a, -grid.cell_size / grid.transform.e
-    caption += f"; a pixel shows the most damaged of {step} × {step} cells" * (step > 1)
-    save(draw_damage(layers, classes, (west, east, south, north), scales, caption), path)
+    caption = legend.caption + f"; a pixel shows the most damaged of {step} × {step} cells" * (step > 1)
+    save(draw_damage(layers, legend.classes, (west, east, south, north), grid.metres, caption, legend.unseen), path)
+
+
+def write_page(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path, tiles: pd.DataFrame | None) -> None:
+    """tiles holds the same cells with their own bounds and names, if they are tiles."""
+    from crowdbayes.report.map_page import render_map
+
+    step, caption = 1, legend.caption
+    if tiles is not None and len(tiles) <= MOST_ON_PAGE:
+        part = tiles.assign(name="Tile " + tiles["task"].astype(str))
+    else:
+        while len(cells) > MOST_ON_PAGE:
+            cells = _worst(cells, grid, step := 2 * step)
+        row, column = (cells[name].to_numpy() // step * step for name in ("row", "column"))
+        names = [f"Row {down}, column {across}" for down, across in zip(cells["row"], cells["column"], strict=True)]
+        part = cells.reset_index(drop=True).assign(name=names).join(grid.bounds(column, row, step))
+        caption += f"; a square shows the most damaged of {step} × {step} cells" * (step > 1)
+    page = render_map(part.assign(**_layers(part, legend)), legend.classes, legend.unseen, grid.metres, caption)
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _worst(cells: pd.DataFrame, grid: Grid, step: int) -> pd.DataFrame:
+    """The most damaged cell of each square of so many."""
+    square = cells["row"].to_numpy() // step * grid.n_columns + cells["column"].to_numpy() // step
+    return cells.iloc[cells["damage"].reset_index(drop=True).groupby(square).idxmax().to_numpy()]
+
+
+def _layers(cells: pd.DataFrame, legend: Legend) -> dict[str, Any]:
+    """What cannot be seen is as uncertain as a guess."""
+    from scipy.special import entr
+
+    probas = _probabilities(cells).to_numpy()
+    if legend.unseen >= 0:
+        probas = probas[:, :-1] + probas[:, -1:] / (probas.shape[1] - 1)
+    return {
+        "damage": cells["damage"].to_numpy(),
+        "uncertainty": np.minimum(entr(probas).sum(axis=1) / np.log(max(probas.shape[1], 2)), 1),
+        "label": pd.Index(legend.classes).get_indexer(pd.Index(cells["label"])),
+    }

@@ -12,7 +12,15 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from crowdbayes.report.style import COLOURS, figure, short
 
-UNKNOWN = "#c4c8cc"
+UNKNOWN, UNSEEN = "#c4c8cc", "#6f7d8c"
+SCALES = {"damage": "YlOrRd", "uncertainty": "Purples"}
+
+
+def palette_of(n_classes: int, unseen: int) -> list[str]:
+    damaged = (
+        [COLOURS[1]] if n_classes - (unseen >= 0) == 2 else [COLOURS[at % len(COLOURS)] for at in range(n_classes)]
+    )
+    return [UNSEEN if at == unseen else colour for at, colour in enumerate(["#ffffff", *damaged, UNSEEN][:n_classes])]
 
 
 def draw_damage(
@@ -21,19 +29,21 @@ def draw_damage(
     extent: tuple[float, float, float, float],
     metres_per_degree: tuple[float, float],
     caption: str,
+    unseen: int = -1,
 ) -> Figure:
     """layers has the arrays damage, uncertainty and label, north up and NaN where unknown. label counts in classes,
-    whose first is the undamaged one. extent is (west, east, south, north); metres_per_degree is (east, north)."""
+    whose first is the undamaged one. extent is (west, east, south, north); metres_per_degree is (east, north).
+    unseen is the place of a class for tiles that could not be seen."""
     width, height = (extent[1] - extent[0]) * metres_per_degree[0], (extent[3] - extent[2]) * metres_per_degree[1]
     panels = [
-        ("damage", "Probability of damage", "YlOrRd"),
-        ("uncertainty", "Uncertainty (0 is sure, 1 is a guess)", "Purples"),
+        ("damage", "Probability of damage", SCALES["damage"]),
+        ("uncertainty", "Uncertainty (0 is sure, 1 is a guess)", SCALES["uncertainty"]),
     ]
-    panels += [("label", "Most probable class", "")] * (len(classes) > 2)
+    panels += [("label", "Label", "")] * (len(classes) > 2)
     shape = float(np.clip(height / width, 0.15, 2))
     rows, columns = (len(panels), 1) if shape < 0.5 else (1, len(panels))
     size = (9, (7.2 * shape + 0.9) * rows + 0.9) if shape < 0.5 else (5.2 * columns, 3.9 * shape + 1.8)
-    palette = ["#ffffff", *(COLOURS[at % len(COLOURS)] for at in range(len(classes) - 1))]
+    palette = palette_of(len(classes), unseen)
     keys = [Patch(color=UNKNOWN, label="unknown: nobody gave an answer")]
     with figure(*size) as picture:
         for axes, (name, title, colours) in zip(
@@ -45,6 +55,9 @@ def draw_damage(
             image = axes.imshow(
                 layers[name], scale, vmin=low, vmax=high, extent=extent, aspect=aspect, interpolation="nearest"
             )
+            if name == "damage" and unseen >= 0:  # where nothing can be seen, little damage is no good news
+                hidden = np.where(layers["label"] == unseen, 1, np.nan)
+                axes.imshow(hidden, ListedColormap([UNSEEN]), extent=extent, aspect=aspect, interpolation="nearest")
             axes.set(title=title, xlabel="longitude (°E)", ylabel="latitude (°N)")
             axes.ticklabel_format(useOffset=False, style="plain")
             axes.xaxis.set_major_locator(MaxNLocator(4))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes import __version__
-from crowdbayes._errors import InputError, about, optional, quoted
+from crowdbayes._errors import InputError, about, quoted
 from crowdbayes.data.answers import Answers, Data, coded
 from crowdbayes.data.books import fold, text
 from crowdbayes.io.atomic import PathLike, check_destination, replacing
@@ -21,6 +21,7 @@ from crowdbayes.models.per_question import by_question, of_question
 from crowdbayes.models.subjects.estimators import Survey, rows_of
 from crowdbayes.report.measures import mark_section, number_section
 from crowdbayes.report.sections import Question, details, overview
+from crowdbayes.report.style import template
 from crowdbayes.report.survey import survey_section
 from crowdbayes.retirement.policy import check_model
 
@@ -56,7 +57,7 @@ def write_report(
 
 
 def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: Any, tasks: Any, title: str) -> str:
-    jinja2 = optional("jinja2", "plot")
+    page = template("page.html")
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")
     sections: list[dict[str, Any]] = []
     with track("Questions in the report", None) as advance:
@@ -68,16 +69,7 @@ def render_report(data: Any, model: Any, true_labels: Any, truth: Any, workers: 
         ):
             sections.append(section)
             advance(1)
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format, figure=_figure)
-    page = pages.get_template("page.html")
     return str(page.render(title=title, account=account, sections=sections, version=__version__))
-
-
-def _figure(value: float) -> str:
-    return "" if pd.isna(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _measures(data: Any, model: Any, gold: Any, truth: Any) -> Iterator[dict[str, Any]]:
@@ -95,12 +87,12 @@ def _measures(data: Any, model: Any, gold: Any, truth: Any) -> Iterator[dict[str
 
 
 def _choices(data: Any, model: Any, gold: Any, truth: Any, workers: Any, tasks: Any) -> Iterator[dict[str, Any]]:
-    template = Consensus() if model is None or isinstance(model, Survey) else crowd_model(check_model(model))
+    usual = Consensus() if model is None or isinstance(model, Survey) else crowd_model(check_model(model))
     surveys = _surveys(data, model)
     for name, own in surveys.items():
         yield survey_section(name, rows_of(own, data), own, _of_survey(gold, name), _of_survey(truth, name), tasks)
     if not isinstance(model, Survey):
-        for at, question in enumerate(_questions(data, template, gold, truth, workers, tasks, surveys), len(surveys)):
+        for at, question in enumerate(_questions(data, usual, gold, truth, workers, tasks, surveys), len(surveys)):
             yield overview(question) | (details(question) if at < MOST_DETAILED else {})
 
 

@@ -1,5 +1,6 @@
 """The look that all pictures share, and their files."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from crowdbayes._errors import InputError, listed
+from crowdbayes._errors import InputError, listed, optional
 from crowdbayes.io.atomic import PathLike, check_destination, replacing
 
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"  # Okabe and Ito's: colour-safe
@@ -50,3 +51,17 @@ def save(picture: Figure, path: PathLike) -> None:
     check_picture(path)
     with matplotlib.rc_context(_STYLE), replacing(path) as file:
         picture.savefig(file, format=Path(path).suffix[1:].lower(), dpi=130)
+
+
+def template(name: str) -> Any:
+    """One of this folder's pages, in which users' text stays text."""
+    jinja2 = optional("jinja2", "plot")
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format, figure=_figure)
+    return pages.get_template(name)
+
+
+def _figure(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"

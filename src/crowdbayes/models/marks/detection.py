@@ -22,7 +22,7 @@ KINDS = np.eye(2)[FALSE]
 BASES = normalised(np.array([np.diff(np.r_[0, (SEEN[1:] + SEEN[:-1]) / 2, 1] ** power) for power in (1, 2, 4, 10, 40)]))
 BASES = np.vstack([np.pad(BASES, ((0, 0), (0, len(LURES)))), np.eye(len(ODDS))[len(SEEN) :]])
 PSEUDO = np.array([1, 1, 1, 0.7, 0.3, 0.6, 0.1, 0.05])  # objects that each base is given before any is seen
-BELIEF = 1.0  # and for each object so many more, over the square of its image's views
+BELIEF = 2.0  # and for each object so many more, over the square of its image's views
 ROUNDS, SETTLED = 40, 2e-4  # the most; and the mean change in the objects' probabilities that ends them
 
 

@@ -83,7 +83,7 @@ class NumberAssessor(Assessor):
 
     def known(self, truth: Any, what: str) -> dict[str, str]:
         values = known_numbers(truth, what)
-        return dict(zip(words(values.index), _texts(values.to_numpy(float), ""), strict=True))
+        return dict(zip(words(values.index), _texts(np.asarray(values, float), ""), strict=True))
 
     def refitted(self, answers: pd.DataFrame, gold: "pd.Series[Any]") -> NumberConsensus | None:
         values = _values(answers["label"])

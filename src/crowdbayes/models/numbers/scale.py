@@ -42,7 +42,7 @@ class Scale(NamedTuple):
 def medians(given: Valued, values: Reals) -> Reals:
     """By task, and NaN for one without answers."""
     found = pd.Series(values).groupby(owners(given.answers.indptr)).median()
-    return found.reindex(range(len(given.answers.tasks))).to_numpy(float)
+    return np.asarray(found.reindex(range(len(given.answers.tasks))), float)
 
 
 def choose_scale(given: Valued, counts: bool) -> Scale:
