@@ -6,6 +6,7 @@ cdef struct Objects:  # of one image, each in the slot of one of its marks
     int64_t *size     # marks
     double *weight    # the sum of their precisions
     double *sums      # (slots, D) and of their coordinates, each times its precision
+    double *centres   # (slots, D) their quotient
     int64_t *before   # the objects of a strip of x are a chain, linked both ways
     int64_t *after
     int64_t *strip
@@ -37,7 +38,10 @@ cdef inline void shift(Objects *o, int64_t c, const double *mark, int64_t d, dou
     for i in range(d):
         o.sums[c * d + i] += sign * weight * mark[i]
     if o.size[c]:
-        o.strip[c] = strip_at(o, o.sums[c * d] / o.weight[c])
+        weight = 1 / o.weight[c]
+        for i in range(d):
+            o.centres[c * d + i] = o.sums[c * d + i] * weight
+        o.strip[c] = strip_at(o, o.centres[c * d])
         o.before[c], o.after[c] = -1, o.heads[o.strip[c]]
         if o.after[c] >= 0:
             o.before[o.after[c]] = c
@@ -46,13 +50,12 @@ cdef inline void shift(Objects *o, int64_t c, const double *mark, int64_t d, dou
 
 cdef inline double apart(Objects *o, int64_t c, const double *mark, int64_t d) noexcept nogil:
     """The squared distance from a mark to an object's centre."""
-    cdef double *sums = o.sums + c * d
-    cdef double part = 1 / o.weight[c], across, down
-    across, down = (mark[0] - sums[0] * part) ** 2, (mark[1] - sums[1] * part) ** 2
+    cdef double *centre = o.centres + c * d
+    cdef double across = (mark[0] - centre[0]) ** 2, down = (mark[1] - centre[1]) ** 2
     if d == 2:
         return across + down
-    across = (across + (mark[2] - sums[2] * part) ** 2) / ((mark[2] - mark[0]) * (sums[2] - sums[0]) * part)
-    return across + (down + (mark[3] - sums[3] * part) ** 2) / ((mark[3] - mark[1]) * (sums[3] - sums[1]) * part)
+    across = (across + (mark[2] - centre[2]) ** 2) / ((mark[2] - mark[0]) * (centre[2] - centre[0]))
+    return across + (down + (mark[3] - centre[3]) ** 2) / ((mark[3] - mark[1]) * (centre[3] - centre[1]))
 
 
 def match_marks(
@@ -72,8 +75,8 @@ def match_marks(
     propose to objects, each of which keeps the best: that is the matching which takes the best pairs first.
     """
     cdef int64_t d = marks.shape[1], n_marks = marks.shape[0], most = 1, longest = 1
-    cdef int64_t t, v, m, c, s, low, n, others, suitor, best, n_free, moved, _sweep
-    cdef double gain, top, spread, squares, window, right
+    cdef int64_t t, v, m, c, s, low, n, others, suitor, best, n_free, moved, counted, _sweep
+    cdef double gain, top, spread, squares, window, right, closest
     require((d == 2 or d == 4) and tail > 0 and reach > 0, "points or boxes")
     require(alone.shape[0] == found.shape[0] == n_marks and variance.shape[0] + 1 == starts.shape[0], "marks")
     check_segments(starts, n_marks)
@@ -84,10 +87,11 @@ def match_marks(
         for m in range(low, low + n):
             require(-1 <= found[m] < n, "an object is out of range")
     cdef int64_t[::1] whole = integers(9 * most)
-    cdef double[::1] real = reals((d + 2) * most), odds = reals(most + longest)
+    cdef double[::1] real = reals((2 * d + 2) * most), odds = reals(most + longest)
     cdef Objects o
     o.size, o.before, o.after, o.strip = &whole[0], &whole[most], &whole[2 * most], &whole[3 * most]
     o.heads, o.weight, o.sums = &whole[4 * most], &real[0], &real[2 * most]
+    o.centres = &real[(d + 2) * most]
     cdef int64_t *free = &whole[5 * most]
     cdef int64_t *holder = &whole[6 * most]  # by object: the mark that it has accepted,
     cdef double *bid = &real[most]           # and at what gain
@@ -102,7 +106,7 @@ def match_marks(
             for m in range(n):
                 o.left, right = min(o.left, marks[low + m, 0]), max(right, marks[low + m, 0])
                 o.size[m], o.heads[m], holder[m] = 0, -1, -1
-            o.n_strips = 1 + n // (indptr[t + 1] - indptr[t] + 1)
+            o.n_strips = 1 + n // (indptr[t + 1] - indptr[t] + 1) // 3
             o.per_x, others, n_free = o.n_strips / (right - o.left) if right > o.left else 0, 0, 0
             for v in range(indptr[t], indptr[t + 1]):
                 others += starts[v + 1] == starts[v] or found[starts[v]] >= 0
@@ -113,14 +117,16 @@ def match_marks(
                 free[n_free] = c
                 n_free += not o.size[c]
 
+            counted = -1
             for _sweep in range(sweeps):
                 moved = 0
                 for v in range(indptr[t], indptr[t + 1]):
                     if starts[v + 1] == starts[v]:
                         continue
                     others += found[starts[v]] < 0
-                    for s in range(1, min(others, n) + 1):
+                    for s in range(1, min(others, n) + 1 if others != counted else 0):
                         odds[s] = log((s - 0.5) / max(others - s, 1))
+                    counted, closest = others, -0.5 * d * log(variance[v])
                     for m in range(starts[v], starts[v + 1]):
                         c, found[m] = found[m], -1
                         was[m - low], had[m - low] = c, 0
@@ -142,13 +148,15 @@ def match_marks(
                                 while c >= 0:
                                     squares = apart(&o, c, &marks[suitor, 0], d)
                                     if squares < 2 * reach * reach * variance[v] and (
-                                        abs(marks[suitor, 0] - o.sums[c * d] / o.weight[c]) <= window
+                                        abs(marks[suitor, 0] - o.centres[c * d]) <= window
                                     ):
-                                        spread = variance[v] + 1 / o.weight[c]
-                                        gain = odds[min(o.size[c], others)] - 0.5 * d * log(spread)
-                                        gain -= 0.5 * (tail + d) * log(1 + squares / (spread * tail))
-                                        if gain > top and (holder[c] < 0 or gain > bid[c]):
-                                            best, top = c, gain
+                                        spread, gain = variance[v] + 1 / o.weight[c], odds[min(o.size[c], others)]
+                                        squares /= spread * tail
+                                        # A bound on the gain spares most of the logarithms.
+                                        if gain + closest - (tail + d) * squares / (2 + squares) > top:
+                                            gain -= 0.5 * d * log(spread) + 0.5 * (tail + d) * log(1 + squares)
+                                            if gain > top and (holder[c] < 0 or gain > bid[c]):
+                                                best, top = c, gain
                                     c = o.after[c]
                             if best < 0:
                                 break

@@ -1,5 +1,6 @@
 """The one error and the one warning that users see."""
 
+import math
 import numbers
 import warnings
 from collections.abc import Collection, Iterable, Iterator
@@ -35,6 +36,11 @@ def listed(values: Iterable[Any], most: int = 8) -> str:
 
 def counted(n: int, noun: str, plural: str = "") -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def figure_of(value: float) -> str:
+    """A measured number as a person reads it."""
+    return "" if math.isnan(value) else f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def whole(name: str, value: Any, least: int) -> int:

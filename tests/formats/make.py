@@ -1,4 +1,4 @@
-"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v4
+"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v5
 
 Run it when a format's version rises. The folders of released versions never change.
 """
@@ -15,6 +15,7 @@ from crowdbayes.cli import app
 from crowdbayes.models.registry import METHODS
 from crowdbayes.neural import BCCNet
 from tests import surveys
+from tests.measures import crowds
 from tests.platforms.standin import listening
 from tests.platforms.zooniverse import CREDENTIALS, Panoptes, question
 
@@ -58,6 +59,21 @@ def connected(folder, answers):
     (folder / "shadow.txt").write_text(said)
 
 
+def measures(folder):
+    """Grades, numbers and boxes: a model of each, and a campaign that learns."""
+    kinds = {
+        "grades": (cb.Consensus(order=crowds.GRADES), crowds.grades(30)[0]),
+        "numbers": (cb.NumberConsensus(tolerance="10%"), crowds.numbers(30)[0].round(2)),
+        "boxes": (cb.MarkConsensus(), crowds.drawings(10, boxes=True, objects=2)[0].round(1)),
+    }
+    for name, (model, answers) in kinds.items():
+        answers.to_csv(folder / f"{name}_answers.csv", index=False)
+        with cb.Campaign.create(folder / f"{name}.db", model) as campaign:
+            campaign.add(answers)
+            model.fit(answers).save(folder / f"{name}.model")
+            campaign.status().join(cb.retire(model, answers), rsuffix="_saved").to_csv(folder / f"{name}.csv")
+
+
 def main(folder):
     folder.mkdir()
     answers, truth, workers = cb.simulate(80, 12, 3, skill={"a": 0.7, "b": 0.9}, abstention=0.1)
@@ -88,6 +104,7 @@ def main(folder):
     learning(folder, answers, truth)
     subjects(folder)
     connected(folder, answers)
+    measures(folder)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

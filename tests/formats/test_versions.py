@@ -117,3 +117,15 @@ def test_a_shadow_run_goes_on(folder, here):
     assert (sum(overview["aside"].values()), overview["history"][0]["n_answers"] > 0) == (1, True)
     assert task["media"] == [{"kind": "image", "value": f"https://media.invalid/{task['task']}.jpeg"}]
     assert {worker["worker"][:4] for worker in overview["workers"]} == {"name"}
+
+
+@pytest.mark.parametrize("name", ["grades", "numbers", "boxes"])
+@pytest.mark.parametrize("folder", FOLDERS[3:], ids=lambda folder: folder.name)
+def test_grades_numbers_and_marks_go_on(folder, name, here):
+    expected, answers = pd.read_csv(folder / f"{name}.csv", index_col=0), pd.read_csv(folder / f"{name}_answers.csv")
+    retired = cb.retire(cb.load(folder / f"{name}.model"), answers)
+    assert retired["confidence"].tolist() == pytest.approx(expected["confidence_saved"].tolist())
+    with cb.Campaign(shutil.copy(folder / f"{name}.db", here)) as campaign:
+        assert_frame_equal(status := campaign.status(), expected[list(status)], check_dtype=False)
+        assert campaign.add(answers.query("task == 0").assign(task=99)).attrs["added"] > 4
+        campaign.refit()

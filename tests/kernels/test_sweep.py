@@ -70,13 +70,15 @@ def test_the_bound_never_falls(seed, n_classes, n_abstentions, with_gold):
 
 
 @pytest.mark.parametrize("named", [[0, 1], [0, 1, 2], [0, 1, 1, 2]])
-def test_the_workers_step_of_consensus_matches_the_equations(named):
+@pytest.mark.parametrize("graded", [False, True])
+def test_the_workers_step_of_consensus_matches_the_equations(named, graded):
     rng, n_votes, n_classes = np.random.default_rng(0), len(named), max(named) + 1
     counts, pattern = rng.exponential(6, (5, n_votes + 1, n_classes)), rng.normal(0, 0.3, (n_votes, n_classes))
     means, traits = rng.normal(size=(2, 5, n_votes + 1))
     quirks, precisions = rng.normal(0, 0.2, (5, n_votes, n_classes)), np.array([2.0, 5.0, 20.0])
+    near = rng.normal(size=pattern.shape) if graded else None
     expected = [
-        reference.worker_step(counts[k, 1:], named, pattern, means[k], precisions, traits[k], quirks[k])
+        reference.worker_step(counts[k, 1:], named, pattern, means[k], precisions, traits[k], quirks[k], near)
         for k in range(5)
     ]
     table, outputs = (
@@ -84,7 +86,9 @@ def test_the_workers_step_of_consensus_matches_the_equations(named):
         (np.empty_like(traits), np.empty_like(traits), np.zeros((2, *pattern.shape))),
     )
     votes = np.arange(1, n_votes + 1, dtype=np.int32)  # label 0 abstains
-    _core.refit_workers(counts, votes, np.int32(named), pattern, means, precisions, traits, quirks, *outputs, table)
+    _core.refit_workers(
+        counts, votes, np.int32(named), pattern, means, precisions, traits, quirks, *outputs, table, near
+    )
     for found, wanted in zip((traits, quirks, table[:, 1:]), zip(*expected, strict=True), strict=True):
         assert np.abs(found - wanted).max() < 1e-9
     assert outputs[2][0] == pytest.approx(

@@ -62,9 +62,9 @@ def dawid_skene(answers, n_tasks, shape, n_iter, gold):
     return q
 
 
-def worker_step(counts, named, pattern, mean, precisions, traits, quirks):
+def worker_step(counts, named, pattern, mean, precisions, traits, quirks, near=None):
     """Consensus' Newton steps for one worker, whose counts are (votes, classes). Returns traits, quirks and log P."""
-    points = np.eye(counts.shape[1])[named]
+    points = np.eye(counts.shape[1])[named] if near is None else near
     skill, bias, given = traits[0], traits[1:].copy(), counts.sum(axis=0)
 
     def chances():
@@ -72,7 +72,7 @@ def worker_step(counts, named, pattern, mean, precisions, traits, quirks):
 
     right = (chances() * points).sum(axis=0)
     slope = (counts * points).sum() - given @ right - precisions[0] * (skill - mean[0])
-    skill += np.clip(slope / (given @ (right * (1 - right)) + precisions[0]), -1, 1)
+    skill += np.clip(slope / (given @ ((chances() * points**2).sum(axis=0) - right**2) + precisions[0]), -1, 1)
     p = chances()
     slope = (counts - given * p).sum(axis=1) - precisions[1] * (bias - mean[1:])
     bias += np.clip(slope / (2 * (given * p * (1 - p)).sum(axis=1) + precisions[1]), -1, 1)

@@ -42,8 +42,10 @@ class MeasureJudge(SidedJudge):
         kept = kept if first is None else [own[:n] for own, n in zip(kept, first, strict=True)]
         tasks["label"], confidence = self.assessor.assess(kept)
         tasks["probas"] = sides(np.maximum(confidence, LEAST))
-        tasks["answers_used"] = tasks["votes"] = [len(own) for own in kept]
-        tasks["flags"] = tasks["flags"] & ~UNSURE | UNSURE * (not self.assessor.checked)
+        tasks["answers_used"] = [len(own) for own in kept]
+        tasks["votes"] = [sum(self.assessor.says_something(answer[1]) for answer in own) for own in kept]
+        # Any answer can be wild, and only a second one shows that, or teaches the model how often it is.
+        tasks["flags"] = tasks["flags"] & ~UNSURE | UNSURE * ((tasks["votes"] < 2) | (not self.assessor.checked))
         return tasks
 
     def walk(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], policy: Policy) -> None:

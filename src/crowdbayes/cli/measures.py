@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, about, counted, listed, quoted
+from crowdbayes._errors import InputError, about, counted, figure_of, listed, quoted
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import Inputs
 from crowdbayes.cli.results import write_fit, write_result
@@ -42,9 +42,9 @@ def _fit_numbers(model: NumberConsensus, name: str, rows: pd.DataFrame, gold: An
     sizes = counted(int(table["n_answers"].sum()), "answer"), counted(len(table), "task")
     say(f"{name or type(model).__name__}: {sizes[0]} to {sizes[1]} by {counted(len(model.workers_), 'worker')}")
     kind = "counts" if model.counts else "numbers"
-    low, middle, high = table["label"].quantile([0, 0.5, 1])
-    say(f"  {kind}: from {low:.6g} to {high:.6g}, with errors on a {model.scale_} scale")
-    say(f"  confidence is the chance to be within the tolerance, which is {model.tolerance_:.3g} at {middle:.6g}")
+    low, middle, high, room = map(figure_of, [*table["label"].quantile([0, 0.5, 1]), model.tolerance_])
+    say(f"  {kind}: from {low} to {high}, with errors on a {model.scale_} scale")
+    say(f"  confidence is the chance to be within the tolerance, which is {room} at {middle}")
     _notes(model)
     if truth is not None and (scores := number_scores(model, rows, truth, gold)) is None:
         say("No scores: every task of the truth was given as gold.")

@@ -26,7 +26,7 @@ def number_scores(model: NumberConsensus, answers: Any, truth: Any, gold: Any) -
     if not scored.any():
         return None
     table, values = table.reset_index(drop=True), pd.Series(given.value).groupby(owners(given.answers.indptr))
-    labels = pd.DataFrame({type(model).__name__: table["label"], "mean": values.mean(), "median": values.median()})
+    labels = pd.DataFrame({"this model": table["label"], "mean": values.mean(), "median": values.median()})
     misses = labels.sub(true, axis=0)[scored]
     errors = {
         "mean absolute error": misses.abs().mean(),

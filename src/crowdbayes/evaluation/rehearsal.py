@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes import __version__
-from crowdbayes._errors import InputError, whole
+from crowdbayes._errors import InputError, figure_of, whole
 from crowdbayes.campaign.project import Campaign, disposable, shuffled_summary, tasks_of
 from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
@@ -91,7 +91,7 @@ class Rehearsal:
         rival = "a vote of" if (self.table["rule"] == "margin").any() else "those from"
         said = f"{spent} Its labels are {ours['accuracy']:.1%} right, and {rival} all answers {full['accuracy']:.1%}."
         if "mean_error" in ours:
-            said += f" On average they are off by {ours['mean_error']:.4g} and {full['mean_error']:.4g}."
+            said += f" On average they are off by {figure_of(ours['mean_error'])} and {figure_of(full['mean_error'])}."
         return said
 
 

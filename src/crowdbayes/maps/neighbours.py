@@ -16,6 +16,7 @@ from crowdbayes.kernels.arrays import Codes, Reals
 
 FEWEST = 20  # tiles that two halves of the crowd have both seen
 SPLITS, STEPS = 8, 4  # of the crowd into halves; and from tile to tile, for the wider neighbourhood
+BLOCK, DOUBT = 9, 4.0  # tiles along a block's side; and the squared standard errors that count for nothing
 SUREST = 1e-3  # probabilities beyond it do not set the scale
 
 
@@ -47,19 +48,18 @@ def pull(centres: Reals, tile: Codes, worker: Codes, score: Reals, damage: Reals
             wide = links @ wide / 9
         return np.column_stack([part[:, 0] / np.maximum(part[:, 1], 1e-9) for part in (own, ring, wide)]), own[:, 1]
 
-    shared, n_pairs, rng = np.zeros(3), 0, np.random.default_rng(0)
+    products, pairs, rng = np.zeros((n, 3)), np.zeros(n), np.random.default_rng(0)
     for _ in range(SPLITS):
         half = (rng.permutation(worker.max() + 1) % 2 == 0)[worker]
-        (one, seen), (other, seen_too) = means(half), means(~half)
-        both = (seen > 0) & (seen_too > 0)
-        shared, n_pairs = (
-            shared + one[both, 0] @ other[both] + other[both, 0] @ one[both],
-            n_pairs + 2 * int(both.sum()),
-        )
-    if n_pairs < 2 * SPLITS * FEWEST or shared[0] <= 0:
+        (one, ours), (other, theirs) = means(half), means(~half)
+        both = (ours > 0) & (theirs > 0)
+        products += both[:, None] * (one[:, :1] * other + other[:, :1] * one) / 2
+        pairs += both
+    if pairs.sum() < SPLITS * FEWEST or products[:, 0].sum() <= 0:
         return none
-    (whole, sizes), shared = means(1), shared / n_pairs
-    whole, sizes = whole[seen := sizes > 0], sizes[seen]
+    whole, sizes = means(1)
+    shared, seen = _borne_out(centres, products, pairs, whole), sizes > 0
+    whole, sizes = whole[seen], sizes[seen]
     together = whole.T @ whole / len(whole) + 1e-9 * np.eye(3)
     # Given the neighbours, a tile's value has a mean and a variance, against which its own votes count by their number.
     slopes = np.linalg.solve(together[1:, 1:], shared[1:])
@@ -70,12 +70,26 @@ def pull(centres: Reals, tile: Codes, worker: Codes, score: Reals, damage: Reals
     rest = np.maximum(shared[0] + noise - echo @ together[0, 1:], signal)
     alone = whole[:, 0] * shared[0] / (shared[0] + noise)
     moved = whole[:, 1:] @ slopes + surprise * signal / rest - alone
-    chance = 4 * noise.mean() / (n_pairs / 2 / SPLITS)  # twice the mean square that two idle weights would give
-    moved *= max(0.0, 1 - chance / max(np.mean(moved**2), 1e-300))
     odds = logit(np.clip(damage[seen], SUREST, 1 - SUREST))
     log_odds = np.zeros(n)
     log_odds[seen] = moved * max(np.cov(alone, odds)[0, 1], 0) / alone.var(ddof=1)
     return Pull(log_odds, float(moved.std() / (moved.std() + alone.std())))
+
+
+def _borne_out(centres: Reals, products: Reals, pairs: Reals, whole: Reals) -> Reals:
+    """The mean products. Those with the neighbours are drawn toward values at which neighbours would add nothing, by
+    how much the blocks of the map differ on them."""
+    side = max(min(BLOCK, np.sqrt(len(centres)) / 4), 2)
+    block = np.unique(centres // side @ [1, 1j], return_inverse=True)[1]
+    idle = whole[:, :1] * whole * pairs[:, None]
+    idle *= products[:, 0].sum() / max(idle[:, 0].sum(), 1e-300)
+    beyond = (products - idle)[:, 1:] / pairs.sum()
+    total = beyond.sum(axis=0)
+    misses = np.array([np.bincount(block, own - own.sum() * pairs / pairs.sum()) for own in beyond.T])
+    evidence = total @ np.linalg.pinv(misses @ misses.T) @ total
+    return np.asarray(
+        idle.sum(axis=0) / pairs.sum() + np.append(0, total) * max(0.0, 1 - DOUBT / max(evidence, 1e-300))
+    )
 
 
 def _residuals(tile: Codes, worker: Codes, score: Reals, n: int) -> tuple[Reals, Reals]:

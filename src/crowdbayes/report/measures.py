@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import CrowdWarning
+from crowdbayes._errors import CrowdWarning, figure_of
 from crowdbayes.data.answers import coded
 from crowdbayes.data.books import locate
 from crowdbayes.data.marks import checked_marks
@@ -33,9 +33,11 @@ def number_section(name: str, rows: Any, template: NumberConsensus, gold: Any, t
         left.vlines(range(len(some)), some["low"], some["high"], color=COLOURS[5], linewidth=1)
         left.plot(some["label"].to_numpy(), ".", markersize=3)
         left.set(title="Labels in order, with their 90% intervals", xticks=[], xlabel="tasks")
-        if model.scale_ == "logarithmic" and some["low"].min() > 0:
-            left.set_yscale("log")
-        _workers(right, workers, "bias", "scatter", "Workers, at a task of the median value")
+        if model.scale_ == "logarithmic" and some["label"].max() > 0:
+            left.set_yscale("symlog", linthresh=some["label"][some["label"] > 0].min())
+        _workers(right, workers, "bias", "scatter")
+        if workers["scatter"].max() > 30 * workers["scatter"].min() > 0:
+            right.set_yscale("log")
         right.axvline(0, color=GREY, linewidth=1, linestyle="--")
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):
         scores = None if truth is None else number_scores(model, rows, truth, gold)
@@ -46,9 +48,9 @@ def number_section(name: str, rows: Any, template: NumberConsensus, gold: Any, t
     return _common(name, model, rows, gold, truth) | {
         "kind": "counts" if model.counts else "numbers",
         "about": f"Errors have one size on a {model.scale_} scale. A label counts as right within the tolerance, "
-        f"which is {model.tolerance_:.3g} for a task of the median value, {table['label'].median():.4g}.",
+        f"which is {figure_of(model.tolerance_)} for a task of the median value, {figure_of(table['label'].median())}.",
         "picture": embedded(picture),
-        "uncertain": doubted.assign(answers=said.reindex(range(len(doubted))).to_numpy()).reset_index(),
+        "uncertain": doubted.assign(given=said.reindex(range(len(doubted))).to_numpy()).reset_index(),
         "scores": scores,
     }
 
@@ -62,7 +64,7 @@ def mark_section(marks: Any, template: MarkConsensus, truth: Any) -> dict[str, A
         left, right = picture.subplots(1, 2)
         left.hist(objects["confidence"], np.linspace(0, 1, 21))
         left.set(title="Candidates by their chance of being real", xlabel="confidence", ylabel="candidates")
-        _workers(right, model.workers_, "miss_rate", "false_marks", "Workers")
+        _workers(right, model.workers_, "miss_rate", "false_marks")
     drawn = doubted.index[doubted.index.isin(objects["task"])][:MOST_DRAWN]
     with figure(9.5, 4.2 * -(-len(drawn) // 2) + 0.4) as gallery:
         keys: dict[str, Any] = {}
@@ -83,12 +85,10 @@ def mark_section(marks: Any, template: MarkConsensus, truth: Any) -> dict[str, A
     }
 
 
-def _workers(axes: Any, workers: pd.DataFrame, x: str, y: str, title: str) -> None:
+def _workers(axes: Any, workers: pd.DataFrame, x: str, y: str) -> None:
     sizes = 6 + 90 * workers["n_answers"] / workers["n_answers"].max()
     axes.scatter(workers[x], workers[y], sizes, COLOURS[2], alpha=0.55, linewidths=0)
-    axes.set(title=f"{title}; area shows answers", xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
-    if workers[y].max() > 30 * workers[y].median() and workers[y].min() > 0:
-        axes.set_yscale("log")
+    axes.set(title="Workers, with an area for their answers", xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
 
 
 def _common(name: str, model: Any, rows: Any, gold: Any, truth: Any) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def _common(name: str, model: Any, rows: Any, gold: Any, truth: Any) -> dict[str
         "classes": [],
         "dropped": model.dropped_,
         "diagnoses": model.diagnoses_,
-        "workers": workers.nlargest(MOST_ROWS, "n_answers").reset_index(),
+        "workers": workers.nlargest(MOST_ROWS, "n_answers").round({"false_marks": 2}).reset_index(),
         "saving": _saving(model, rows, gold, truth),
     }
 

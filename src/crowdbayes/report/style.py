@@ -1,6 +1,5 @@
 """The look that all pictures share, and their files."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from crowdbayes._errors import InputError, listed, optional
+from crowdbayes._errors import InputError, figure_of, listed, optional
 from crowdbayes.io.atomic import PathLike, check_destination, replacing
 
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"  # Okabe and Ito's: colour-safe
@@ -59,9 +58,5 @@ def template(name: str) -> Any:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format, figure=_figure)
+    pages.filters.update(n="{:,.0f}".format, percent="{:.0%}".format, fine="{:.3f}".format, figure=figure_of)
     return pages.get_template(name)
-
-
-def _figure(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"

@@ -63,7 +63,7 @@ def gather(
     lone: Reals,
     n_jobs: int | None,
     found: Offsets | None = None,
-    sweeps: int = 6,
+    sweeps: int = 3,
 ) -> Objects:
     """variance and lone are by worker. found is where the last call left off, and is brought up to date."""
     places, d, view = marks.places, marks.places.shape[1], marks.view

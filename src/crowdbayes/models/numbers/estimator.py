@@ -29,7 +29,7 @@ class NumberConsensus(Measure[NumberScorer]):
     Args:
         counts: The numbers are counts. Labels and intervals are then whole, and answers under 0 are set aside.
         tolerance: How far off a label may be and still be right: a number, or a share such as "10%". A task's
-            confidence is the probability of that. By default it is a quarter of the standard deviation between
+            confidence is the probability of that. By default it is a tenth of the standard deviation between
             tasks, or the error of a usual answer if that is more.
         abstain: Labels that stand for no number, such as "dont_know" or -1.
         repeats: Which of a worker's answers to one task count: "first", "last" or "all".

@@ -8,7 +8,7 @@ from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.segments import owners
 from crowdbayes.models.measures import Traits
 from crowdbayes.models.numbers.scale import Scale, medians
-from crowdbayes.models.numbers.scorer import NumberScorer, weigh
+from crowdbayes.models.numbers.scorer import Correction, NumberScorer, weigh
 
 ROUNDS, SETTLED = 60, 0.003  # the most; and the change in the parameters, as a share of an error, that ends them
 TAILS, USUAL_TAIL, USUAL_STRENGTH, USUAL_RATIO = (1.0, 50.0), 4.0, 6.0, 0.1
@@ -43,7 +43,8 @@ def learn(given: Valued, scale: Scale, n_jobs: int | None) -> NumberScorer:
     values = np.vstack([np.column_stack([crowd.bias, np.log(crowd.variance), crowd.doubt]), crowd.newcomer])
     traits = Traits(answers.workers, values, np.bincount(worker, minlength=len(answers.workers)).astype(float))
     n_checks = len(answers) - int(np.count_nonzero(answers.sizes))
-    return NumberScorer(scale, centre, unit, crowd.tail, traits, max(spread, noise / 2) / unit or 1 / WIDE, n_checks)
+    spread = max(spread, noise / 2) / unit or 1 / WIDE
+    return NumberScorer(scale, centre, unit, crowd.tail, traits, spread, n_checks, Correction(variance=crowd.common))
 
 
 def _size(deviations: Reals) -> float:
@@ -64,6 +65,7 @@ class _Crowd:
     def __init__(self, n_workers: int, variance: float) -> None:
         self.bias, self.doubt, self.variance = np.zeros(n_workers), np.zeros(n_workers), np.full(n_workers, variance)
         self.usual, self.tail = variance, USUAL_TAIL
+        self.common = 0.0  # the variance of the mean of these workers' biases, which shifts every value
         self.strength = USUAL_STRENGTH  # the prior on a worker's variance counts as so many answers
         self.ratio = USUAL_RATIO  # the prior variance of a worker's bias, as a share of that of the usual error
 
@@ -81,6 +83,7 @@ class _Crowd:
         known = information / (information + 1 / prior)
         anchor = known / prior  # the answers cannot tell a shift of all biases from one of all values: the prior does
         self.bias, self.doubt = bias - known * (anchor @ bias) / (anchor @ known), prior * (1 - known)
+        self.common = float(1 / anchor.sum())
         ratio = (self.ratio * (self.bias**2 / prior).sum() + USUAL_RATIO) / (known.sum() + 1)
         self.ratio = float(np.clip(ratio, 1e-3, 25))
 

@@ -10,7 +10,7 @@ from crowdbayes.data.values import Valued
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.models.numbers.scorer import HIGH, LOW, MIDDLE, NumberScorer, chance_under
 
-USUAL_TOLERANCE = 0.25  # of the standard deviation between tasks
+USUAL_TOLERANCE = 0.1  # of the standard deviation between tasks
 
 
 class Tolerance(NamedTuple):
