@@ -68,9 +68,8 @@ def test_the_results_keep_their_fields(crowd, fitted):
         "composition outcomes tests": study.pool,
         "target by threshold accuracy accuracy_low answers_used": study.recommend(0.5),
         "table best full_crowd has_truth settings": cb.replay(crowd.answers, n_orders=1),
-        "n_tasks accuracy balanced_accuracy log_loss brier calibration_error reliability scores mean_error": cb.evaluate(
-            fitted.probas_, crowd.truth
-        ),
+        "n_tasks accuracy balanced_accuracy log_loss brier calibration_error reliability scores "
+        "mean_error": cb.evaluate(fitted.probas_, crowd.truth),
     }
     for names, result in results.items():
         assert {name for name in dir(result) if not name.startswith("_")} == set(names.split())

@@ -6,8 +6,8 @@ from crowdbayes._errors import InputError
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.models.base import Estimator
-from crowdbayes.models.kinds import MEASURES
-from crowdbayes.models.measures import Measure, restore_measure
+from crowdbayes.models.kinds import MEASURES, measure_from
+from crowdbayes.models.measures import Measure
 from crowdbayes.models.per_question import PerQuestion, of_models
 from crowdbayes.models.registry import restore
 from crowdbayes.models.subjects.estimators import KINDS, SubjectModel, restore_subjects
@@ -37,7 +37,7 @@ def load_crowd_model(path: PathLike) -> Estimator | PerQuestion | SubjectModel |
 
 def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion | SubjectModel | Measure[Any]:
     if content["model"] in MEASURES:
-        return restore_measure(MEASURES[content["model"]], content)
+        return measure_from(content)
     if content["model"] in KINDS:
         return restore_subjects(content)
     if content["model"] != "PerQuestion":

@@ -116,6 +116,7 @@ def test_the_command(cli):
     assert [coco["images"][one["image_id"] - 1]["task"] for one in coco["annotations"]] == real["task"].tolist()
     assert coco["images"][3] == {"id": 4, "file_name": "3.png", "width": 110, "height": 90, "task": "3"}
     assert (0, 128, 128) in {colour for _, colour in Image.open("p.png").convert("RGB").getcolors(10**6)}
+    assert "use the command marks" in cli("aggregate m.csv --method majority").stderr
     assert "no task 'nine'" in cli("marks m.csv --plot p.png --task nine", code=2).stderr
 
 

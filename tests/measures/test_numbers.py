@@ -148,3 +148,9 @@ def test_real_numbers():
         rival = plain(answers.astype({"label": float}), truth := truth.astype(float))
         ratios.append(off(cb.NumberConsensus().fit(answers).labels_, truth) / rival)
     assert max(ratios) <= 1.03 and np.mean(ratios) <= 0.85
+
+
+def test_a_pilot_loses_little(model, monkeypatch):
+    monkeypatch.setattr("crowdbayes.models.numbers.fitting.PILOT", 300)
+    piloted = cb.NumberConsensus().fit(ANSWERS).labels_
+    assert 0 < off(piloted, model.labels_) < 0.2 * off(model.labels_)

@@ -11,8 +11,8 @@ from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.models.base import Estimator, fit_of, is_fitted, scorer_of, settings_of, stored
 from crowdbayes.models.blank import blank_scorer
 from crowdbayes.models.fitted import Fit
-from crowdbayes.models.kinds import MEASURES
-from crowdbayes.models.measures import Measure, restore_measure, stored_measure
+from crowdbayes.models.kinds import MEASURES, measure_from
+from crowdbayes.models.measures import Measure, stored_measure
 from crowdbayes.models.registry import restore, unfitted
 from crowdbayes.models.subjects.estimators import KINDS, SubjectModel, restore_subjects, stored_subjects
 
@@ -41,5 +41,5 @@ def model_from(content: dict[str, Any]) -> Model:
     if content["model"] in KINDS:
         return restore_subjects(content)
     if content["model"] in MEASURES:
-        return restore_measure(MEASURES[content["model"]], content)
+        return measure_from(content)
     return restore(content) if "fit" in content else unfitted(content)

@@ -39,7 +39,7 @@ def start(
     else:
         fitted, taught = is_fitted(check_model(model)), int(fit_of(model).counts.sum()) if is_fitted(model) else 0
     runs_itself = not fitted or aims["budget"] is not None or aims["error"] is not None
-    if not fitted and type(model) not in (*METHODS.values(), *KINDS.values(), *MEASURES.values()):
+    if not fitted and type(model) not in (*METHODS.values(), *KINDS.values()) and type(model).__name__ not in MEASURES:
         raise InputError(f"a campaign cannot train a {type(model).__name__}; fit it first, or use Consensus")
     if runs_itself and certificate is not None:
         raise InputError(

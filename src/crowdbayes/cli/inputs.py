@@ -18,8 +18,7 @@ from crowdbayes.io import columns
 from crowdbayes.io.export import Export
 from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_objects
 from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
-from crowdbayes.models.marks.estimator import MarkConsensus
-from crowdbayes.models.numbers.estimator import NumberConsensus
+from crowdbayes.models.kinds import takes_marks
 from crowdbayes.models.per_question import PerQuestion, of_question
 from crowdbayes.models.subjects.estimators import SubjectModel
 
@@ -51,7 +50,7 @@ class Inputs:
         return truth
 
     def for_model(self, model: Any) -> Any:
-        return self.export if isinstance(model, PerQuestion | SubjectModel | MarkConsensus) else self.answers()
+        return self.export if isinstance(model, PerQuestion | SubjectModel) or takes_marks(model) else self.answers()
 
     def matching(self, model: Any) -> Any:
         """A saved model, or of one with several questions the part for the only question that was read."""
@@ -99,14 +98,6 @@ def read_inputs(
     attributes = export.workers if workers is None else beside(read_workers, workers, reading, "worker")
     known, scored = (None if file is None else _truth_for(export, file, reading, whole) for file in (gold, truth))
     return Inputs(export, export.gold if gold is None else known, scored, attributes)
-
-
-def kind_of(model: Any) -> str:
-    if isinstance(model, MarkConsensus):
-        return getattr(model, "shape_", None) or model.shape or "points"
-    if isinstance(model, NumberConsensus):
-        return "counts" if model.counts else "numbers"
-    return "classes" if getattr(model, "order", None) is None else "grades"
 
 
 def _note_numbers(export: Export) -> None:

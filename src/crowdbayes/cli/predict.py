@@ -22,23 +22,19 @@ def predict(
     from crowdbayes._load import load, load_crowd_model
     from crowdbayes.cli import inputs, results
     from crowdbayes.models.base import scorer_of
-    from crowdbayes.models.marks.estimator import MarkConsensus
-    from crowdbayes.models.numbers.estimator import NumberConsensus
-    from crowdbayes.models.subjects.estimators import SubjectModel
+    from crowdbayes.models.kinds import kind_of, takes_marks
 
     if not (answers or features or recording) or (recording and (answers or features)):
         raise InputError("name a file of answers, --features, or both; or else --recording")
     fitted: Any = load(model) if features or recording else load_crowd_model(model)
     if (features or recording) and not hasattr(fitted, "scan"):
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
-    data = (
-        None if answers is None else inputs.read_inputs(answers, reading, workers=workers, kind=inputs.kind_of(fitted))
-    )
+    data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers, kind=kind_of(fitted))
     more = {"features": inputs.features_file(features, reading)} if features else {}
-    if data and isinstance(fitted, MarkConsensus):
+    if data and takes_marks(fitted):
         results.write_result(fitted.predict(data.export).set_index("task"), output)
         return
-    if data and isinstance(fitted, SubjectModel | NumberConsensus):
+    if data and hasattr(fitted, "predict_table"):
         results.write_result(fitted.predict_table(data.for_model(fitted)), output, data.export.tasks)
         return
     if data:

@@ -18,8 +18,9 @@ def retire(
     """Take each task's answers in order, and stop as soon as one class is sure enough."""
     from crowdbayes._load import load_crowd_model
     from crowdbayes.cli import results
-    from crowdbayes.cli.inputs import kind_of, read_inputs, task_prior_file
+    from crowdbayes.cli.inputs import read_inputs, task_prior_file
     from crowdbayes.cli.subjects import with_rules
+    from crowdbayes.models.kinds import kind_of
 
     saved, settings = with_rules(load_crowd_model(model), rules), policy.keywords()
     data = read_inputs(answers, reading, workers=workers, kind=kind_of(saved))

@@ -16,7 +16,7 @@ from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.tasks import AUDIT, CONTROL, filled, marked
 from crowdbayes.data.books import text, words
 from crowdbayes.data.replies import parsed
-from crowdbayes.models.marks.estimator import MarkConsensus
+from crowdbayes.models.kinds import takes_marks
 from crowdbayes.models.subjects.ticks import SPARE, TickPart
 from crowdbayes.retirement.policy import NEEDS_EXPERT, STATUSES
 
@@ -108,7 +108,7 @@ def _hidden(ledger: Ledger, names: list[str]) -> set[str]:
 
 def _questions(ledger: Ledger) -> list[dict[str, Any]]:
     if isinstance(ledger.judge, MeasureJudge):
-        typed = "marks" if isinstance(ledger.model, MarkConsensus) else "number"
+        typed = "marks" if takes_marks(ledger.model) else "number"
         return [{"name": None, "choices": [], "none": None, "branch": False, "typed": typed}]
     if not isinstance(ledger.judge, SubjectJudge):
         choices = words(ledger.classes)[ledger.scorer.scheme.shown].tolist()
@@ -127,7 +127,7 @@ def _questions(ledger: Ledger) -> list[dict[str, Any]]:
 
 
 def _said(ledger: Ledger, label: str) -> str:
-    if isinstance(ledger.model, MarkConsensus):
+    if takes_marks(ledger.model):
         return counted(len(json.loads(label)), "mark")
     if not isinstance(ledger.judge, SubjectJudge):
         return label

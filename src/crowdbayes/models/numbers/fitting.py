@@ -1,10 +1,12 @@
 """Learns each worker's bias and precision, and how wild the errors are, by expectation-maximisation."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy.special import digamma, polygamma
 
 from crowdbayes.data.values import Valued
-from crowdbayes.kernels.arrays import Codes, Flags, Reals
+from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
 from crowdbayes.kernels.segments import owners
 from crowdbayes.models.measures import Traits
 from crowdbayes.models.numbers.scale import Scale, medians
@@ -14,7 +16,17 @@ ROUNDS, SETTLED = 60, 0.003  # the most; and the change in the parameters, as a 
 TAILS, USUAL_TAIL, USUAL_STRENGTH, USUAL_RATIO = (1.0, 50.0), 4.0, 6.0, 0.1
 WIDE = 2.0  # times the tasks' spread is the scale of the prior on a value
 PILE, PILE_LEAD = 0.2, 2.5  # a value with this share of the answers, and so many times the next one's
+PILOT, AFTER_PILOT = 100_000, 4  # a large fit settles on about so many answers, and then has so many rounds on all
 LEAST_ERROR = 1e-6  # in places
+
+
+class _Lesson(NamedTuple):
+    indptr: Offsets
+    worker: Any  # these are by answer
+    value: Any
+    rounding: Any
+    shared: Any  # whether its task has another answer, so that it shows a bias
+    teaches: Any  # whether it also shows a precision
 
 
 def learn(given: Valued, scale: Scale, n_jobs: int | None) -> NumberScorer:
@@ -28,18 +40,13 @@ def learn(given: Valued, scale: Scale, n_jobs: int | None) -> NumberScorer:
     unit = WIDE * max(spread, noise) or abs(centre) or 1.0
     value, rounding = (on_scale - centre) / unit, scale.rounding(given.value) / unit**2
     crowd = _Crowd(len(answers.workers), max(noise / unit if shared.any() else 1 / WIDE / 2, LEAST_ERROR) ** 2)
-    taught = np.bincount(task, teaches, len(middle)) > 0
-    for _ in range(ROUNDS * shared.any()):
-        bias, log_variance = crowd.bias, np.log(crowd.variance)
-        variance = (crowd.variance + crowd.doubt)[worker] + rounding
-        found = weigh(answers.indptr, value - bias[worker], variance, crowd.tail, True, n_jobs)
-        weight, pull, squares = found.moments
-        crowd.refit_biases(worker, shared / variance, weight, pull * np.sqrt(variance))
-        crowd.refit_variances(worker[teaches], squares[teaches])
-        crowd.refit_tail(squares[teaches], found.penalty[taught].sum())
-        moved = np.abs(crowd.bias - bias) / np.sqrt(variance.mean()) + np.abs(np.log(crowd.variance) - log_variance) / 2
-        if moved[worker].mean() < SETTLED:
-            break
+    lesson, rounds = _Lesson(answers.indptr, worker, value, rounding, shared, teaches), ROUNDS * int(shared.any())
+    if (stride := len(answers) // PILOT) > 2:
+        some, _, starts = answers.of(np.arange(0, len(middle), stride))
+        if teaches[some].any():
+            crowd.study(_Lesson(np.append(starts, len(some)), *(own[some] for own in lesson[1:])), rounds, n_jobs)
+            rounds = AFTER_PILOT
+    crowd.study(lesson, rounds, n_jobs)
     values = np.vstack([np.column_stack([crowd.bias, np.log(crowd.variance), crowd.doubt]), crowd.newcomer])
     traits = Traits(answers.workers, values, np.bincount(worker, minlength=len(answers.workers)).astype(float))
     n_checks = len(answers) - int(np.count_nonzero(answers.sizes))
@@ -72,6 +79,21 @@ class _Crowd:
     @property
     def newcomer(self) -> Reals:
         return np.array([0, np.log(self.usual), self.ratio * self.usual])
+
+    def study(self, lesson: _Lesson, rounds: int, n_jobs: int | None) -> None:
+        indptr, worker, value, rounding, shared, teaches = lesson
+        taught = np.bincount(owners(indptr), teaches, len(indptr) - 1) > 0
+        for _ in range(rounds):
+            bias, before = self.bias, self.variance
+            variance = (self.variance + self.doubt)[worker] + rounding
+            found = weigh(indptr, value - bias[worker], variance, self.tail, True, n_jobs)
+            weight, pull, squares = found.moments
+            self.refit_biases(worker, shared / variance, weight, pull * np.sqrt(variance))
+            self.refit_variances(worker[teaches], squares[teaches])
+            self.refit_tail(squares[teaches], found.penalty[taught].sum())
+            moved = np.abs(self.bias - bias) / np.sqrt(variance.mean()) + np.abs(np.log(self.variance / before)) / 2
+            if moved[worker].mean() < SETTLED:
+                return
 
     def refit_biases(self, worker: Codes, precision: Reals, weight: Reals, pull: Reals) -> None:
         """The prior is Student's t with three degrees of freedom, so that a few workers may be far off."""
