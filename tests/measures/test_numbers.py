@@ -153,4 +153,4 @@ def test_real_numbers():
 def test_a_pilot_loses_little(model, monkeypatch):
     monkeypatch.setattr("crowdbayes.models.numbers.fitting.PILOT", 300)
     piloted = cb.NumberConsensus().fit(ANSWERS).labels_
-    assert 0 < off(piloted, model.labels_) < 0.2 * off(model.labels_)
+    assert off(piloted, model.labels_) > 0 and off(piloted) < 1.05 * off(model.labels_)

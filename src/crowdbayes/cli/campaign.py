@@ -34,7 +34,7 @@ def init(
 ) -> None:
     """Start a campaign: with --class, --order, --kind, --survey or --workflows, to learn; or with a --model."""
     from crowdbayes.cli import inputs, subjects
-    from crowdbayes.models.kinds import kind_of
+    from crowdbayes.models.kinds import answer_kind
     from crowdbayes.models.subjects.estimators import SubjectModel
 
     if model is None and (whole.survey or reading.workflows):
@@ -42,11 +42,13 @@ def init(
     else:
         chosen = subjects.with_rules(inputs.saved_or_new(model, fitting, meaning), whole)
     known = (
-        None if gold is None else inputs.truth_file(gold, reading, isinstance(chosen, SubjectModel), kind_of(chosen))
+        None
+        if gold is None
+        else inputs.truth_file(gold, reading, isinstance(chosen, SubjectModel), answer_kind(chosen))
     )
     aims: dict[str, Any] = {"budget": budget, "error": error, "control": control, "audit": audit, "seed": seed}
     cb.Campaign.create(campaign, chosen, true_labels=known, **aims, **policy.keywords()).close()
-    say(f"started {campaign}" + ("" if isinstance(chosen, SubjectModel) else f", for {kind_of(chosen)}"))
+    say(f"started {campaign}" + ("" if isinstance(chosen, SubjectModel) else f", for {answer_kind(chosen)}"))
 
 
 @app.command(cls=Command)
@@ -68,12 +70,13 @@ def add(
     from crowdbayes.campaign.project import one_change
     from crowdbayes.cli import inputs
     from crowdbayes.cli.results import write_result
+    from crowdbayes.models.kinds import answer_kind
     from crowdbayes.models.subjects.estimators import SubjectModel
 
     if not (answers or gold or tasks or task_prior):
         raise InputError("name a file of answers, or pass --gold, --tasks or --task-prior")
     with cb.Campaign(campaign) as project:
-        whole, kind = isinstance(project.model, SubjectModel), kind_of(project.model)
+        whole, kind = isinstance(project.model, SubjectModel), answer_kind(project.model)
         data = (
             None
             if answers is None

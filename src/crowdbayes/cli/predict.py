@@ -22,14 +22,14 @@ def predict(
     from crowdbayes._load import load, load_crowd_model
     from crowdbayes.cli import inputs, results
     from crowdbayes.models.base import scorer_of
-    from crowdbayes.models.kinds import kind_of, takes_marks
+    from crowdbayes.models.kinds import answer_kind, takes_marks
 
     if not (answers or features or recording) or (recording and (answers or features)):
         raise InputError("name a file of answers, --features, or both; or else --recording")
     fitted: Any = load(model) if features or recording else load_crowd_model(model)
     if (features or recording) and not hasattr(fitted, "scan"):
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
-    data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers, kind=kind_of(fitted))
+    data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers, kind=answer_kind(fitted))
     more = {"features": inputs.features_file(features, reading)} if features else {}
     if data and takes_marks(fitted):
         results.write_result(fitted.predict(data.export).set_index("task"), output)

@@ -20,10 +20,10 @@ def retire(
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import read_inputs, task_prior_file
     from crowdbayes.cli.subjects import with_rules
-    from crowdbayes.models.kinds import kind_of
+    from crowdbayes.models.kinds import answer_kind
 
     saved, settings = with_rules(load_crowd_model(model), rules), policy.keywords()
-    data = read_inputs(answers, reading, workers=workers, kind=kind_of(saved))
+    data = read_inputs(answers, reading, workers=workers, kind=answer_kind(saved))
     fitted, prior = data.matching(saved), task_prior_file(task_prior, reading)
     table = cb.retire(fitted, data.for_model(fitted), workers=data.workers, task_prior=prior, **settings)
     say(results.describe_statuses(table))

@@ -27,7 +27,7 @@ def takes_marks(model: Any) -> bool:
     return isinstance(model, Measure) and hasattr(model, "shape")
 
 
-def kind_of(model: Any) -> str:
+def answer_kind(model: Any) -> str:
     """What a model of one question takes its answers for."""
     if takes_marks(model):
         return getattr(model, "shape_", None) or model.shape or "points"

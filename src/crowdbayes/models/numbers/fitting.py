@@ -16,7 +16,7 @@ ROUNDS, SETTLED = 60, 0.003  # the most; and the change in the parameters, as a 
 TAILS, USUAL_TAIL, USUAL_STRENGTH, USUAL_RATIO = (1.0, 50.0), 4.0, 6.0, 0.1
 WIDE = 2.0  # times the tasks' spread is the scale of the prior on a value
 PILE, PILE_LEAD = 0.2, 2.5  # a value with this share of the answers, and so many times the next one's
-PILOT, AFTER_PILOT = 100_000, 4  # a large fit settles on about so many answers, and then has so many rounds on all
+PILOT = 100_000  # a large fit first settles on about so many answers
 LEAST_ERROR = 1e-6  # in places
 
 
@@ -45,7 +45,6 @@ def learn(given: Valued, scale: Scale, n_jobs: int | None) -> NumberScorer:
         some, _, starts = answers.of(np.arange(0, len(middle), stride))
         if teaches[some].any():
             crowd.study(_Lesson(np.append(starts, len(some)), *(own[some] for own in lesson[1:])), rounds, n_jobs)
-            rounds = AFTER_PILOT
     crowd.study(lesson, rounds, n_jobs)
     values = np.vstack([np.column_stack([crowd.bias, np.log(crowd.variance), crowd.doubt]), crowd.newcomer])
     traits = Traits(answers.workers, values, np.bincount(worker, minlength=len(answers.workers)).astype(float))
