@@ -52,6 +52,7 @@ def test_the_kernels_pass_with_bounds_checks_and_in_plain_c(source, tmp_path):
     assert run(sys.executable, "-c", code, cwd=source, PYTHONPATH=target).startswith(target)
     tests = (
         "tests/kernels/test_sweep.py",
+        "tests/measures/test_kernels.py",
         "tests/retirement/test_rule.py",
         "tests/data",
         "tests/models/test_contract.py",
