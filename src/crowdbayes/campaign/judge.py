@@ -78,7 +78,7 @@ class Judge:
     def judged(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], first: Any = None) -> Tasks:
         """A copy, with what all of each task's answers say, or the first so many of each that count."""
         if first is not None:
-            answers = [own[:n] for own, n in zip(self._counted(answers), first, strict=True)]
+            answers = self._counted(answers, first)
         evidence, tasks = self.evidence(tasks, answers), tasks.copy()
         tasks["probas"], tasks["answers_used"], _ = walk(evidence, 1)
         tasks["votes"] = evidence.votes()
@@ -94,6 +94,8 @@ class Judge:
 
     def confidence(self, tasks: Tasks) -> Reals:
         """In those labels. A median grade need not be the most probable."""
+        if self.scorer.scheme.rank is None:
+            return np.asarray(tasks["probas"].max(axis=1))
         return self.chances(tasks, self.labels(tasks))
 
     def agreement(self, labels: Any, truth: Any) -> Reals:
@@ -103,7 +105,8 @@ class Judge:
     def relabelled(self, before: Tasks, after: Tasks, among: Flags) -> Flags:
         """Which of these tasks have a label that the earlier one would be wrong for."""
         changed = np.zeros(len(before), bool)
-        changed[among] = self.agreement(self.labels(before)[among], self.labels(after)[among]) < 1
+        if among.any():
+            changed[among] = self.agreement(self.labels(before)[among], self.labels(after)[among]) < 1
         return changed
 
     def chances(self, tasks: Tasks, labels: Any) -> Reals:
@@ -126,8 +129,10 @@ class Judge:
         tasks["probas"][np.arange(len(tasks)), codes] = 1
         return tasks
 
-    def _counted(self, answers: Sequence[Sequence[Answer]]) -> Sequence[Sequence[Answer]]:
-        return [_firsts(own) for own in answers] if self.scorer.repeats == "first" else answers
+    def _counted(self, answers: Sequence[Sequence[Answer]], first: Any = None) -> Sequence[Sequence[Answer]]:
+        """Those that count, or the first so many of each task's that do."""
+        kept = [_firsts(own) for own in answers] if self.scorer.repeats == "first" else answers
+        return kept if first is None else [own[:n] for own, n in zip(kept, first, strict=True)]
 
 
 def _firsts(answers: Sequence[Answer]) -> Sequence[Answer]:

@@ -38,8 +38,7 @@ class MeasureJudge(SidedJudge):
         return label if self.assessor.says_something(label) else None
 
     def judged(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], first: Any = None) -> Tasks:
-        kept, tasks = self._counted(answers), tasks.copy()
-        kept = kept if first is None else [own[:n] for own, n in zip(kept, first, strict=True)]
+        kept, tasks = self._counted(answers, first), tasks.copy()
         tasks["label"], confidence = self.assessor.assess(kept)
         tasks["probas"] = sides(np.maximum(confidence, LEAST))
         tasks["answers_used"] = [len(own) for own in kept]

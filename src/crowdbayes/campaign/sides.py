@@ -11,6 +11,7 @@ import pandas as pd
 
 from crowdbayes.campaign.judge import Judge
 from crowdbayes.campaign.tasks import UNSURE, Tasks, filled
+from crowdbayes.data.books import words
 from crowdbayes.data.scheme import make_scheme
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.models.scorer import Scorer
@@ -26,6 +27,7 @@ class SidedJudge(Judge):
 
     def __init__(self, workers: pd.Index, errors: Reals, repeats: str) -> None:
         """errors holds how often each worker's answer is wrong, and last a newcomer's."""
+        self.accuracy = pd.Series(1 - errors[:-1], words(workers))
         halves = np.clip(errors / 2, 0.01, 0.5)[:, None, None]  # a half is a guess
         table = np.log(np.where(np.eye(2), 1 - halves, halves))
         known = workers, table[:-1], table[-1], np.log([0.5, 0.5]), DISCOUNT
@@ -33,9 +35,6 @@ class SidedJudge(Judge):
 
     def labels(self, tasks: Tasks) -> Any:
         return np.where(filled(tasks["label"]), tasks["label"], self.nothing)
-
-    def confidence(self, tasks: Tasks) -> Reals:
-        return np.asarray(tasks["probas"][:, 0])
 
     def chances(self, tasks: Tasks, labels: Any) -> Reals:
         """A rival is given all of the probability that the label lacks."""

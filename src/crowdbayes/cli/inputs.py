@@ -13,7 +13,7 @@ from crowdbayes._load import load_crowd_model
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import DRAWINGS, Fitting, Meaning, Reading, pairs
 from crowdbayes.data.books import locate_label
-from crowdbayes.data.numerals import numbers
+from crowdbayes.data.numerals import NUMERAL, numbers
 from crowdbayes.io import columns
 from crowdbayes.io.export import Export
 from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_objects
@@ -105,7 +105,7 @@ def _note_numbers(export: Export) -> None:
     for name in [name for name in export.parts if ":" not in name][:12]:
         labels = (export.parts[name]() if len(export.parts) > 1 else export.answers)["label"].iloc[:100_000]
         labels = pd.Series(labels.dropna().unique()).astype(str)
-        numeric = labels[labels.str.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")]
+        numeric = labels[labels.str.fullmatch(NUMERAL)]
         if len(numeric) > max(2, len(labels) / 2):
             say(
                 f"  note: the labels{f' of {quoted(name)}' * bool(name)} look like numbers ({listed(numeric, 4)}), and "

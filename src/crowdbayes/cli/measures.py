@@ -46,9 +46,11 @@ def _fit_numbers(model: NumberConsensus, name: str, rows: pd.DataFrame, gold: An
     say(f"  {kind}: from {low} to {high}, with errors on a {model.scale_} scale")
     say(f"  confidence is the chance to be within the tolerance, which is {room} at {middle}")
     _notes(model)
-    if truth is not None and (scores := number_scores(model, rows, truth, gold)) is None:
+    if truth is None:
+        return model
+    if (scores := number_scores(model, rows, truth, gold)) is None:
         say("No scores: every task of the truth was given as gold.")
-    elif truth is not None and scores:
+    else:
         say(f"Scored on {counted(scores['n_tasks'], 'task')}{' that are not gold' * (gold is not None)}:")
         say(scores["errors"].rename(index="  {}".format).to_string(float_format="{:.5g}".format))
         say(f"The 90% intervals hold the truth for {scores['coverage']:.0%} of them.")

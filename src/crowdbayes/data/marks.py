@@ -10,7 +10,7 @@ from crowdbayes.data.answers import REPEATS
 from crowdbayes.data.books import encode
 from crowdbayes.data.numerals import numerals
 from crowdbayes.data.times import arrival_order
-from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
+from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, first_faults
 from crowdbayes.kernels.segments import owners
 
 SHAPES = ("points", "boxes")
@@ -51,12 +51,11 @@ def marked(data: Any, shape: str | None = None, repeats: str = "first") -> Marke
     label, labels = encode(data["label"]) if "label" in data else (np.full(len(data), -1, np.int32), pd.Index([]))
     pair = task.astype(np.int64) * len(workers) + worker
     visit, again = _visits(data, pair, repeats)
-    kept, dropped = np.ones(len(data), bool), {}
-    for reason, bad in ({"repeated view": again} | faults).items():
-        if (bad := bad & kept).any():
-            dropped[reason], kept = int(bad.sum()), kept & ~bad
-            if reason in faults:
-                warn(f"set aside {counted(dropped[reason], 'mark')} with {reason}, first in row {data.index[bad][0]}")
+    aside, kept = first_faults({"repeated view": again} | faults)
+    dropped = {reason: int(bad.sum()) for reason, bad in aside.items()}
+    for reason, bad in aside.items():
+        if reason in faults:
+            warn(f"set aside {counted(dropped[reason], 'mark')} with {reason}, first in row {data.index[bad][0]}")
     rows = np.flatnonzero(kept)
     view = np.unique(pair[rows] * (visit.max(initial=0) + 1) + visit[rows], return_index=True, return_inverse=True)
     first, owner, rows = rows[view[1]], view[2][drawn[rows]], rows[drawn[rows]]

@@ -9,6 +9,7 @@ import pyarrow as pa
 from crowdbayes._errors import InputError, quoted
 from crowdbayes.kernels.arrays import Flags, Reals
 
+NUMERAL = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"  # in any way of writing commas and points
 THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+"
 
 
@@ -24,7 +25,7 @@ def numerals(values: "pd.Series[Any]", noun: str) -> tuple[Reals, Flags]:
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
         pass  # some cell is no plain number: look closer
     words = values.astype("string").fillna("").str.strip().str.replace("\N{MINUS SIGN}", "-")
-    commas = words[words.str.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?") & words.str.contains(",")]
+    commas = words[words.str.fullmatch(NUMERAL) & words.str.contains(",")]
     grouped = commas.str.fullmatch(THOUSANDS + r"(\.\d+)?")
     if len(commas) and commas.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
         raise InputError(

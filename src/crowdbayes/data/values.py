@@ -11,7 +11,7 @@ from crowdbayes.data.answers import Answers, Coded, check_one_question, coded
 from crowdbayes.data.books import as_list, locate, locate_label
 from crowdbayes.data.gold import check_known, clean_truth
 from crowdbayes.data.numerals import numerals
-from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.arrays import Reals, first_faults
 
 LARGEST = 1e100  # so that squares stay finite
 SAMPLE = 100_000  # values that are enough to tell their rounding and their scale
@@ -36,11 +36,8 @@ def usable(labels: "pd.Series[Any]", abstain: Any, counts: bool) -> tuple[Reals,
         "infinite": np.abs(values) > LARGEST,
         "a count under 0": (values < 0) & counts,
     }
-    aside, taken = {}, np.zeros(len(values), bool)
-    for reason, rows in reasons.items():
-        if (rows := rows & ~taken).any():
-            aside[reason], taken = labels[rows], taken | rows
-    return np.where(taken, np.nan, values), aside
+    aside, sound = first_faults(reasons)
+    return np.where(sound, values, np.nan), {reason: labels[rows] for reason, rows in aside.items()}
 
 
 def valued(data: Any, repeats: str, abstain: Any, counts: bool, n_jobs: int | None) -> Valued:

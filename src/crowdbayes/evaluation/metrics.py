@@ -10,8 +10,8 @@ from crowdbayes._errors import InputError, listed, quoted, warn
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.priors import probabilities
-from crowdbayes.data.scheme import graded
-from crowdbayes.kernels.arrays import Codes, Reals, normalised
+from crowdbayes.data.scheme import Scheme, graded
+from crowdbayes.kernels.arrays import Codes, Flags, Reals, normalised
 from crowdbayes.kernels.sequential import decide
 
 BINS = 10
@@ -69,11 +69,10 @@ def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]", *, order: Any = None
     right, confidence, mean_error = credit(values, actual), values.max(axis=1), None
     if order is not None:
         scheme = graded(probas.columns, order)
-        assert scheme.rank is not None
         support = scheme.support(values)
-        tied = normalised((support >= support.max(axis=1, keepdims=True) * (1 - 1e-9)).astype(float))
-        right, confidence = credit(support, actual), (tied * values).sum(axis=1)
-        mean_error = float((tied * np.abs(scheme.rank - scheme.rank[actual, None])).sum(axis=1)[actual >= 0].mean())
+        shares = normalised(leading(support).astype(float))
+        right, confidence = credit(support, actual), (shares * values).sum(axis=1)
+        mean_error = grade_error(shares, actual, scheme)
     scored = pd.DataFrame({"confidence": confidence, "accuracy": right})
     groups = scored.groupby(np.clip(np.ceil(confidence * BINS - 1e-9) - 1, 0, BINS - 1).astype(int))
     reliability = pd.concat([groups.size().rename("n_tasks"), groups.mean()], axis=1)
@@ -98,6 +97,18 @@ def credit(probas: Reals, actual: Codes) -> Reals:
     best, n_tied = decide(probas)
     rows = np.arange(len(probas))
     return np.asarray(((probas[rows, actual] >= probas[rows, best] * (1 - 1e-9)) & (actual >= 0)) / n_tied)
+
+
+def leading(support: Reals) -> Flags:
+    """By task and class: whether it is the label, or ties for that."""
+    return np.asarray(support >= support.max(axis=1, keepdims=True) * (1 - 1e-9))
+
+
+def grade_error(labels: Reals | Flags, actual: Codes, scheme: Scheme) -> float:
+    """The mean number of grades by which labels, task × class, are off. A task whose class is under 0 is left out."""
+    assert scheme.rank is not None
+    gaps = np.abs(scheme.rank - scheme.rank[actual[actual >= 0], None])
+    return float(np.average(gaps, axis=1, weights=labels[actual >= 0]).mean())
 
 
 def check_rare_classes(stopped: Any, full: Any, actual: Codes, classes: pd.Index, remedy: str) -> None:

@@ -21,7 +21,7 @@ from crowdbayes.data.books import locate_label, words
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.replies import parsed
 from crowdbayes.data.scheme import Scheme, scheme_for
-from crowdbayes.evaluation.metrics import check_rare_classes
+from crowdbayes.evaluation.metrics import check_rare_classes, grade_error, leading
 from crowdbayes.evaluation.platform import Platform
 from crowdbayes.evaluation.rehearsed_measures import MeasureMarker, from_answers
 from crowdbayes.evaluation.subjects import Marker, reordered, truth_marker, vote_rules
@@ -311,14 +311,12 @@ def _vote_rules(platform: Platform, scheme: Scheme) -> dict[tuple[str, int], tup
 
 def _score(support: Reals, paid: int, actual: Codes, answers: Coded, scheme: Scheme) -> "pd.Series[float]":
     """A tie among k classes counts 1/k."""
-    support = scheme.support(support)
-    top = support >= support.max(axis=1, keepdims=True) * (1 - 1e-9)
+    top = leading(scheme.support(support))
     credit = (top[np.arange(len(top)), np.maximum(actual, 0)] / top.sum(axis=1) * (actual >= 0))[actual > -2]
     sums, sizes = (np.bincount(actual[actual > -2] + 1, values, top.shape[1] + 1)[1:] for values in (credit, None))
     figures = {"answers_used": paid / len(answers.tasks), "share": paid / len(answers), "accuracy": credit.mean()}
     if scheme.rank is not None:
-        gaps = np.abs(scheme.rank - scheme.rank[np.maximum(actual, 0), None])
-        figures["mean_error"] = ((top * gaps).sum(axis=1) / top.sum(axis=1))[actual >= 0].mean()
+        figures["mean_error"] = grade_error(top, actual, scheme)
     return pd.Series(
         figures | {f"recall_{name}": sums[j] / (sizes[j] or np.nan) for j, name in enumerate(scheme.classes)}
     )

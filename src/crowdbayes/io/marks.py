@@ -12,12 +12,10 @@ from crowdbayes.io import columns
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.endings import suffix
 from crowdbayes.io.export import Export, merged_labels, of_questions
-from crowdbayes.io.label_studio import is_label_studio, read_label_studio
 from crowdbayes.io.options import Options, make_options
 from crowdbayes.io.plain import with_ids
-from crowdbayes.io.table import Table, from_records, open_table, read_json, reading
-from crowdbayes.io.zooniverse.reader import read_zooniverse
-from crowdbayes.io.zooniverse.scan import is_zooniverse
+from crowdbayes.io.readers import export_or_table
+from crowdbayes.io.table import Table, open_table, reading
 
 PLACE: columns.Roles = {"x": "", "y": "", "width": "", "height": ""}
 OBJECTS: columns.Roles = {"task": columns.TASKS["task"], **PLACE, "label": columns.ANSWERS["label"]}
@@ -50,15 +48,12 @@ def read_drawings(path: PathLike, roles: columns.Roles, required: Sequence[str],
     """An export that has marks. A plain table must have a column for x, y and each of the required roles."""
     settings = make_options(options | {"marks": True})
     with reading(path, settings) as account:
-        if suffix(path) != ".json":
-            table = open_table(path, roles, settings, account)
-        elif not is_label_studio(records := read_json(path, settings)):
-            table = from_records(list(enumerate(records, 1)), settings, account)
-        else:
-            return _drawn(read_label_studio(records, settings, account))
-        if is_zooniverse(table.header):
-            return _drawn(read_zooniverse(table, settings))
-        return Export(account, {}, marks=_plain(table, roles, required, settings))
+        found = export_or_table(path, roles, settings, account)
+        if isinstance(found, Table):
+            return Export(account, {}, marks=_plain(found, roles, required, settings))
+        if found.marks is None:
+            raise InputError("it holds no drawn marks")
+        return found
 
 
 def holds_marks(path: PathLike, options: dict[str, Any]) -> bool:
@@ -68,12 +63,6 @@ def holds_marks(path: PathLike, options: dict[str, Any]) -> bool:
         return suffix(path) != ".json" and {"x", "y"} <= set(
             map(columns.key, open_table(path, MARKS, settings, account).header)
         )
-
-
-def _drawn(export: Export) -> Export:
-    if export.marks is None:
-        raise InputError("it holds no drawn marks")
-    return export
 
 
 def _plain(table: Table, roles: columns.Roles, required: Sequence[str], options: Options) -> pd.DataFrame:

@@ -7,15 +7,16 @@ import pandas as pd
 from crowdbayes._errors import InputError, about, listed
 from crowdbayes.data.gold import clean_truth
 from crowdbayes.io import columns
+from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.endings import suffix
 from crowdbayes.io.export import Export, merged_labels
 from crowdbayes.io.label_studio import is_label_studio, read_label_studio
 from crowdbayes.io.mapswipe import is_mapswipe, read_mapswipe
 from crowdbayes.io.mturk import is_mturk, read_mturk
-from crowdbayes.io.options import make_options
+from crowdbayes.io.options import Options, make_options
 from crowdbayes.io.plain import read_plain, with_ids
-from crowdbayes.io.table import from_records, open_table, read_json, reading
+from crowdbayes.io.table import Table, from_records, open_table, read_json, reading
 from crowdbayes.io.zooniverse.reader import read_zooniverse
 from crowdbayes.io.zooniverse.scan import is_zooniverse
 
@@ -41,18 +42,23 @@ def read_export(path: PathLike, **options: Any) -> Export:
     """
     settings = make_options(options)
     with reading(path, settings) as account:
-        if suffix(path) == ".json":
-            records = read_json(path, settings)
-            if is_label_studio(records):
-                return read_label_studio(records, settings, account)
-            table = from_records(list(enumerate(records, 1)), settings, account)
-        else:
-            table = open_table(path, columns.ANSWERS, settings, account)
-        if is_zooniverse(table.header):
-            return read_zooniverse(table, settings)
+        if isinstance(table := export_or_table(path, columns.ANSWERS, settings, account), Export):
+            return table
         if is_mapswipe(table.header):
             return read_mapswipe(table, settings)
         return read_mturk(table, settings) if is_mturk(table.header) else read_plain(table, settings)
+
+
+def export_or_table(path: PathLike, roles: columns.Roles, options: Options, account: Account) -> Export | Table:
+    """A Label Studio or Zooniverse export, which may hold both choices and marks, is read. Any other file is opened."""
+    if suffix(path) == ".json":
+        records = read_json(path, options)
+        if is_label_studio(records):
+            return read_label_studio(records, options, account)
+        table = from_records(list(enumerate(records, 1)), options, account)
+    else:
+        table = open_table(path, roles, options, account)
+    return read_zooniverse(table, options) if is_zooniverse(table.header) else table
 
 
 def read_answers(path: PathLike, **options: Any) -> pd.DataFrame:

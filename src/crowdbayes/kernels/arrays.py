@@ -21,3 +21,12 @@ def log(values: Reals) -> Reals:
     """The logarithm, with -inf for 0 and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(values)
+
+
+def first_faults(faults: dict[str, Flags]) -> tuple[dict[str, Flags], Flags]:
+    """The faults that occur, with each row under the first that it has; and the rows that have none."""
+    found, sound = {}, np.ones_like(next(iter(faults.values())))
+    for reason, rows in faults.items():
+        if (rows := rows & sound).any():
+            found[reason], sound = rows, sound & ~rows
+    return found, sound

@@ -67,9 +67,9 @@ class Assessor(ABC):
         """A model of all that this one knows and of these rows; or None if they teach nothing."""
 
 
-def listed_answers(answers: Coded, order: Any = None) -> list[list[tuple[str, str]]]:
-    """Each task's, in order of arrival or in this order of their positions."""
-    order = answers.order if order is None else order
+def listed_answers(answers: Coded) -> list[list[tuple[str, str]]]:
+    """Each task's, in order of arrival."""
+    order = answers.order
     workers, labels = words(answers.workers)[answers.worker[order]], words(answers.labels)[answers.label[order]]
     pairs, ends = list(zip(workers, labels, strict=True)), answers.indptr.tolist()
     return [pairs[start:stop] for start, stop in pairwise(ends)]

@@ -103,6 +103,10 @@ def has_outcome(model: Measure[Any]) -> bool:
     return hasattr(model, "dropped_")
 
 
+def scorer_if_fitted(model: Measure[Learned]) -> Learned | None:
+    return outcome_of(model).scorer if has_outcome(model) else None
+
+
 def stored_measure(model: Measure[Any]) -> dict[str, Any]:
     if not has_outcome(model):
         return settings_of(model)

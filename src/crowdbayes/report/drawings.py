@@ -14,6 +14,7 @@ from crowdbayes.data.books import locate, text
 from crowdbayes.data.marks import checked_marks, positions
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.images import IMAGE_SUFFIXES, files_by_name, image_of, open_image
+from crowdbayes.kernels.arrays import first_faults
 from crowdbayes.models.marks.estimator import MarkConsensus
 from crowdbayes.report.style import COLOURS, figure, save, short
 
@@ -57,7 +58,7 @@ def plot_marks(
 def draw_marks(axes: Any, model: MarkConsensus, objects: pd.DataFrame, marks: pd.DataFrame, task: Any) -> list[Any]:
     """Returns the keys for a legend."""
     places, drawn, faults = positions(marks[locate(pd.Index(marks["task"]), pd.Index([task])) == 0], model.shape_)
-    places, boxes = places[drawn & ~np.any(list(faults.values()), axis=0)], model.shape_ == "boxes"
+    places, boxes = places[drawn & first_faults(faults)[1]], model.shape_ == "boxes"
     names = objects.loc[objects["confidence"] > 0.5, "label"].value_counts().index
     objects = objects[(objects["task"] == task) & (objects["confidence"] > FAINT)]
     real = objects["confidence"] > 0.5

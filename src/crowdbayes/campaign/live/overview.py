@@ -12,6 +12,7 @@ from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import shadow
 from crowdbayes.campaign.measures import MeasureJudge
+from crowdbayes.campaign.sides import SidedJudge
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.summary import RESTS_ON, summary
 from crowdbayes.campaign.tasks import ROWS, unpacked
@@ -65,12 +66,8 @@ def worker_table(ledger: Ledger) -> pd.DataFrame:
     rows = ledger.db.execute("SELECT * FROM records WHERE n_answers ORDER BY n_answers DESC, worker").fetchall()
     table, model = pd.DataFrame(rows, columns=["worker", "n_answers"]).set_index("worker"), ledger.model
     known = pd.DataFrame(index=table.index)
-    if isinstance(ledger.judge, SubjectJudge):
-        names = words(ledger.scorer.workers)
-        known = pd.DataFrame({"accuracy": 1 - ledger.judge.subjects.errors(names.tolist())}, names)
-    elif isinstance(ledger.judge, MeasureJudge) and ledger.judge.assessor.scorer:
-        names = words(ledger.scorer.workers)
-        known = pd.DataFrame({"accuracy": 1 - ledger.judge.assessor.errors(names)}, names)
+    if isinstance(ledger.judge, SidedJudge):
+        known = ledger.judge.accuracy.to_frame("accuracy")
     elif isinstance(model, Estimator) and is_fitted(model):
         known = model.workers_
         known.index = words(known.index)

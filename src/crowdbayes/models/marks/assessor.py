@@ -12,13 +12,13 @@ from scipy.special import expit
 from crowdbayes._errors import CrowdWarning, InputError, quoted
 from crowdbayes.data.books import text
 from crowdbayes.data.marks import LARGEST, checked_marks, marked, positions
-from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.arrays import Reals, first_faults
 from crowdbayes.models.assessor import GUESS, Assessor, Given, as_frame
 from crowdbayes.models.marks.comparison import paired
 from crowdbayes.models.marks.detection import FALSE, KINDS, ODDS
 from crowdbayes.models.marks.estimator import MarkConsensus, object_table, refitted
 from crowdbayes.models.marks.scorer import UNLABELLED, MarkScorer
-from crowdbayes.models.measures import has_outcome, outcome_of
+from crowdbayes.models.measures import scorer_if_fitted
 
 PLACE = ("x", "y", "width", "height")
 
@@ -26,7 +26,7 @@ PLACE = ("x", "y", "width", "height")
 class MarkAssessor(Assessor):
     def __init__(self, model: MarkConsensus) -> None:
         self.model = model
-        self.scorer: MarkScorer | None = outcome_of(model).scorer if has_outcome(model) else None
+        self.scorer: MarkScorer | None = scorer_if_fitted(model)
         self.shape = self.scorer.shape if self.scorer else model.shape
 
     def rows(self, data: Any) -> pd.DataFrame:
@@ -36,16 +36,14 @@ class MarkAssessor(Assessor):
 
     def _views(self, data: pd.DataFrame) -> pd.DataFrame:
         places, drawn, faults = positions(data, self.shape)
-        kept, dropped = np.ones(len(data), bool), {}
-        for reason, rows in faults.items():
-            dropped[reason], kept = int((rows & kept).sum()), kept & ~rows
+        aside, kept = first_faults(faults)
         places[:, 2:] -= places[:, : places.shape[1] - 2]
         marks = pd.DataFrame(places, columns=PLACE[: places.shape[1]]).assign(label=data.get("label"))
         keys = [name for name in ("task", "worker", "answer_id") if name in data]
         view = data[kept].groupby(keys, sort=False, dropna=False, observed=True).ngroup()
         views = data[kept][~view.duplicated()].drop(columns=[*PLACE, "question"], errors="ignore")
         views = views.assign(label=_written(marks[kept & drawn], view[drawn[kept]], len(views)))
-        views.attrs["dropped"] = {reason: n for reason, n in dropped.items() if n}
+        views.attrs["dropped"] = {reason: int(rows.sum()) for reason, rows in aside.items()}
         return views
 
     def spelled(self, labels: Sequence[Any]) -> list[str]:

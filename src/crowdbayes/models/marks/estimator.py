@@ -14,7 +14,7 @@ from crowdbayes.kernels.segments import owners
 from crowdbayes.models.base import clone
 from crowdbayes.models.marks.detection import detect
 from crowdbayes.models.marks.scorer import Found, MarkScorer, learn
-from crowdbayes.models.measures import Measure, Outcome, has_outcome, outcome_of, with_outcome
+from crowdbayes.models.measures import Measure, Outcome, scorer_if_fitted, with_outcome
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -86,7 +86,7 @@ class MarkConsensus(Measure[MarkScorer]):
 
 def refitted(model: MarkConsensus, data: pd.DataFrame) -> MarkConsensus:
     """A clone that has learned from these marks as well as from all that the model has."""
-    return with_outcome(clone(model), _fitted(model, data, outcome_of(model).scorer if has_outcome(model) else None))
+    return with_outcome(clone(model), _fitted(model, data, scorer_if_fitted(model)))
 
 
 def _fitted(model: MarkConsensus, data: Any, earlier: MarkScorer | None) -> Outcome[MarkScorer]:
@@ -95,7 +95,8 @@ def _fitted(model: MarkConsensus, data: Any, earlier: MarkScorer | None) -> Outc
         raise InputError(f"there are no usable marks{': ' * bool(marks.dropped)}{listed(marks.dropped)}")
     scorer, objects = learn(marks, model.n_jobs)
     found = Found(objects, detect(marks, objects, scorer.rates, scorer.traits.values[:-1, 2:]))
-    tables = task_table(marks, found).reset_index(), object_table(scorer, marks, found), _records(scorer, marks, found)
+    tasks = _task_table(marks, found)
+    tables = tasks.reset_index(), object_table(scorer, marks, found), _records(scorer, marks, found, tasks)
     return Outcome(earlier.joined(scorer) if earlier else scorer, *tables, marks.dropped, _diagnoses(marks))
 
 
@@ -109,19 +110,17 @@ def object_table(scorer: MarkScorer, marks: Marked, found: Found) -> pd.DataFram
     return table.join(names).iloc[np.lexsort((-found.detected.real, objects.task))].reset_index(drop=True)
 
 
-def task_table(marks: Marked, found: Found) -> pd.DataFrame:
+def _task_table(marks: Marked, found: Found) -> pd.DataFrame:
     task, (real, missed), views = found.objects.task, found.detected, np.diff(marks.indptr)
     columns: dict[str, Any] = {"n_objects": np.bincount(task[real > 0.5], minlength=len(views))}
     columns["expected_objects"] = np.bincount(task, real, len(views)) + missed
     return pd.DataFrame(columns | {"confidence": found.confidence * (views > 0), "n_answers": views}, marks.tasks)
 
 
-def _records(scorer: MarkScorer, marks: Marked, found: Found) -> pd.DataFrame:
+def _records(scorer: MarkScorer, marks: Marked, found: Found, tasks: pd.DataFrame) -> pd.DataFrame:
     n, worker, views = len(marks.workers), marks.worker[marks.view], scorer.traits.sizes
     real = found.detected.real[found.objects.of_mark]
-    offered = np.bincount(
-        marks.worker, task_table(marks, found)["expected_objects"].to_numpy()[owners(marks.indptr)], n
-    )
+    offered = np.bincount(marks.worker, tasks["expected_objects"].to_numpy()[owners(marks.indptr)], n)
     columns = {
         "worker": marks.workers,
         "n_answers": views.astype(np.int64),

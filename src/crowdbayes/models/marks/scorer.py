@@ -61,11 +61,11 @@ class MarkScorer:
 
     def named(self, marks: Marked, objects: Objects) -> pd.DataFrame:
         """By object: label, and label_confidence if there is a choice. Labels that the fit never saw go by vote."""
-        votes = _votes(marks, objects)
         if self.namer is None and len(marks.labels) < 2:
             return pd.DataFrame(
                 {"label": marks.labels[0] if len(marks.labels) else UNLABELLED}, range(len(objects.task))
             )
+        votes = _votes(marks, objects)
         if self.namer is None or (locate_label(marks.labels, self.namer.classes_) < 0).any() or votes.empty:
             counts = pd.crosstab(votes["task"], votes["label"])
             probas = counts.div(counts.sum(axis=1), axis=0)

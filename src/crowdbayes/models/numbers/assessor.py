@@ -14,7 +14,7 @@ from crowdbayes.data.values import ABSTAINED, known_numbers, usable, valued
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.models.assessor import GUESS, Assessor, Given, as_frame
-from crowdbayes.models.measures import has_outcome, outcome_of
+from crowdbayes.models.measures import scorer_if_fitted
 from crowdbayes.models.numbers.estimator import NumberConsensus, refitted
 from crowdbayes.models.numbers.judging import band, judged, tolerance_of
 from crowdbayes.models.numbers.scorer import NumberScorer
@@ -25,7 +25,7 @@ ABSTENTION = "abstention"  # as one is stored
 class NumberAssessor(Assessor):
     def __init__(self, model: NumberConsensus) -> None:
         self.model, self.tolerance = model, tolerance_of(model.tolerance, model.counts)
-        self.scorer: NumberScorer | None = outcome_of(model).scorer if has_outcome(model) else None
+        self.scorer: NumberScorer | None = scorer_if_fitted(model)
 
     def rows(self, data: Any) -> pd.DataFrame:
         data = data.answers if isinstance(data, Export) else data.to_frame() if isinstance(data, Answers) else data

@@ -13,7 +13,7 @@ from crowdbayes.data.values import Valued, by_task, valued
 from crowdbayes.io.export import Export
 from crowdbayes.models.assessor import FEW_CHECKS
 from crowdbayes.models.base import clone
-from crowdbayes.models.measures import Measure, Outcome, has_outcome, outcome_of, with_outcome
+from crowdbayes.models.measures import Measure, Outcome, scorer_if_fitted, with_outcome
 from crowdbayes.models.numbers.fitting import learn
 from crowdbayes.models.numbers.gold import LINE_FROM, correction
 from crowdbayes.models.numbers.judging import band, judged, tolerance_of
@@ -102,7 +102,7 @@ class NumberConsensus(Measure[NumberScorer]):
 
 def refitted(model: NumberConsensus, data: pd.DataFrame, gold: Any) -> NumberConsensus:
     """A clone that has learned from these answers as well as from all that the model has."""
-    earlier = outcome_of(model).scorer if has_outcome(model) else None
+    earlier = scorer_if_fitted(model)
     return with_outcome(clone(model), _fitted(model, data, gold, earlier))
 
 
@@ -120,7 +120,8 @@ def _fitted(model: NumberConsensus, data: Any, truth: Any, earlier: NumberScorer
     scorer = learn(given, earlier.scale if earlier else choose_scale(given, model.counts), model.n_jobs)
     scorer, known = earlier.joined(scorer) if earlier else scorer, ~np.isnan(gold)
     if (compared := known & (given.answers.sizes > 0)).sum() > scorer.correction.n_gold:
-        quantiles = replace(scorer, correction=Correction()).quantiles(given, model.n_jobs)[compared]
+        part = Valued(given.answers.of_tasks(compared), given.value[np.repeat(compared, given.answers.sizes)])
+        quantiles = replace(scorer, correction=Correction()).quantiles(part, model.n_jobs)
         scorer = replace(scorer, correction=correction(quantiles, scorer.places(gold[compared]), scorer.spread))
     table = judged(scorer, given, tolerance, model.n_jobs)
     for name, values in {"label": gold, "low": gold, "high": gold, "confidence": 1.0}.items():

@@ -63,8 +63,9 @@ def _piled(given: Valued) -> Flags:
     """The tasks at a value that stands for "none", on which workers agree far better than they can measure."""
     distinct, times = np.unique(given.value, return_counts=True)
     second, first = np.append(0, np.sort(times))[-2:]
-    piled = first > PILE * len(given.value) and first > PILE_LEAD * second
-    return np.asarray(piled & (medians(given, given.value) == distinct[times.argmax()]))
+    if first > PILE * len(given.value) and first > PILE_LEAD * second:
+        return np.asarray(medians(given, given.value) == distinct[times.argmax()])
+    return np.zeros(len(given.answers.tasks), bool)
 
 
 class _Crowd:
