@@ -172,3 +172,10 @@ def test_a_failed_write_leaves_the_old_file(here):
     with pytest.raises(cb.InputError, match="No space left"):
         write_table(parts(), written("old"))
     assert {file.name: file.read_text() for file in here.iterdir()} == {"file.csv": "old"}
+
+
+def test_workers_in_a_wide_table_may_be_called_x_and_y(tmp_path):
+    (tmp_path / "wide.csv").write_text("task,worker,x,y\n1,a,a,b\n2,b,b,b\n")
+    answers = cb.read_answers(tmp_path / "wide.csv", layout="wide")
+    assert answers["worker"].tolist() == ["worker", "x", "y"] * 2
+    assert "positions" not in str(answers.attrs["account"])

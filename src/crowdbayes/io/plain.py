@@ -20,7 +20,8 @@ def read_plain(table: Table, options: Options) -> Export:
             "--workflow, --workflow-version and --gold-from are for platform exports; this is a plain table"
         )
     places = columns.assign(table.header, columns.ANSWERS, options.columns)
-    if {"x", "y"} <= set(map(columns.key, table.header)) - {columns.key(name) for name in options.keep}:
+    unread = set(map(columns.key, table.header)) - set(map(columns.key, options.keep))
+    if options.layout != "wide" and {"x", "y"} <= unread:
         advice = "if they are points or boxes, use the command marks, or --kind points or boxes"
         if "label" not in places and {"task", "worker"} <= places.keys():
             raise InputError(f"there are columns for x and y, and none for the label; {advice}")
