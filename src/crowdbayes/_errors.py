@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,11 @@ def quoted(value: Any) -> str:
     """A user's value as it appears in a message: on one line, and not too long."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def printable(text: str) -> str:
+    """With escapes in place of the characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda one: ascii(one[0])[1:-1], text)
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:
@@ -70,7 +76,8 @@ def about(subject: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{subject}: {error}") from error.__cause__
+        error.args = (f"{subject}: {error}",)
+        raise
 
 
 def optional(module: str, extra: str) -> ModuleType:

@@ -112,7 +112,7 @@ def test_a_malformed_row_stops_the_run_unless_it_is_skipped(here, row):
 
 
 def test_row_numbers_stay_right_across_blocks(here, monkeypatch):
-    monkeypatch.setattr("crowdbayes.io.table.BLOCK", 256)
+    monkeypatch.setattr("crowdbayes.io.tables.delimited.BLOCK", 256)
     rows = [f"{number},a,x" + "," * (number % 7 == 0) for number in range(300)]
     assert cb.read_answers(written("\n".join(["task,worker,label", *rows])))["task"].tolist() == [*map(str, range(300))]
     with pytest.raises(cb.InputError, match="row 302 has no worker"):

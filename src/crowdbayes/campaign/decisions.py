@@ -15,6 +15,7 @@ from crowdbayes.campaign.judge import Answer
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.media import media_in, store_media
 from crowdbayes.campaign.sides import SidedJudge
+from crowdbayes.campaign.stored_ids import as_stored, with_stored_ids
 from crowdbayes.campaign.tasks import ENDED, GOLD, Tasks, filled
 from crowdbayes.data.books import words
 from crowdbayes.data.priors import probabilities
@@ -25,7 +26,7 @@ from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 def take_answers(ledger: Ledger, batch: Batch) -> Counter[str]:
     """Counts those that were added, known, late and repeated."""
     state, counts = ledger.state, Counter[str]()
-    for part in batch.parts(state.arrivals):
+    for part in with_stored_ids(ledger, batch).parts(state.arrivals):
         counts.update(take_rows(ledger, [part], len(batch.task.names))[1])
     counts["known"] = len(batch.rows) - counts["added"] - counts["repeated"]
     if counts["added"]:
@@ -68,13 +69,13 @@ def announce(ledger: Ledger, tasks: list[Any], task_prior: pd.DataFrame | None, 
         if isinstance(ledger.judge, SidedJudge):
             raise InputError("a campaign of whole subjects, numbers or marks takes no task_prior")
         values = probabilities(task_prior, ledger.classes, "task_prior")
-        priors = dict(zip(words(task_prior.index), rows.packed(values), strict=True))
+        priors = dict(zip(as_stored(ledger, words(task_prior.index).tolist()), rows.packed(values), strict=True))
     if media is not None:
         store_media(ledger, media_in(media))
     described = [table.index for table in (task_prior, media) if table is not None]
     given = pd.Index(list(chain(tasks, *described)), tupleize_cols=False)
     ledger.state.integer_ids &= given.empty or given.dtype.kind in "iu"
-    take_tasks(ledger, column(given, "task").names.tolist(), priors)
+    take_tasks(ledger, as_stored(ledger, column(given, "task").names.tolist()), priors)
 
 
 def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes]) -> None:
@@ -90,6 +91,7 @@ def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes]) -> No
 
 
 def take_verdicts(ledger: Ledger, verdicts: dict[str, Any]) -> None:
+    verdicts = dict(zip(as_stored(ledger, list(verdicts)), verdicts.values(), strict=True))
     before = existing(ledger, list(verdicts))
     after = ledger.judge.ruled(before, [verdicts[name] for name in before["task"]])
     after["status"], after["flags"] = RETIRED, after["flags"] & ~GOLD

@@ -79,7 +79,7 @@ def add(
         whole, kind = isinstance(project.model, SubjectModel), answer_kind(project.model)
         data = (
             None
-            if answers is None
+            if not answers
             else inputs.read_inputs(answers, reading, gold=gold, workers=workers, whole=whole, kind=kind)
         )
         verdicts = data.gold if data else None if gold is None else inputs.truth_file(gold, reading, whole, kind)

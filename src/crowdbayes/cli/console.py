@@ -12,10 +12,10 @@ from typing import Any, get_type_hints
 import typer
 from typer.core import TyperCommand
 
-from crowdbayes._errors import CrowdWarning, InputError
+from crowdbayes._errors import CrowdWarning, InputError, printable
 from crowdbayes.cli.options import GROUPS
-from crowdbayes.io.atomic import check_destination
-from crowdbayes.io.endings import check_written
+from crowdbayes.io.atomic import check_destination, raw_csv
+from crowdbayes.io.endings import check_written, without_sheet
 from crowdbayes.kernels.progress import shown
 
 RESULTS = (
@@ -25,10 +25,11 @@ RESULTS = (
     "plot",
     "checkpoint",
 )  # the parameters that name a file to write, with those in _out
+PATHS = (Path, Path | None, list[Path], list[Path] | None)
 
 
 def say(message: object) -> None:
-    print(message, file=sys.stderr)
+    print(printable(str(message)), file=sys.stderr)
 
 
 class Command(TyperCommand):
@@ -37,15 +38,24 @@ class Command(TyperCommand):
     def __init__(self, *, params: list[Any], **settings: Any) -> None:
         self.groups = {entry.name: _group(entry.name) for entry in params if entry.name in GROUPS}
         shared = [entry for group in self.groups.values() for entry in group.params]
+        if any(entry.name in ("output", "labels") or entry.name.endswith("_out") for entry in params):
+            shared += _group("writing").params
+            self.groups["writing"] = _group("writing")
         super().__init__(params=[entry for entry in params if entry.name not in GROUPS] + shared, **settings)
 
     def invoke(self, ctx: Any) -> Any:
         with _manners():
             hints = ChainMap(*map(get_type_hints, [self.callback, *map(GROUPS.get, self.groups)]))
-            _check_files({name: Path(x) for name, x in ctx.params.items() if x and hints[name] in (Path, Path | None)})
+            given = {name: x if isinstance(x, list | tuple) else [x] for name, x in ctx.params.items() if x}
+            _check_files([(name, Path(x)) for name, own in given.items() if hints[name] in PATHS for x in own])
             for name, group in self.groups.items():
                 ctx.params[name] = group.callback(**{entry.name: ctx.params.pop(entry.name) for entry in group.params})
-            return super().invoke(ctx)
+            writing = ctx.params.pop("writing", None)
+            token = raw_csv.set(bool(writing and writing.raw_csv))
+            try:
+                return super().invoke(ctx)
+            finally:
+                raw_csv.reset(token)
 
 
 @cache
@@ -56,14 +66,14 @@ def _group(name: str) -> Any:
     return typer.main.get_command(app)
 
 
-def _check_files(paths: dict[str, Path]) -> None:
+def _check_files(paths: list[tuple[str, Path]]) -> None:
     """Finds at once a result that has nowhere to go, or that would replace an input or another result."""
-    results = [name for name in paths if name in RESULTS or name.endswith("_out")]
-    for name in results:
-        check_destination(path := paths[name])
+    results = {name: path for name, path in paths if name in RESULTS or name.endswith("_out")}
+    for name, path in results.items():
+        check_destination(path)
         check_written(path)
-        for other in paths.keys() - {name}:
-            if paths[other].resolve() == path.resolve() and not path.is_char_device():
+        for other, own in paths:
+            if other != name and without_sheet(own)[0].resolve() == path.resolve() and not path.is_char_device():
                 clash = "named for two results" if other in results else "also an input"
                 raise InputError(f"{path} is {clash}; choose another name")
 

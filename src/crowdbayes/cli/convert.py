@@ -26,11 +26,11 @@ def convert(
     export = read_export(answers, **reading.keywords(), marks=marks)
     say(export.account)
     if marks and export.marks is None:
-        raise InputError(f"{answers} holds no drawn marks")
+        raise InputError(f"{export.account.source} holds no drawn marks")
     if gold_out and export.gold is None:
         raise InputError("--gold-out needs --gold-from")
     if attributes_out and export.workers is None:
-        raise InputError(f"{answers} gives no attributes; name their columns with --attribute")
+        raise InputError(f"{export.account.source} gives no attributes; name their columns with --attribute")
     if gold_out and export.gold is not None:
         write_result(export.gold.to_frame("truth"), gold_out)
     if attributes_out and export.workers is not None:

@@ -13,7 +13,7 @@ from crowdbayes.cli.options import Words, option
 
 def heatmap(
     marks: Annotated[
-        Path, typer.Argument(help="Marks, or answers about whole tiles: a table or an export.", show_default=False)
+        list[Path], typer.Argument(help="Marks, or answers about whole tiles: tables or exports.", show_default=False)
     ],
     folder: Annotated[
         Path, option("--output", "-o", help="For heatmap.png, .html, .tif and .geojson.", metavar="FOLDER")
@@ -47,7 +47,7 @@ def heatmap(
         model = patch_model().set_params(**meaning.keywords(), n_jobs=fitting.jobs)
         model.set_params(n_iter=fitting.n_iter or model.n_iter)
     if cell_size is None and holds_marks(marks, reading.keywords()):
-        raise InputError(f"{marks} holds marks, which need --cell-size, the side of a cell in metres")
+        raise InputError(f"{marks[0]} holds marks, which need --cell-size, the side of a cell in metres")
     table = (read_answers if cell_size is None else maps.read_marks)(marks, **reading.keywords())
     say(table.attrs["account"])
     bounds = None if tiles is None else beside(maps.read_tiles, tiles, reading, "tile")

@@ -8,16 +8,18 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, about, listed, quoted
+from crowdbayes._errors import InputError, about, counted, listed, quoted
 from crowdbayes._load import load_crowd_model
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import DRAWINGS, Fitting, Meaning, Reading, pairs
-from crowdbayes.data.books import locate_label
+from crowdbayes.data import columns
+from crowdbayes.data.books import fold, locate_label
 from crowdbayes.data.numerals import NUMERAL, numbers
-from crowdbayes.io import columns
 from crowdbayes.io.export import Export
 from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_objects
 from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
+from crowdbayes.io.source import Paths
+from crowdbayes.io.tables.sheets import SeveralSheetsError
 from crowdbayes.models.kinds import takes_marks
 from crowdbayes.models.per_question import PerQuestion, of_question
 from crowdbayes.models.subjects.estimators import SubjectModel
@@ -63,7 +65,7 @@ class Inputs:
 
 
 def read_inputs(
-    path: Path,
+    path: Paths,
     reading: Reading,
     *,
     gold: Path | None = None,
@@ -124,13 +126,22 @@ def saved_or_new(path: Path | None, fitting: Fitting, meaning: Meaning) -> Any:
 
 
 def beside(read: Callable[..., Table], path: Path, reading: Reading, *roles: str, **options: Any) -> Table:
-    """Reads a file that goes with the answers. It may share their column names, and need not."""
+    """Reads a file that goes with the answers. It may share their column names and sheet name, and need not."""
     named = {role: name for role, name in pairs(reading.column, "--column", str.partition).items() if role in roles}
     read = partial(read, path, encoding=reading.encoding, skip_malformed=reading.skip_malformed, **options)
+
+    def from_sheet(sheet: str | None) -> Table:
+        try:
+            return read(sheet=sheet, columns=named)
+        except columns.NoSuchColumnError:
+            return read(sheet=sheet, columns={role: name for role, name in named.items() if role == "truth"})
+
     try:
-        table = read(columns=named)
-    except columns.NoSuchColumnError:
-        table = read(columns={role: name for role, name in named.items() if role == "truth"})
+        table = from_sheet(None)
+    except SeveralSheetsError as doubt:
+        if reading.sheet is None or fold(reading.sheet) not in map(fold, doubt.sheets):
+            raise
+        table = from_sheet(reading.sheet)
     say(table.attrs["account"])
     return table
 
@@ -166,6 +177,9 @@ def _numbers(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def _truth_for(export: Export, path: Path, reading: Reading, whole: bool) -> Any:
     truth = truth_file(path, reading, whole or bool(export.surveys))
+    if truth.isin(["NA"]).any() and not any((frame["label"] == "NA").any() for frame in export.frames()):
+        say(f"  set aside {counted(int((truth == 'NA').sum()), 'row')} of {path.name}: NA, which no answer has")
+        truth = truth[truth != "NA"]
     if whole or len(export.questions) > 1 or truth.index.nlevels == 1:
         return truth
     held = truth.index.unique(0)

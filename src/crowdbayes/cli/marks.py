@@ -13,7 +13,9 @@ from crowdbayes.cli.options import option
 
 
 def marks(
-    drawings: Annotated[Path, typer.Argument(help="A table of marks, or an export with drawings.", show_default=False)],
+    drawings: Annotated[
+        list[Path], typer.Argument(help="Tables of marks, or exports with drawings.", show_default=False)
+    ],
     reading: options.Reads,
     output: options.Output = None,
     coco_out: Annotated[Path | None, option(help="Write the objects above 0.5 as COCO JSON.", metavar="FILE")] = None,

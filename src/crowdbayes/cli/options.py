@@ -18,9 +18,9 @@ def option(*names: str, help: str, metavar: str | None = None, panel: str | None
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
 
 
-_ANSWERS = "A table of answers, a Zooniverse, Label Studio or MapSwipe export, or an MTurk batch."
-AnswersFile = Annotated[Path, typer.Argument(help=_ANSWERS, show_default=False)]
-MaybeAnswers = Annotated[Path | None, typer.Argument(help=_ANSWERS)]
+_ANSWERS = "A table of answers or a platform's export; or several, which are read as one."
+AnswersFile = Annotated[list[Path], typer.Argument(help=_ANSWERS, show_default=False)]
+MaybeAnswers = Annotated[list[Path] | None, typer.Argument(help=_ANSWERS)]
 CampaignFile = Annotated[Path, typer.Argument(help="The campaign's file.", show_default=False)]
 Output = Annotated[
     Path | None, option("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.", metavar="FILE")
@@ -59,8 +59,8 @@ def _reading(help: str, metavar: str | None = None, *names: str) -> Any:
 
 @dataclass(frozen=True)
 class Reading:
-    encoding: Annotated[str, _reading("Of every text file.", "NAME")] = "utf-8"
-    sheet: Annotated[str | None, _reading("The workbook's sheet that holds the answers.", "NAME")] = None
+    encoding: Annotated[str, _reading("Of every text file with no byte order mark.", "NAME")] = "utf-8"
+    sheet: Annotated[str | None, _reading("Of the answers' workbook, and of others if in doubt.", "NAME")] = None
     skip_malformed: Annotated[bool, _reading("Set malformed rows aside.", None, "--skip-malformed")] = False
     column: Annotated[Words, _reading("The column for task, worker, label, time or truth.", "ROLE=NAME")] = None
     layout: Annotated[str, _reading("long, wide or auto.", "NAME")] = "auto"
@@ -78,10 +78,8 @@ class Reading:
     def keywords(self) -> dict[str, Any]:
         """As `read_export` takes them."""
         names = ("encoding", "sheet", "skip_malformed", "layout", "keep", "workflow", "question", "gold_from")
-        columns = pairs(self.column, "--column", str.partition)
-        columns.pop("truth", None)
         return {name: getattr(self, name) for name in names} | {
-            "columns": columns,
+            "columns": pairs(self.column, "--column", str.partition),
             "relabel": pairs(self.relabel, "--relabel"),
             "workflows": self.workflows,
             "attributes": self.attribute,
@@ -266,6 +264,15 @@ class Starting:
     abstain: Annotated[Words, _starting("A choice that names no class, such as Not sure.", "LABEL")] = None
 
 
+@dataclass(frozen=True)
+class Writing:
+    """`Command` gives these to each command that writes a table."""
+
+    raw_csv: Annotated[bool, option("--raw-csv", help="Put no apostrophe before cells that look like formulas.")] = (
+        False
+    )
+
+
 _GROUP = typer.Option(parser=str)  # a stand-in, which `Command` replaces with the group's own options
 Reads = Annotated[Reading, _GROUP]
 Means = Annotated[Meaning, _GROUP]
@@ -278,7 +285,7 @@ Serves = Annotated[Serving, _GROUP]
 Follows = Annotated[Following, _GROUP]
 Starts = Annotated[Starting, _GROUP]
 GROUPS: dict[str | None, Any] = {"reading": Reading, "meaning": Meaning, "fitting": Fitting, "policy": Policy}
-GROUPS |= {"methods": Method}
+GROUPS |= {"methods": Method, "writing": Writing}
 GROUPS |= {"rules": Rules, "whole": Whole, "serving": Serving, "following": Following, "starting": Starting}
 
 

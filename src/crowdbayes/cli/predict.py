@@ -29,7 +29,7 @@ def predict(
     fitted: Any = load(model) if features or recording else load_crowd_model(model)
     if (features or recording) and not hasattr(fitted, "scan"):
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
-    data = None if answers is None else inputs.read_inputs(answers, reading, workers=workers, kind=answer_kind(fitted))
+    data = None if not answers else inputs.read_inputs(answers, reading, workers=workers, kind=answer_kind(fitted))
     more = {"features": inputs.features_file(features, reading)} if features else {}
     if data and takes_marks(fitted):
         results.write_result(fitted.predict(data.export).set_index("task"), output)

@@ -40,7 +40,7 @@ def report(
         kind=fitting.taken,
     )
     settings: dict[str, Any] = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
-    settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {answers.name}"}
+    settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {data.export.account.source}"}
     if output is None:
         sys.stdout.buffer.write(render_report(data.export, **settings).encode())
     else:

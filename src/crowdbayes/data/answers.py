@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from crowdbayes._errors import InputError, listed, one_of
 from crowdbayes.data.books import encode, extended
 from crowdbayes.data.times import arrival_order
+from crowdbayes.data.wide import is_wide, lengthened
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets
 from crowdbayes.kernels.runner import CHUNK, run
 from crowdbayes.kernels.segments import group, owners, recode, sort_within
@@ -117,6 +118,11 @@ class Answers:
             raise InputError("task, worker and label must be one-dimensional arrays of equal length")
         return cls(pd.DataFrame(arrays, copy=False), repeats=repeats, n_jobs=n_jobs)
 
+    @classmethod
+    def from_wide(cls, table: "pd.DataFrame | ArrayLike", *, n_jobs: int | None = None) -> Self:
+        """From a row for each task and a column for each worker, with NaN for no answer, as cleanlab takes them."""
+        return cls(_coded_wide(table, n_jobs), n_jobs=n_jobs)
+
     @property
     def dropped(self) -> MappingProxyType[str, int]:
         return MappingProxyType(self._coded.dropped)
@@ -145,6 +151,8 @@ def coded(data: Data, repeats: str = "first", n_jobs: int | None = None) -> Code
     if isinstance(data, Answers | Coded):
         return data if isinstance(data, Coded) else data._coded  # noqa: SLF001
     one_of("repeats", repeats, REPEATS)
+    if is_wide(data):
+        return _coded_wide(data, n_jobs)
     data, dropped = in_arrival_order(data)
     (task, tasks), (worker, workers), (label, labels) = run(
         encode, [data[name] for name in COLUMNS], n_jobs if len(data) > CHUNK else 1
@@ -168,12 +176,19 @@ def coded(data: Data, repeats: str = "first", n_jobs: int | None = None) -> Code
     return answers.select(np.insert(~again, 0 if repeats == "first" else len(again), True))
 
 
+def _coded_wide(table: Any, n_jobs: int | None) -> Coded:
+    rows, tasks = lengthened(table)
+    return coded(rows, n_jobs=n_jobs).with_tasks(tasks)
+
+
 def check_frame(data: pd.DataFrame) -> None:
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"answers must be a DataFrame, not {type(data).__name__}; read_answers reads a file into one")
     for name in COLUMNS:
         if list(data.columns).count(name) != 1:
-            raise InputError(f"the answers need one column named {name!r}; they have {listed(data.columns) or 'none'}")
+            held = listed(data.columns) or "none"
+            wide = ". For a column for each worker, pass Answers.from_wide(table)" * ("worker" not in data)
+            raise InputError(f"the answers need one column named {name!r}; they have {held}{wide}")
     if len(data) > MOST_ANSWERS:
         raise InputError(f"{len(data):,} answers are more than the limit of {MOST_ANSWERS:,}; split them by task")
 

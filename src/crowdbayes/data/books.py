@@ -109,12 +109,17 @@ def book_of(values: Iterable[Any], like: pd.Index | None = None) -> pd.Index:
 
 
 def locate(values: pd.Index, book: pd.Index) -> Codes:
-    """The code of each value in a book, or -1."""
+    """The code of each value in a book, or -1. The text "7.0" stands in for "7", and the reverse, unless both occur."""
     if values is book:
         return np.arange(len(book), dtype=np.int32)
     if values.dtype.kind in "iu" and values.dtype == book.dtype:
         return book.get_indexer(values).astype(np.int32)
-    return np.array(pc.index_in(texts(values), texts(book)).fill_null(-1), np.int32)
+    wanted, held = texts(values), texts(book)
+    places = pc.index_in(wanted, held)
+    if places.null_count and any(pc.any(pc.ends_with(side, ".0")).as_py() for side in (wanted, held)):
+        loose = pc.index_in(*(pc.replace_substring_regex(side, r"^(0|[1-9]\d*)\.0$", r"\1") for side in (wanted, held)))
+        places = pc.coalesce(places, pc.if_else(pc.is_in(loose, places.drop_null()), None, loose))
+    return np.array(places.fill_null(-1), np.int32)
 
 
 def extended(book: pd.Index, values: pd.Index) -> tuple[Codes, pd.Index]:

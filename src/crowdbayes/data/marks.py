@@ -1,5 +1,6 @@
 """Answers that are drawn points or boxes. A view is all that one worker marked on one image, which may be nothing."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,13 +8,15 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, one_of, quoted, warn
 from crowdbayes.data.answers import REPEATS
-from crowdbayes.data.books import encode
+from crowdbayes.data.books import encode, fold
 from crowdbayes.data.numerals import numerals
+from crowdbayes.data.replies import means_nothing
 from crowdbayes.data.times import arrival_order
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, first_faults
 from crowdbayes.kernels.segments import owners
 
 SHAPES = ("points", "boxes")
+BESIDE = "another in the same view that has no position"
 LARGEST = 1e15
 MOST_IN_IMAGE = 1_000_000
 
@@ -51,6 +54,9 @@ def marked(data: Any, shape: str | None = None, repeats: str = "first") -> Marke
     label, labels = encode(data["label"]) if "label" in data else (np.full(len(data), -1, np.int32), pd.Index([]))
     pair = task.astype(np.int64) * len(workers) + worker
     visit, again = _visits(data, pair, repeats)
+    if (unplaced := ~drawn & names_something(label, labels) & ~again).any():
+        seen = pair * (visit.max() + 1) + visit
+        faults["a label and no position"], faults[BESIDE] = unplaced, np.isin(seen, seen[unplaced])
     aside, kept = first_faults({"repeated view": again} | faults)
     dropped = {reason: int(bad.sum()) for reason, bad in aside.items()}
     for reason, bad in aside.items():
@@ -76,6 +82,15 @@ def marked(data: Any, shape: str | None = None, repeats: str = "first") -> Marke
         )
     books = tasks.rename("task"), workers.rename("worker"), labels.rename("label")
     return Marked(*books, indptr, worker[first], starts, places[rows], label[rows], dropped)
+
+
+def names_something(label: Codes, labels: pd.Index) -> Flags:
+    """With no position, such a row is a shape that could not be placed, and its view does not say "nothing here"."""
+    empty = [
+        means_nothing(word) or re.match(r"(no|not|none|undamaged|intact|0|false)(\b|_|$)", word)
+        for word in map(fold, labels)
+    ]
+    return np.array([not one for one in empty] + [False])[label]
 
 
 def checked_marks(data: Any) -> pd.DataFrame:

@@ -14,6 +14,16 @@ from crowdbayes._errors import InputError, quoted
 _REMEDY = "write times as 2024-01-31 14:05:00, or ignore them (--column time=) to use the order of the rows"
 
 
+class UnclearTimesError(InputError):
+    rows: Any = np.zeros(0, bool)  # which are at fault, if it is not the column as a whole
+
+
+def _unclear(problem: str, rows: Any = UnclearTimesError.rows) -> UnclearTimesError:
+    error = UnclearTimesError(f"{problem}; {_REMEDY}")
+    error.rows = np.asarray(rows)
+    return error
+
+
 def arrival_order(times: "pd.Series[Any]") -> NDArray[np.intp]:
     """The rows from first to last. Equal times keep their order."""
     return _order(_checked_readings(times)[0])
@@ -28,13 +38,13 @@ def parsed_times(times: "pd.Series[Any]") -> "pd.Series[Any]":
 def _checked_readings(times: "pd.Series[Any]") -> "list[pd.Series[Any]]":
     missing = times.isna()
     if missing.any():
-        raise InputError(f"row {times.index[missing][0]} has no time; {_REMEDY}")
+        raise _unclear(f"row {times.index[missing][0]} has no time", missing)
     if times.dtype.kind in "iufmM":
         return [times]
     readings = _readings(times.astype(str).str.strip())
     if any((_order(other) != _order(readings[0])).any() for other in readings[1:]):
         example = times[readings[0] != readings[1]].iloc[0]
-        raise InputError(f"the time {quoted(example)} could be day first or month first; {_REMEDY}")
+        raise _unclear(f"the time {quoted(example)} could be day first or month first")
     return readings
 
 
@@ -51,7 +61,7 @@ def _readings(words: "pd.Series[str]") -> "list[pd.Series[Any]]":
     if best.notna().all():
         return [best]
     readings = []
-    for layout in _layouts(words.iloc[0]):
+    for layout in _layouts(words.iloc[0]) or _layouts(words.iloc[len(words) // 2]):
         parsed = pd.to_datetime(words, format=layout, utc=True, errors="coerce")
         if parsed.notna().all():
             readings.append(parsed)
@@ -59,7 +69,7 @@ def _readings(words: "pd.Series[str]") -> "list[pd.Series[Any]]":
             best = parsed
     if not readings:
         unread = words[best.isna()]
-        raise InputError(f"row {unread.index[0]} has the time {quoted(unread.iloc[0])}, which is not clear; {_REMEDY}")
+        raise _unclear(f"row {unread.index[0]} has the time {quoted(unread.iloc[0])}, which is not clear", best.isna())
     return readings
 
 

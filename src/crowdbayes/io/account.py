@@ -1,9 +1,12 @@
 """What became of each row of a file."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from crowdbayes._errors import InputError, counted
+
+SHOWN = 4  # of several files
 
 
 @dataclass
@@ -41,3 +44,22 @@ class Account:
         if "malformed" not in self.set_aside:
             self.notes.append(f"a malformed row: row {row} {problem}")
         self.drop("malformed", n)
+
+
+def combined(accounts: Sequence[Account]) -> Account:
+    """Of several files that are read as one."""
+    if len(accounts) == 1:
+        return accounts[0]
+    source = ", ".join(one.source for one in accounts[:SHOWN]) + ", ..." * (len(accounts) > SHOWN)
+    whole = Account(source, " and ".join(dict.fromkeys(one.format for one in accounts)))
+    sayers = defaultdict(list)
+    for one in accounts:
+        whole.rows += one.rows
+        whole.set_aside.update(one.set_aside)
+        for note in one.notes:
+            sayers[note].append(one.source)
+    whole.notes = [f"{one.source}: {counted(one.rows, 'row')}" for one in accounts[:SHOWN]]
+    whole.notes += [
+        note if len(names) == len(accounts) else f"{', '.join(names[:SHOWN])}: {note}" for note, names in sayers.items()
+    ]
+    return whole

@@ -4,12 +4,14 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from crowdbayes._errors import InputError
 
 PathLike = str | os.PathLike[str]
+raw_csv = ContextVar("raw_csv", default=False)  # whether a CSV file keeps what a spreadsheet would run
 
 
 def check_destination(path: PathLike) -> None:
@@ -30,19 +32,22 @@ def make_folder(folder: PathLike) -> None:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     check_destination(path)
-    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is written to, never replaced
-        with Path(path).open("wb") as file:
-            yield file
-        return
     target = Path(path).resolve()
     partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
+        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is written to, never replaced
+            with Path(path).open("wb") as file:
+                yield file
+            return
+        try:
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        partial.unlink(missing_ok=True)

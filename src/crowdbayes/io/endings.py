@@ -1,5 +1,6 @@
 """What the ending of a file's name says about its format."""
 
+import re
 from pathlib import Path
 
 from crowdbayes._errors import InputError
@@ -7,11 +8,18 @@ from crowdbayes.io.atomic import PathLike
 
 # Every ending of a family is read, and its first is written.
 WORKBOOKS, COMPRESSIONS = (".xlsx", ".xlsm", ".xls", ".ods"), (".gz", ".bz2")
+LINES = (".jsonl", ".ndjson", ".manifest")
 
 
 def suffix(path: PathLike) -> str:
     name = Path(Path(path).name.lower())
     return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
+
+
+def without_sheet(path: PathLike) -> tuple[Path, str | None]:
+    """The file and the sheet, from a name such as book.xlsx#gold."""
+    named = re.fullmatch(rf"(.*?(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.+)", str(path), re.IGNORECASE)
+    return (Path(named[1]), named[2]) if named and not Path(path).exists() else (Path(path), None)
 
 
 def check_written(path: Path) -> None:

@@ -79,27 +79,6 @@ class Export:
             yield frame
 
 
-def export_of(answers: pd.DataFrame, options: Options, account: Account, **more: Any) -> Export:
-    """From a long table of text, which may have a question column."""
-    questions = {"": answers}
-    if "question" in answers and len(answers):
-        groups = {str(name): rows.drop(columns="question") for name, rows in answers.groupby("question", sort=True)}
-        questions = {name: groups[name] for name in chosen_questions(list(groups), options)}
-    elif options.question:
-        raise InputError("there is no question column to choose from; leave out --question")
-    if n_other := len(answers) - sum(map(len, questions.values())):
-        account.notes.append(f"left out {counted(n_other, 'answer')} to other questions")
-    parts = {}
-    for name, rows in questions.items():
-        rows = rows.assign(label=merged_labels(rows["label"], options, account)).reset_index(drop=True)
-        parts[name] = rows.copy
-    gold = more.pop("gold", None)
-    if gold is not None:
-        gold = gold[gold.index.get_level_values(0).isin(list(parts))]
-        gold = gold.droplevel(0) if len(parts) == 1 else gold
-    return Export(account, parts, gold=gold, **more)
-
-
 def chosen_questions(names: list[str], options: Options, holds: str = "") -> list[str]:
     """The questions that the user asked for. "T0" includes "T0:deer"."""
 
@@ -120,8 +99,10 @@ def spellings(counts: Mapping[str, int], options: Options, account: Account) -> 
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         best.setdefault(fold(targets[label]), targets[label].strip())
     result = {label: best[fold(target)] for label, target in targets.items()}
-    if changed := [f"{quoted(old)} as {quoted(new)}" for old, new in result.items() if old != new]:
-        account.notes.append(f"read the label {', '.join(changed[:8])}" + (", ..." if len(changed) > 8 else ""))
+    changed = [f"{quoted(old)} as {quoted(new)}" for old, new in result.items() if old != new]
+    note = f"read the label {', '.join(changed[:8])}" + ", ..." * (len(changed) > 8)
+    if changed and note not in account.notes:
+        account.notes.append(note)
     return result
 
 
@@ -151,5 +132,5 @@ def of_questions(marks: pd.DataFrame, options: Options, account: Account) -> pd.
     other = named.notna() & ~named.isin(chosen_questions(list(named.dropna().unique()), options))
     if other.any():
         account.notes.append(f"left out {counted(int(other.sum()), 'mark')} for other questions")
-    emptied = marks.columns.intersection(["x", "y", "width", "height", "label", "question"])
+    emptied = marks.columns.intersection(["x", "y", "width", "height", "outline", "label", "question"])
     return marks.assign(**{str(name): marks[name].mask(other) for name in emptied})

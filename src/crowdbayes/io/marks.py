@@ -5,28 +5,31 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbayes._errors import InputError
+from crowdbayes._errors import InputError, about
+from crowdbayes.data import columns
 from crowdbayes.data.numerals import numbers
-from crowdbayes.data.times import parsed_times
-from crowdbayes.io import columns
+from crowdbayes.io.account import Account, combined
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.endings import suffix
 from crowdbayes.io.export import Export, merged_labels, of_questions
+from crowdbayes.io.formats import plain
+from crowdbayes.io.ids import plain_ids
 from crowdbayes.io.options import Options, make_options
-from crowdbayes.io.plain import with_ids
-from crowdbayes.io.readers import export_or_table
-from crowdbayes.io.table import Table, open_table, reading
+from crowdbayes.io.registry import exported, format_of
+from crowdbayes.io.source import Paths, opened, sources
+from crowdbayes.io.submissions import with_ids, with_times
+from crowdbayes.io.tables.table import Table
 
 PLACE: columns.Roles = {"x": "", "y": "", "width": "", "height": ""}
 OBJECTS: columns.Roles = {"task": columns.TASKS["task"], **PLACE, "label": columns.ANSWERS["label"]}
 MARKS: columns.Roles = {**columns.ANSWERS, **OBJECTS}
 
 
-def read_marks(path: PathLike, **options: Any) -> pd.DataFrame:
-    """Points or boxes from a plain table, or a Zooniverse or Label Studio export. Takes the options of `read_export`.
+def read_marks(path: Paths, **options: Any) -> pd.DataFrame:
+    """Points or boxes from a plain table, or a platform's export, or several. Takes the options of `read_export`.
 
-    The columns are task, worker, x and y, and width, height and label where there are any. A row with no position says
-    that the worker looked and marked nothing. attrs["account"] says what became of each row.
+    The columns are task, worker, x and y, and width, height and label where there are any. A row with no position and
+    no label says that the worker looked and marked nothing. attrs["account"] says what became of each row.
     """
     export = read_drawings(path, MARKS, ("task", "worker"), options)
     assert export.marks is not None
@@ -38,45 +41,57 @@ def read_marks(path: PathLike, **options: Any) -> pd.DataFrame:
 def read_objects(path: PathLike, **options: Any) -> pd.DataFrame:
     """Known objects: as read_marks, from a plain table with no workers."""
     settings = make_options(options)
-    with reading(path, settings) as account:
-        objects = _plain(open_table(path, OBJECTS, settings, account), OBJECTS, ["task"], settings)
-        objects.attrs["account"] = account
+    with opened(path, OBJECTS, settings) as table:
+        objects = _tidied(_plain(table, OBJECTS, ["task"], settings), settings, table.account)
+        objects.attrs["account"] = table.account
         return objects
 
 
-def read_drawings(path: PathLike, roles: columns.Roles, required: Sequence[str], options: dict[str, Any]) -> Export:
+def read_drawings(path: Paths, roles: columns.Roles, required: Sequence[str], options: dict[str, Any]) -> Export:
     """An export that has marks. A plain table must have a column for x, y and each of the required roles."""
     settings = make_options(options | {"marks": True})
-    with reading(path, settings) as account:
-        found = export_or_table(path, roles, settings, account)
-        if isinstance(found, Table):
-            return Export(account, {}, marks=_plain(found, roles, required, settings))
-        if found.marks is None:
-            raise InputError("it holds no drawn marks")
-        return found
+    with sources(path, roles, settings) as files:
+        tables = [source for source in files if format_of(source) is plain]
+        if not tables:
+            if (found := exported(files, settings)).marks is None:
+                raise InputError(f"{files[0].shown}: it holds no drawn marks")
+            return found
+        if len(tables) < len(files):
+            raise InputError(f"an export cannot be read with {tables[0].shown}; make a table with convert --marks")
+        parts = []
+        for source in files:
+            with source.reading():
+                parts.append(_plain(source.table, roles, required, settings))
+        if len({"time" in part and part["time"].dtype.kind for part in parts}) > 1:
+            parts = [part.drop(columns="time", errors="ignore") for part in parts]
+        account = combined([source.account for source in files])
+        with about(account.source):
+            return Export(account, {}, marks=_tidied(pd.concat(parts), settings, account))
 
 
-def holds_marks(path: PathLike, options: dict[str, Any]) -> bool:
+def holds_marks(path: Paths, options: dict[str, Any]) -> bool:
     """Whether a plain table has columns for a position."""
-    settings = make_options(options)
-    with reading(path, settings) as account:
-        return suffix(path) != ".json" and {"x", "y"} <= set(
-            map(columns.key, open_table(path, MARKS, settings, account).header)
-        )
+    with sources(path, MARKS, make_options(options)) as files:
+        return suffix(files[0].path) != ".json" and format_of(files[0]) is plain and files[0].table.has("x", "y")
 
 
 def _plain(table: Table, roles: columns.Roles, required: Sequence[str], options: Options) -> pd.DataFrame:
-    places = columns.assign(table.header, roles, options.columns)
+    places = columns.assign(table.header, roles, options.roles)
     columns.require(table.header, places, *required, "x", "y")
     marks = table.frame(list(places.values())).set_axis(list(places), axis=1)
     for role in [role for role in required if role != "label"]:
-        marks = marks.loc[with_ids(marks[[role]], [role], table, options).index]
-    if "label" in marks:
-        marks = marks.assign(label=merged_labels(marks["label"], options, table.account))
+        marks = marks.loc[with_ids(marks[[role]], [role], table.account, options).index]
     marks = marks.assign(**{name: numbers(marks[name], "row") for name in PLACE if name in marks})
-    marks = marks.assign(
-        **{name: marks[name].mask(marks[name] == "") for name in ("time", "answer_id", "question") if name in marks}
+    words = [name for name in ("answer_id", "question", "outline") if name in marks]
+    return with_times(
+        marks.assign(**{name: marks[name].mask(marks[name] == "") for name in words}), table.account, options
     )
-    if "time" in marks:
-        marks = marks.assign(time=parsed_times(marks["time"]))
-    return of_questions(marks, options, table.account).reset_index(drop=True)
+
+
+def _tidied(marks: pd.DataFrame, options: Options, account: Account) -> pd.DataFrame:
+    ids = [role for role in ("task", "tile", "worker") if role in marks]
+    marks = marks.reset_index(drop=True)
+    marks = marks.assign(**{role: plain_ids(marks[role], role, account) for role in ids})
+    if "label" in marks:
+        marks = marks.assign(label=merged_labels(marks["label"].fillna(""), options, account))
+    return of_questions(marks, options, account)

@@ -29,6 +29,16 @@ class Options:
     marks: bool = False
     workflows: Any = None
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """The columns that are named for the answers themselves."""
+        return {role: name for role, name in self.columns.items() if role != "truth"}
+
+    @property
+    def fields(self) -> list[str]:
+        """Of the tasks: all that must be read."""
+        return [*self.keep, *({self.gold_from or "expert"} - {"expert", *self.keep})]
+
 
 def make_options(given: Mapping[str, Any]) -> Options:
     names = [entry.name for entry in fields(Options)]

@@ -5,28 +5,23 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed
+from crowdbayes.data import columns
 from crowdbayes.data.gold import clean_truth
-from crowdbayes.io import columns
-from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.io.endings import suffix
 from crowdbayes.io.export import Export, merged_labels
-from crowdbayes.io.label_studio import is_label_studio, read_label_studio
-from crowdbayes.io.mapswipe import is_mapswipe, read_mapswipe
-from crowdbayes.io.mturk import is_mturk, read_mturk
-from crowdbayes.io.options import Options, make_options
-from crowdbayes.io.plain import read_plain, with_ids
-from crowdbayes.io.table import Table, from_records, open_table, read_json, reading
-from crowdbayes.io.zooniverse.reader import read_zooniverse
-from crowdbayes.io.zooniverse.scan import is_zooniverse
+from crowdbayes.io.ids import plain_ids
+from crowdbayes.io.options import make_options
+from crowdbayes.io.registry import exported
+from crowdbayes.io.source import Paths, opened, sources
+from crowdbayes.io.submissions import with_ids
 
 
-def read_export(path: PathLike, **options: Any) -> Export:
-    """Reads a plain table, a Zooniverse, Label Studio or MapSwipe export or an MTurk batch, with all that it says.
+def read_export(path: Paths, **options: Any) -> Export:
+    """Reads a plain table or a platform's export, with all that it says; or a list of such files as one.
 
     Args:
-        encoding: Of a text file. The default is UTF-8, with or without a byte order mark.
-        sheet: Of a workbook, where more than one could hold the table.
+        encoding: Of a text file that has no byte order mark. The default is UTF-8.
+        sheet: Of a workbook, where more than one could hold the table. A path can also end in #SHEET.
         skip_malformed: Set malformed rows aside, instead of stopping at the first.
         columns: The column for a role, as in {"task": "photo"}. "" says that a role has none.
         layout: "long", "wide" or "auto".
@@ -41,27 +36,11 @@ def read_export(path: PathLike, **options: Any) -> Export:
         marks: Also read drawn marks.
     """
     settings = make_options(options)
-    with reading(path, settings) as account:
-        if isinstance(table := export_or_table(path, columns.ANSWERS, settings, account), Export):
-            return table
-        if is_mapswipe(table.header):
-            return read_mapswipe(table, settings)
-        return read_mturk(table, settings) if is_mturk(table.header) else read_plain(table, settings)
+    with sources(path, columns.ANSWERS, settings) as files:
+        return exported(files, settings)
 
 
-def export_or_table(path: PathLike, roles: columns.Roles, options: Options, account: Account) -> Export | Table:
-    """A Label Studio or Zooniverse export, which may hold both choices and marks, is read. Any other file is opened."""
-    if suffix(path) == ".json":
-        records = read_json(path, options)
-        if is_label_studio(records):
-            return read_label_studio(records, options, account)
-        table = from_records(list(enumerate(records, 1)), options, account)
-    else:
-        table = open_table(path, roles, options, account)
-    return read_zooniverse(table, options) if is_zooniverse(table.header) else table
-
-
-def read_answers(path: PathLike, **options: Any) -> pd.DataFrame:
+def read_answers(path: Paths, **options: Any) -> pd.DataFrame:
     """The answers of `read_export`: task, worker and label. attrs["account"] says what became of each row."""
     return read_export(path, **options).answers
 
@@ -87,8 +66,8 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
 def read_known(path: PathLike, **options: Any) -> "pd.Series[Any]":
     """As read_truth, but a task keeps all of its rows, such as one for each species."""
     settings = make_options(options)
-    with reading(path, settings) as account:
-        table = open_table(path, columns.TRUTH, settings, account)
+    with opened(path, columns.TRUTH, settings) as table:
+        account = table.account
         places = columns.assign(table.header, columns.TRUTH, settings.columns)
         if "label" in places and ("truth" not in places or "label" in settings.columns):
             places["truth"] = places["label"]
@@ -100,10 +79,13 @@ def read_known(path: PathLike, **options: Any) -> "pd.Series[Any]":
         places["label"] = places.pop("truth")
         rows = table.frame(list(places.values())).set_axis(list(places), axis=1)
         ids = [role for role in ("question", "task") if role in places]
-        rows = with_ids(rows, ids, table, settings)
+        rows = with_ids(rows, ids, account, settings)
         account.drop("no label", int((rows["label"] == "").sum()))
         rows = rows[rows["label"] != ""]
-        truth = rows.assign(label=merged_labels(rows["label"], settings, account)).set_index(ids)["label"]
+        rows = rows.assign(task=plain_ids(rows["task"], "task", account))
+        truth: pd.Series[Any] = rows.assign(label=merged_labels(rows["label"], settings, account)).set_index(ids)[
+            "label"
+        ]
         truth.attrs["account"] = account
         return truth.rename("truth")
 
@@ -116,8 +98,8 @@ def read_workers(path: PathLike, **options: Any) -> pd.DataFrame:
 def read_keyed(path: PathLike, roles: columns.Roles, **options: Any) -> pd.DataFrame:
     """A table of text, indexed by the column that has the one given role."""
     settings, [role] = make_options(options), roles
-    with reading(path, settings) as account:
-        table = open_table(path, roles, settings, account)
+    with opened(path, roles, settings) as table:
+        account = table.account
         places = columns.assign(table.header, roles, settings.columns)
         if role not in places and "id" in map(columns.key, table.header):
             places[role] = columns.place_of(table.header, "id")
@@ -127,7 +109,8 @@ def read_keyed(path: PathLike, roles: columns.Roles, **options: Any) -> pd.DataF
         if names.has_duplicates:
             raise InputError(f"two columns are named {listed(names[names.duplicated()])}; rename one")
         cells = table.frame([places[role], *others])
-        ids = with_ids(cells[[places[role]]].set_axis([role], axis=1), [role], table, settings)[role]
+        ids = with_ids(cells[[places[role]]].set_axis([role], axis=1), [role], account, settings)[role]
+        ids = plain_ids(ids, role, account)
         values = cells.loc[ids.index, others].set_axis(names, axis=1).set_axis(pd.Index(ids, name=role))
         values = values.mask(values == "")
         values.attrs["account"] = account

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from crowdbayes._errors import InputError, counted, listed
+from crowdbayes._errors import InputError, counted, listed, warn
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.data.books import encode, fold, locate, locate_label, text
+from crowdbayes.data.marks import names_something
 from crowdbayes.data.numerals import numbers
+from crowdbayes.data.outlines import corners_of, within
 from crowdbayes.kernels.runner import spans, thread_count
 from crowdbayes.maps.grid import Grid, ranges
 
@@ -46,32 +48,46 @@ def cell_answers(
     blocks = grid.covered(frames)
     sizes, covered = grid.cells_in(blocks)
     cells, covered = np.unique(covered, return_inverse=True)
-    x, y, width, height = (
-        numbers(marks[name], "row").to_numpy() if name in marks else np.zeros(len(marks))
-        for name in ("x", "y", "width", "height")
-    )
     label, labels = encode(marks["label"])
-    unsure = _mentions(marks["label"], abstain) | _mentions(marks.get("note", marks["label"]), abstain)
-    drawn = np.isfinite(x) & np.isfinite(y) & ~_mentions(marks["label"], abstain)
-    extent = np.tile(tiles[["width", "height"]].to_numpy()[tile].T, (2, 1))
-    box = np.array([x, y, x + np.nan_to_num(width), y + np.nan_to_num(height)]) / extent
-    box = np.vstack([np.minimum(box[:2], box[2:]), np.maximum(box[:2], box[2:])])  # as shares of the image
+    abstains = _mentions(marks["label"], abstain)
+    unsure = abstains | _mentions(marks.get("note", marks["label"]), abstain)
+    box, outlines, begun = _shapes(marks, tiles[["width", "height"]].to_numpy()[tile].T)
+    drawn = np.isfinite(box).all(axis=0) & ~abstains
+    unplaced = ~drawn & ~abstains & (begun | names_something(label, labels))
     kept = drawn & (box[2:] >= 0).all(axis=0) & (box[:2] <= 1).all(axis=0)
     counts = Counter({"marks": int(kept.sum()), "marks off the image, dropped": int((drawn & ~kept).sum())})
-    counts["rows with a label and no position, read as views"] = int((~drawn & ~unsure & (label >= 0)).sum())
+    counts["rows with a label and no position, read as views"] = int(
+        (~drawn & ~unsure & ~unplaced & (label >= 0)).sum()
+    )
+    if n_unplaced := int(unplaced.sum()):
+        counts["marks that cannot be placed"] = n_unplaced
+        warn(
+            f"{counted(n_unplaced, 'mark')} cannot be placed, first in row {marks.index[unplaced][0]}, so their views "
+            "do not count as no damage; if such a label means that nothing is there, pass --relabel LABEL="
+        )
 
     names = [*map(text, labels), "damage"]  # the last is for marks with no label
     order = _by_severity([names[code] for code in np.unique(label[kept])], severity)
     rank = locate_label(names, order)[label[kept]]
     own = frames[:, tile[kept]]
     box = np.tile(own[:2], (2, 1)) + np.clip(box[:, kept], 0, 1) * np.tile(own[2:] - own[:2], (2, 1))
+    places = np.cumsum(kept) - 1
+    outlines = {
+        places[row]: frames[:2, tile[row]] + corners * (frames[2:, tile[row]] - frames[:2, tile[row]])
+        for row, corners in outlines.items()
+        if kept[row]
+    }
     mark, cell = _marked_cells(box, blocks[:, tile[kept]], cells, grid, near_miss / grid.cell_size, n_jobs)
+    inside = _inside(mark, cells[cell], outlines, grid)
+    mark, cell = mark[inside], cell[inside]
     first = np.argsort(-rank[mark], kind="stable")  # since of a volunteer's answers about a cell, the first counts
     mark, cell = mark[first], cell[first]
 
-    views = pd.DataFrame({"tile": tile, "worker": worker, "unsure": unsure, "marked": kept})
+    views = pd.DataFrame({"tile": tile, "worker": worker, "unsure": unsure, "marked": kept, "unplaced": unplaced})
     views = views.groupby(["tile", "worker"], as_index=False).any()
-    views = views.assign(unsure=views["unsure"] & ~views["marked"]).sort_values("unsure", kind="stable")
+    views = views.assign(unsure=views["unsure"] & ~views["marked"] | views["unplaced"]).sort_values(
+        "unsure", kind="stable"
+    )
     counts.update({"views": len(views), "unclassifiable views": int(views["unsure"].sum())})
     viewed = views["tile"].to_numpy()
     if (total := len(mark) + int(sizes[viewed].sum())) > MOST_ANSWERS:
@@ -91,6 +107,38 @@ def cell_answers(
     what = pd.Categorical.from_codes(np.concatenate([rank[mark], silent]), pd.Index(vocabulary))
     frame = pd.DataFrame({"task": task, "worker": who.repeat(repeats), "label": what.repeat(repeats)}, copy=False)
     return CellAnswers(replace(coded(frame, n_jobs=n_jobs), dropped={}), cells, +counts)
+
+
+def _shapes(marks: pd.DataFrame, extent: Any) -> tuple[Any, dict[Any, Any], Any]:
+    """As shares of the image: the box around each mark, and the corners of those with an outline, by row. And the rows
+    that have any part of a position. A width with no y spans the image from top to bottom, and the other way round."""
+    values = np.array(
+        [
+            numbers(marks[name], "row") if name in marks else np.full(len(marks), np.nan)
+            for name in ("x", "y", "width", "height")
+        ]
+    )
+    start, size = values[:2] / extent, values[2:] / extent
+    across = np.isnan(start) & (np.isfinite(start) & np.isfinite(size))[::-1]
+    start, end = np.where(across, 0, start), np.where(across, 1, start + np.nan_to_num(size))
+    box, outlines = np.vstack([np.minimum(start, end), np.maximum(start, end)]), {}
+    for row in np.flatnonzero(marks["outline"].fillna("") != "") if "outline" in marks else ():
+        outlines[row] = corners = corners_of(marks["outline"].iloc[row]) / extent[:, row]
+        box[:, row] = [*corners.min(axis=0), *corners.max(axis=0)]
+    return box, outlines, np.isfinite(values).any(axis=0)
+
+
+def _inside(mark: Any, numbered: Any, outlines: dict[Any, Any], grid: Grid) -> Any:
+    """Of the cells in the box around an outline, those whose centres it covers; or else the nearest to its corners."""
+    keep = np.ones(len(mark), bool)
+    for at, corners in outlines.items():
+        own = slice(*np.searchsorted(mark, [at, at + 1]))
+        if own.stop - own.start > 1:
+            centres = np.column_stack(np.divmod(numbered[own], grid.n_columns)[::-1]) + 0.5
+            keep[own] = within(centres, corners)
+            if not keep[own].any():
+                keep[own.start + KDTree(centres).query(corners)[1]] = True
+    return keep
 
 
 def _tile_codes(marks: pd.DataFrame, tiles: pd.DataFrame) -> Any:

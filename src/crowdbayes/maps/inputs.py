@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
+from crowdbayes.data import columns
 from crowdbayes.data.books import encode
 from crowdbayes.data.numerals import numbers
-from crowdbayes.io import columns
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.marks import read_drawings
 from crowdbayes.io.readers import read_keyed
+from crowdbayes.io.source import Paths
 from crowdbayes.io.zooniverse.reader import BOUNDS
 
 _TILE = "task " + columns.TASKS["task"]
@@ -24,21 +25,25 @@ MARKS: columns.Roles = {
     "label": "severity damage " + columns.ANSWERS["label"],
     "width": "",
     "height": "",
+    "outline": "",
     "note": "",
 }
 TILE_COLUMNS = ("width", "height", *BOUNDS)
 POLAR = 85.0  # degrees, beyond which a grid of longitude and latitude has no square cells
 
 
-def read_marks(path: PathLike, **options: Any) -> pd.DataFrame:
-    """Marks from a plain table, or a Zooniverse or Label Studio export. Takes the options of `read_export`.
+def read_marks(path: Paths, **options: Any) -> pd.DataFrame:
+    """Marks from a plain table or a platform's export, or several. Takes the options of `read_export`.
 
-    The columns are tile, worker, x, y and label, and width and height for boxes. A row with no position says that the
-    worker viewed the tile. attrs["tiles"] has the sizes and bounds that a Zooniverse export gives, for `heatmap`.
+    The columns are tile, worker, x, y and label, width and height for boxes, and outline for other shapes. A row with
+    no position and no label says that the worker viewed the tile. attrs["tiles"] has the sizes and bounds that an
+    export gives, for `heatmap`.
     """
     export = read_drawings(path, MARKS, ("tile", "worker", "label"), options)
     assert export.marks is not None
-    export.marks.attrs.update(account=export.account, tiles=_Tiles(export.tasks))
+    export.marks.attrs.update(
+        account=export.account, tiles=_Tiles(export.sizes if export.tasks is None else export.tasks)
+    )
     return export.marks
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, real
 from crowdbayes.data.answers import Answers, Coded, coded
 from crowdbayes.data.books import as_list, locate, locate_label, words
+from crowdbayes.data.columns import key
 from crowdbayes.data.scheme import Scheme
-from crowdbayes.io import mapswipe
-from crowdbayes.io.columns import key
+from crowdbayes.io.formats import mapswipe
 from crowdbayes.io.zooniverse.reader import BOUNDS
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.segments import owners
@@ -111,7 +111,7 @@ def best_cut(damage: Reals) -> float:
 def _worded(data: pd.DataFrame, template: Estimator, severity: Sequence[Any], notes: list[str]) -> pd.DataFrame:
     """MapSwipe's codes become words, unless the settings speak of the codes."""
     data = data if "task" in data else data.rename(columns={"tile": "task"})
-    if getattr(data.attrs.get("account"), "format", "") != mapswipe.FORMAT:
+    if getattr(data.attrs.get("account"), "format", "") != mapswipe.NAME:
         return data
     said = [*as_list(getattr(template, "order", None)), *as_list(template.classes), *as_list(template.abstain)]
     if (locate_label([*said, *(template.label_classes or ()), *severity], mapswipe.RESULTS) >= 0).any():

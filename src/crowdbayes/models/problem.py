@@ -12,6 +12,7 @@ from crowdbayes.data import priors
 from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.attributes import training_attributes
 from crowdbayes.data.books import as_list, locate, words
+from crowdbayes.data.free_text import check_classes
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.scheme import Scheme, declared, scheme_for
 from crowdbayes.kernels.arrays import Codes, Reals, normalised
@@ -188,6 +189,8 @@ def pose(
         answers = answers.with_tasks(task_prior.index)
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
     gold = gold if gold and len(gold.values) else None
+    if labels is None and declared(settings) is None and not settings.label_classes:
+        check_classes(answers)
     scheme = scheme_for(settings, answers.labels if labels is None else labels, gold.values if gold else None)
     problem = Problem(
         answers,

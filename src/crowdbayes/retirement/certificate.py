@@ -51,8 +51,8 @@ class Certificate:
     @classmethod
     def load(cls, path: PathLike) -> "Certificate":
         try:
-            return from_json(Path(path).read_text("utf-8-sig"), path)
-        except (OSError, UnicodeError) as error:
+            return from_json(Path(path).read_bytes(), path)
+        except OSError as error:
             raise InputError(f"{path}: cannot read a certificate ({error})") from error
 
     def __repr__(self) -> str:
@@ -76,7 +76,7 @@ def as_json(certificate: Certificate) -> str:
     return json.dumps({"format": FORMAT, "version": VERSION, **asdict(certificate)}, indent=2) + "\n"
 
 
-def from_json(text: str, name: object) -> Certificate:
+def from_json(text: str | bytes, name: object) -> Certificate:
     try:
         fields: dict[str, Any] = json.loads(text)
         if fields.pop("format") != FORMAT:

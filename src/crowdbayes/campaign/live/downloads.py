@@ -10,9 +10,6 @@ from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.overview import worker_table
 from crowdbayes.io.writers import write_table
 
-# What a spreadsheet would run. A number with a sign is only a number.
-FORMULA = r"^([=@\t\r]|[+-](?![\d.]*$))"
-
 
 def _aside(ledger: Ledger) -> pd.DataFrame:
     rows = ledger.db.execute("SELECT * FROM aside").fetchall()
@@ -29,8 +26,4 @@ TABLES: dict[str, Callable[[Ledger], pd.DataFrame]] = {
 
 
 def download(ledger: Ledger, name: str, path: Path) -> None:
-    """In a CSV file, text that begins like a formula gets an apostrophe before it."""
-    table = TABLES[name](ledger)
-    if path.suffix == ".csv":
-        table = table.replace(FORMULA, r"'\1", regex=True)
-    write_table(table, path)
+    write_table(TABLES[name](ledger), path, quiet=True)

@@ -1,7 +1,7 @@
 """From a scanned export to questions, gold, attributes and marks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -9,40 +9,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, counted, listed, quoted
+from crowdbayes._errors import InputError, about, counted, listed, quoted
 from crowdbayes.data.books import fold, text
 from crowdbayes.data.replies import NO, YES
 from crowdbayes.io.account import Account
 from crowdbayes.io.export import Export, agreed, chosen_questions, spellings
 from crowdbayes.io.options import Options
-from crowdbayes.io.table import Table
-from crowdbayes.io.zooniverse.annotations import DRAWING, FREE, SEVERAL, SINGLE, Mark
+from crowdbayes.io.source import Source
+from crowdbayes.io.zooniverse.annotations import DRAWING, FREE, SEVERAL, SINGLE, UNKNOWN
+from crowdbayes.io.zooniverse.drawings import Mark
 from crowdbayes.io.zooniverse.scan import LOGGED_OUT, Scan, aliases, scan
-from crowdbayes.io.zooniverse.tasks import Task, check_versions, shortcuts, tasks_of, warn_of_rewording
+from crowdbayes.io.zooniverse.strays import set_aside_strays
+from crowdbayes.io.zooniverse.tasks import Task, shortcuts, tasks_of, warn_of_rewording
 from crowdbayes.io.zooniverse.whole import classifications
 from crowdbayes.io.zooniverse.workflows import Design, read_design
 from crowdbayes.kernels.arrays import Codes
 
+NAME = "Zooniverse export"
 BOUNDS = ("lon_min", "lon_max", "lat_min", "lat_max")
 
 
-def read_zooniverse(table: Table, options: Options) -> Export:
-    account = table.account
-    account.format = "Zooniverse export"
-    gold_field = [options.gold_from] if options.gold_from and options.gold_from != "expert" else []
-    found = scan(table, options, [*options.keep, *gold_field, *(BOUNDS if options.marks else ())], options.marks)
+def recognises(source: Source) -> bool:
+    return source.table.has("annotations", "subject_ids")
+
+
+def read(sources: Sequence[Source], options: Options) -> Export:
+    found, account = scan(sources, options, [*options.fields, *(BOUNDS if options.marks else ())])
+    with about(", ".join(source.shown for source in sources[:3])):
+        export = _exported(found, options, account)
+    return export or read(sources, replace(options, marks=True))
+
+
+def _exported(found: Scan, options: Options, account: Account) -> Export | None:
+    """None where there are only marks, which the scan did not keep."""
     _check_choice(found, options)
-    rows, tasks = found.rows, tasks_of(found)
-    holds = "; ".join(f"{name} ({task.kind or 'never answered'}, {task.n_rows:,} rows)" for name, task in tasks.items())
     asked = {fold(wanted.split(":")[0]) for wanted in options.question}
-    counts, design = np.bincount(rows["pattern"], minlength=len(found.patterns)), _design(found, options)
+    tasks = tasks_of(found)
+    for name in [name for name in tasks if not asked or fold(name.split(":")[0]) in asked]:
+        while name in tasks and set_aside_strays(found, name, tasks[name], options, account):
+            tasks = tasks_of(found)
+    holds = "; ".join(f"{name} ({task.kind or 'never answered'}, {task.n_rows:,} rows)" for name, task in tasks.items())
+    rows, design = found.rows, _design(found, options)
+    counts = np.bincount(rows["pattern"], minlength=len(found.patterns))
     stand_ins = _shortcuts(tasks, counts, design, account)
     asked |= {fold(name) for name, main in stand_ins.items() if fold(main) in asked}
     tasks = {name: task for name, task in tasks.items() if not asked or fold(name.split(":")[0]) in asked}
     spelled: dict[str, dict[str, str]] = {}
     questions: dict[str, tuple[Codes, pd.Index]] = {}
     for name, task in tasks.items():
-        check_versions(name, task, options)
         if task.kind in (SINGLE, SEVERAL) or (task.kind == FREE and asked and task.values):
             spelled[name] = _spelled(name, task, design.renamed.get(name, {}), options, account)
             questions |= _questions(name, task, len(counts), spelled[name])
@@ -52,8 +66,7 @@ def read_zooniverse(table: Table, options: Options) -> Export:
     if not questions and not drawings:
         raise InputError(f"no classification holds a choice or a mark; the file holds {holds or 'no tasks'}")
     if not questions and not options.marks:
-        table.account = Account(account.source)
-        return read_zooniverse(table, replace(options, marks=True))
+        return None
 
     export = Export(account, {}, workers=_attributes(rows), aliases=partial(aliases, rows))
     if options.marks and drawings:
@@ -125,7 +138,8 @@ def _shortcuts(tasks: dict[str, Task], counts: Any, design: Design, account: Acc
     found = {name: main for name, main in found.items() if name in tasks and main in tasks}
     for name, main in found.items():
         ticked = [pattern for pattern, values in tasks[name].values.items() if values]
-        tasks[name].values = dict.fromkeys(tasks[main].values, ()) | tasks[name].values
+        passed = tasks[main].values.keys() - {pattern for pattern, _ in tasks[name].signs[UNKNOWN]}
+        tasks[name].values = dict.fromkeys(passed, ()) | tasks[name].values
         if tasks[main].kind == SEVERAL:
             tasks[main].values = dict.fromkeys(ticked, ()) | tasks[main].values
         account.notes.append(f"{name} is read as a shortcut past {main}")
@@ -134,8 +148,7 @@ def _shortcuts(tasks: dict[str, Task], counts: Any, design: Design, account: Acc
 
 def _spelled(name: str, task: Task, renamed: dict[str, str], options: Options, account: Account) -> dict[str, str]:
     warn_of_rewording(name, task, options, renamed)
-    frequencies = {label: rows.total() for label, rows in task.labels.items()}
-    return spellings(frequencies, replace(options, relabel={**renamed, **options.relabel}), account)
+    return spellings(task.frequencies, replace(options, relabel={**renamed, **options.relabel}), account)
 
 
 def _questions(name: str, task: Task, n_patterns: int, spelled: dict[str, str]) -> dict[str, tuple[Codes, pd.Index]]:
@@ -226,7 +239,15 @@ def _marks(found: Scan, drawings: list[str], options: Options, account: Account)
     views = rows[["task", "worker", "time", "answer_id"]].assign(note=notes[rows["pattern"]].array)
     marks = views.rename(columns={"task": "tile"}).merge(drawn, how="left", on="answer_id")
     order = ["tile", "worker", "x", "y", "label", "width", "height", "question", "tool", "detail", "frame", "note"]
-    return marks[[*order, "time", "answer_id"]].astype({"frame": "Int64"})
+    marks = marks[[*order, "time", "answer_id", *["outline"] * bool(marks["outline"].notna().any())]]
+    for start, side, other in (("y", "height", "x"), ("x", "width", "y")):
+        if (spans := marks[start].isna() & marks[other].notna()).any():
+            sizes = {subject: fields.get(f"natural{side.title()}") for subject, fields in found.subjects.items()}
+            size = pd.to_numeric(marks["tile"].astype(str).map(sizes), errors="coerce").where(spans)
+            marks = marks.assign(
+                **{start: marks[start].mask(size.notna(), 0), side: marks[side].mask(size.notna(), size)}
+            )
+    return marks.astype({"frame": "Int64"} | dict.fromkeys(["x", "y", "width", "height"], "float64"))
 
 
 def _describe(found: Scan, tasks: dict[str, Task], export: Export) -> None:
@@ -234,6 +255,8 @@ def _describe(found: Scan, tasks: dict[str, Task], export: Export) -> None:
     if len(versions := sorted(found.rows["version"].unique())) > 1:
         notes.append(f"versions {', '.join(versions)} are read together; see --workflow-version")
     for name, task in tasks.items():
+        if n := task.signs[UNKNOWN].total():
+            notes.append(f"{name}: left out {counted(n, 'answer')} with a bare index or {quoted(UNKNOWN)}")
         options = sum(question.startswith(name + ":") for question in export.parts)
         if task.kind == SEVERAL:
             notes.append(f"{name}: {counted(options, 'option')} to tick, {counted(task.n_rows, 'row')}")
@@ -243,5 +266,5 @@ def _describe(found: Scan, tasks: dict[str, Task], export: Export) -> None:
         elif task.kind != DRAWING or export.marks is None:
             notes.append(
                 f"{name}: {task.kind or 'never answered'}, left out"
-                + ("; see convert --marks" * (task.kind == DRAWING))
+                + {DRAWING: "; see convert --marks", FREE: " unless --question asks for it"}.get(task.kind or "", "")
             )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdbayes._errors import InputError, listed
+from crowdbayes.data.columns import key, place_of
 from crowdbayes.data.times import parsed_times
-from crowdbayes.io.columns import key, place_of
+from crowdbayes.io.account import Account, combined
 from crowdbayes.io.options import Options
-from crowdbayes.io.table import Table
-from crowdbayes.io.zooniverse.annotations import Mark, Reply, parse
+from crowdbayes.io.source import Source
+from crowdbayes.io.zooniverse.annotations import DRAWING, Reply, parse
+from crowdbayes.io.zooniverse.drawings import Mark
 from crowdbayes.kernels.progress import track
 
 NEEDED = (
@@ -29,13 +32,10 @@ NEEDED = (
     "annotations",
     "subject_ids",
 )
+IDS = ("classification_id", "workflow_id", "subject_ids", "user_id")
 OPTIONAL = ("workflow_name", "user_id", "gold_standard", "metadata", "subject_data")
 LOGGED_OUT, USER = "not-logged-in-", "user-"  # before a session, and before a user's id
 REMEMBERED = 20_000  # distinct annotations; drawings and free text never repeat, and must not pile up
-
-
-def is_zooniverse(header: Sequence[str]) -> bool:
-    return {"annotations", "subjectids"} <= set(map(key, header))
 
 
 @dataclass
@@ -56,29 +56,39 @@ def aliases(rows: pd.DataFrame) -> dict[str, str]:
     return {USER + user: name for user, name in firsts.itertuples(index=False) if user}
 
 
-def scan(table: Table, options: Options, fields: Sequence[str], with_marks: bool) -> Scan:
-    present = set(map(key, table.header))
-    if absent := [name for name in NEEDED if key(name) not in present]:
-        raise InputError(f"this Zooniverse export lacks the column {listed(absent)}; export the classifications again")
-    names = [name for name in NEEDED + OPTIONAL if key(name) in present and (fields or name != "subject_data")]
-    reader = _Reader(table, options, fields, with_marks)
+def scan(sources: Sequence[Source], options: Options, fields: Sequence[str]) -> tuple[Scan, Account]:
+    reader, accounts = _Reader(options, fields), []
     with track("Reading rows", None) as advance:
-        for numbers, columns in table.batches([place_of(table.header, name) for name in names]):
-            reader.add(pa.table([numbers, *columns], ["row", *names]).combine_chunks())
-            advance(len(numbers))
-    return reader.finish()
+        for source in sources:
+            with source.reading():
+                table = copy(source.table)  # with an account of its own, so that the file can be scanned again
+                table.nested, table.account = True, deepcopy(source.account)
+                reader.account = table.account
+                accounts.append(table.account)
+                if absent := [name for name in NEEDED if not table.has(name)]:
+                    raise InputError(
+                        f"this Zooniverse export lacks the column {listed(absent)}; export the classifications again"
+                    )
+                names = [name for name in NEEDED + OPTIONAL if table.has(name) and (fields or name != "subject_data")]
+                for numbers, columns in table.batches([place_of(table.header, name) for name in names]):
+                    cells = [_whole(own) if name in IDS else own for name, own in zip(names, columns, strict=True)]
+                    reader.add(pa.table([numbers, *(own.cast(pa.string()) for own in cells)], ["row", *names]))
+                    advance(len(numbers))
+    return reader.finish(), combined(accounts)
 
 
 class _Reader:
-    def __init__(self, table: Table, options: Options, fields: Sequence[str], with_marks: bool) -> None:
-        self.account, self.options, self.with_marks = table.account, options, with_marks
+    account: Account  # of the file that is being read
+
+    def __init__(self, options: Options, fields: Sequence[str]) -> None:
+        self.options, self.with_marks = options, options.marks
         self.fields = {key(name): name for name in fields}
         self.result = Scan()
         self.parts: list[Any] = []
         self.known: dict[str, int] = {}
 
     def add(self, batch: Any) -> None:
-        batch = self._chosen(batch)
+        batch = self._chosen(batch.combine_chunks())
         for name, valid in (
             ("classification_id", r"^\d{1,18}$"),
             ("subject_ids", "."),
@@ -165,14 +175,13 @@ class _Reader:
         for code, cell in enumerate(coded.dictionary.to_pylist()):
             if (pattern := self.known.get(cell)) is None:
                 try:
-                    replies, drawn = parse(cell)
+                    replies, drawn = parse(cell, self.with_marks, bool(self.options.question))
                 except (ValueError, TypeError, KeyError, AttributeError):
                     pattern = -1
                 else:
                     pattern = patterns.setdefault(replies, len(patterns))
-                    if self.with_marks:
-                        marks += [(code, *mark) for mark in drawn]
-                    if not drawn and len(self.known) < REMEMBERED:
+                    marks += [(code, *mark) for mark in drawn]
+                    if len(self.known) < REMEMBERED and all(reply.kind != DRAWING for reply in replies):
                         self.known[cell] = pattern
             found[code] = pattern
         codes = coded.indices.to_numpy()
@@ -200,6 +209,11 @@ class _Reader:
             if self.with_marks and "naturalWidth" not in subjects[subject] and "metadata" in batch.column_names:
                 subjects[subject] |= _image_size(batch["metadata"][at].as_py())
         return self._without(batch, bad, "has subject_data that is not a JSON object")
+
+
+def _whole(ids: Any) -> Any:
+    """A program that took a column for numbers has written 7.0 for 7."""
+    return pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1") if pc.any(pc.ends_with(ids, ".0")).as_py() else ids
 
 
 def _image_size(metadata: str) -> dict[str, Any]:

@@ -8,75 +8,102 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
-from crowdbayes._errors import InputError, quoted, warn
+from crowdbayes._errors import quoted, warn
 from crowdbayes.data.books import fold
+from crowdbayes.data.free_text import is_free_text
+from crowdbayes.data.numerals import NUMERAL
 from crowdbayes.data.replies import means_nothing
 from crowdbayes.io.options import Options
-from crowdbayes.io.zooniverse.annotations import DRAWING, FREE, SEVERAL, SINGLE
+from crowdbayes.io.zooniverse.annotations import FREE, INDEX, SEVERAL, SINGLE, TYPED, UNKNOWN, Reply
 from crowdbayes.io.zooniverse.scan import Scan
 
-MOST_CHOICES = 200  # the old front end does not say which tasks are free text or sliders; their variety does
+MOST_CHOICES = 200  # more are those of free text or a slider
 ALIKE, OFTEN = 0.8, 5  # how alike an old and a new wording are; or how often each was given, if nothing else changed
+
+
+Group = tuple[int, str]  # the rows of one pattern and version
 
 
 @dataclass
 class Task:
     """One task key of the workflow."""
 
-    kinds: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # the versions that have each kind
+    rows: Counter[Group] = field(default_factory=Counter)
+    kinds: dict[str, Counter[Group]] = field(default_factory=lambda: defaultdict(Counter))
+    signs: dict[str, Counter[Group]] = field(default_factory=lambda: defaultdict(Counter))  # see Reply
     wordings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by major version
     values: dict[int, tuple[str, ...]] = field(default_factory=dict)  # by pattern
     labels: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # rows by version
     is_survey: bool = False
-    n_rows: int = 0
     n_twice: int = 0
 
     @property
     def kind(self) -> str | None:
-        if SINGLE in self.kinds and len(set(self.values.values())) > MOST_CHOICES:
-            return FREE
         return next(iter(self.kinds), None)
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.total()
+
+    @property
+    def frequencies(self) -> dict[str, int]:
+        return {label: rows.total() for label, rows in self.labels.items()}
 
 
 def tasks_of(found: Scan) -> dict[str, Task]:
     tasks: dict[str, Task] = defaultdict(Task)
     patterns = list(found.patterns)
-    sizes = found.rows.groupby(["pattern", "version"], observed=True).size()
-    for (pattern, version), n in zip(sizes.index, sizes, strict=True):
-        seen = set()
-        for reply in patterns[pattern]:
-            task = tasks[reply.task]
-            if reply.kind:
-                task.kinds[reply.kind].add(version)
-            if reply.wording:
-                task.wordings[version.split(".")[0]].add(reply.wording)
-            if reply.task in seen and reply.kind == SINGLE:
-                task.n_twice += n
-            if reply.values is not None and reply.kind == SINGLE:
-                task.values.setdefault(pattern, reply.values)
-            elif reply.values is not None:
-                task.values[pattern] = tuple(dict.fromkeys(task.values.get(pattern, ()) + reply.values))
-            for value in reply.values or ():
-                task.labels[value][version] += n
-            task.is_survey |= bool(reply.details)
-            task.n_rows += n * (reply.task not in seen)
-            seen.add(reply.task)
+    counted = found.rows.groupby(["pattern", "version"], observed=True).size()
+    sizes = dict(zip(counted.index, counted, strict=True))
+    worded = {reply.task for pattern, _ in sizes for reply in patterns[pattern] if _is_worded(reply)}
+    for group, n in sizes.items():
+        for reply in patterns[group[0]]:
+            unusable = reply.sign == INDEX and reply.task in worded and reply.kind != FREE
+            _add(tasks[reply.task], reply._replace(values=None, sign=UNKNOWN) if unusable else reply, group, n)
+    in_order = any(task.signs[""].keys() & task.kinds.get(SINGLE, {}).keys() for task in tasks.values())
+    for task in tasks.values():
+        if SINGLE in task.kinds and _is_typed(task, in_order, len(tasks) > 1):
+            task.kinds[FREE].update(task.kinds.pop(SINGLE))
     return dict(sorted(tasks.items(), key=lambda item: (len(item[0].split(":")[0]), item[0])))
 
 
-def check_versions(name: str, task: Task, options: Options) -> None:
-    """One key can stand for different questions in different versions."""
-    if len(task.kinds) > 1:
-        kinds = "; ".join(f"{kind} in {' '.join(sorted(versions))}" for kind, versions in task.kinds.items())
-        raise InputError(f"{name} changes its type ({kinds}); choose with --workflow-version or --question")
-    if not options.workflow_version and (task.kind != DRAWING or options.marks):
-        wordings = sorted(task.wordings.items())
-        linked = set(wordings[0][1]) if wordings else set()
-        for _, texts in wordings * 2:
-            linked |= texts if linked & texts else set()
-        if any(not linked & texts for _, texts in wordings):
-            asks = "; ".join(f"{quoted(min(texts))} in {major}" for major, texts in wordings)
-            raise InputError(f"{name} asks {asks}; choose with --workflow-version, or pass --workflow-version all")
+def _add(task: Task, reply: Reply, group: Group, n: int) -> None:
+    pattern, version = group
+    if reply.kind:
+        task.kinds[reply.kind][group] = n
+    if reply.wording:
+        task.wordings[version.split(".")[0]].add(reply.wording)
+    if group in task.rows and reply.kind == SINGLE:
+        task.n_twice += n
+    if reply.values is not None and reply.kind == SINGLE:
+        task.values.setdefault(pattern, reply.values)
+    elif reply.values is not None:
+        task.values[pattern] = tuple(dict.fromkeys(task.values.get(pattern, ()) + reply.values))
+    for value in reply.values or ():
+        task.labels[value][version] += n
+    if reply.sign or (reply.values and reply.wording):
+        task.signs[reply.sign][group] = n
+    task.is_survey |= bool(reply.details)
+    task.rows[group] = n
+
+
+def _is_worded(reply: Reply) -> bool:
+    """Beside such answers, a bare index is one that the exporter could not look up."""
+    return any(not re.fullmatch(NUMERAL, value) for value in reply.values or ())
+
+
+def _is_typed(task: Task, in_order: bool, has_company: bool) -> bool:
+    """The old front end does not say which tasks are free text. The order of their keys does, unless some program has
+    changed it; and so does the variety of their answers. Typed numbers are answers like any other."""
+    versions = {kind: {version for _, version in groups} for kind, groups in task.kinds.items()}
+    counts, typed = task.frequencies, task.signs[TYPED].total() > task.signs[""].total()
+    if len(counts) > MOST_CHOICES and task.kind == SINGLE:
+        return True
+    if FREE in versions and (typed or not counts or versions[SINGLE] <= versions[FREE]):
+        return True
+    if typed and in_order:
+        return 2 * sum(n for label, n in counts.items() if not re.fullmatch(NUMERAL, label)) > sum(counts.values())
+    return (typed or has_company) and is_free_text(counts)
 
 
 def shortcuts(tasks: Mapping[str, Task], counts: Any) -> dict[str, str]:

@@ -12,11 +12,10 @@ import pandas as pd
 from crowdbayes._errors import InputError, about, listed
 from crowdbayes.data.books import fold
 from crowdbayes.data.replies import ANY, SURVEY, Branches
-from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.io.columns import key, place_of
+from crowdbayes.io.ids import plain_ids
 from crowdbayes.io.options import Options
-from crowdbayes.io.table import open_table, reading
+from crowdbayes.io.source import opened
 
 NEEDED = "workflow_id", "version", "first_task", "tasks", "strings"
 Way = tuple[str, list[str]]  # a question, and those of its answers that lead on
@@ -42,9 +41,8 @@ def read_design(path: PathLike, options: Options, workflow: str | None, majors: 
 
 def read_versions(path: PathLike, options: Options, workflow: str | None) -> list[dict[Any, Any]]:
     """The rows of one workflow, the oldest first."""
-    with reading(path, options) as account:
-        rows = export_rows(path, options, account, "workflows", NEEDED, ("minor_version", "display_name"))
-        rows = rows[rows["tasks"] != ""]
+    with export_rows(path, options, "workflows", NEEDED, ("minor_version", "display_name")) as every:
+        rows = every[every["tasks"] != ""]
         held = listed(rows["workflow_id"].unique())
         if workflow is not None:
             rows = rows[(rows["workflow_id"] == workflow) | (rows.get("display_name", "") == workflow)]
@@ -56,16 +54,16 @@ def read_versions(path: PathLike, options: Options, workflow: str | None) -> lis
             return sorted(rows.to_dict("records"), key=age)
 
 
+@contextmanager
 def export_rows(
-    path: PathLike, options: Options, account: Account, kind: str, needed: Sequence[str], optional: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Some columns of one of the exports that go with the classifications."""
-    table = open_table(path, dict.fromkeys(needed, ""), replace(options, columns={}, sheet=None), account)
-    present = set(map(key, table.header))
-    if absent := [name for name in needed if key(name) not in present]:
-        raise InputError(f"this is no Zooniverse {kind} export: it lacks the column {listed(absent)}")
-    names = [*needed, *(name for name in optional if key(name) in present)]
-    return table.frame([place_of(table.header, name) for name in names]).set_axis(names, axis=1)
+    path: PathLike, options: Options, kind: str, needed: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[pd.DataFrame]:
+    """Some columns of one of the exports that go with the classifications. An error within names the file."""
+    with opened(path, dict.fromkeys(needed, ""), replace(options, columns={}, sheet=None)) as table:
+        if absent := [name for name in needed if not table.has(name)]:
+            raise InputError(f"this is no Zooniverse {kind} export: it lacks the column {listed(absent)}")
+        rows = table.named([*needed, *filter(table.has, optional)])
+        yield rows.assign(workflow_id=plain_ids(rows["workflow_id"], "workflow", table.account))
 
 
 def age(row: dict[Any, Any]) -> tuple[float, float]:

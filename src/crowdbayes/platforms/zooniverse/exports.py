@@ -13,7 +13,6 @@ from crowdbayes.campaign.media import Item, store_media
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
 from crowdbayes.io.options import Options
-from crowdbayes.io.table import reading
 from crowdbayes.io.zooniverse.workflows import export_rows
 from crowdbayes.platforms.base import receive
 from crowdbayes.platforms.zooniverse.workflow import located
@@ -22,13 +21,15 @@ NEEDED = "subject_id", "workflow_id", "locations"
 
 
 def read_subjects(path: PathLike, options: Options, workflow: int) -> dict[str, list[Item]]:
-    with reading(path, options) as account:
-        rows = export_rows(path, options, account, "subjects", NEEDED)
+    with export_rows(path, options, "subjects", NEEDED) as rows:
         if not (ours := rows["workflow_id"] == str(workflow)).any():
             raise InputError(f"it has no subject of workflow {workflow}, but of {listed(rows['workflow_id'].unique())}")
         try:
             cells = zip(rows["subject_id"][ours], rows["locations"][ours], strict=True)
-            return {str(int(subject)): located(list(json.loads(cell or "{}").values())) for subject, cell in cells}
+            return {
+                str(int(subject.removesuffix(".0"))): located(list(json.loads(cell or "{}").values()))
+                for subject, cell in cells
+            }
         except (ValueError, AttributeError, TypeError):
             raise InputError(
                 "a subject's id or locations cannot be read; use the export as it was downloaded"

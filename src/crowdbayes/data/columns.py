@@ -1,7 +1,7 @@
 """Which column holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from crowdbayes._errors import InputError, listed, quoted
 
@@ -39,6 +39,8 @@ def candidates(header: Sequence[str], role: str, usual: str) -> list[int]:
     keys = [key(name) for name in header]
     own, others = [key(role)], usual.split()
     tiers = [own, [name + "id" for name in own], [name + end for name in others for end in ("", "id", "ids")]]
+    if role == "label":  # response_id is an id, if there is a response too
+        tiers.insert(2, others)
     if role in ("task", "worker"):
         tiers.append([name + "name" for name in others])
     for tier in tiers:
@@ -58,6 +60,10 @@ def place_of(header: Sequence[str], name: str) -> int:
         if places := [place for place, other in enumerate(header) if same(other) == same(name)]:
             return places[0]
     raise NoSuchColumnError(f"there is no column {quoted(name)}; the columns are {listed(header, 12)}")
+
+
+def places_of(header: Sequence[str], names: Iterable[str]) -> dict[str, int]:
+    return {name: place_of(header, name) for name in names}
 
 
 def assign(header: Sequence[str], roles: Roles, named: Mapping[str, str]) -> dict[str, int]:

@@ -1,0 +1,49 @@
+"""Answers that are typed are no classes: few of them are ever given again."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crowdbayes._errors import InputError, listed
+from crowdbayes.data.answers import Coded
+from crowdbayes.data.books import text
+from crowdbayes.data.numerals import NUMERAL
+
+FEW, MANY = 20, 100  # labels that were given only once
+_COMMENT = re.compile(r"comment|feedback|remark|explan|(?<![a-z])notes?(?![a-z])", re.IGNORECASE)
+
+
+def seldom_repeat(counts: Any) -> bool:
+    """From how often each label was given: the next answer is likelier new than not, or nearly all are one-offs."""
+    once = int(np.count_nonzero(np.asarray(counts) == 1))
+    return bool((once > FEW and 2 * once > np.sum(counts)) or once > max(MANY, 0.8 * np.count_nonzero(counts)))
+
+
+def is_free_text(counts: Mapping[Any, int], name: str = "") -> bool:
+    """For one question of a form. With a handful of answers, their wording and the question's name help."""
+    words = {label: n for label, n in counts.items() if label and not re.fullmatch(NUMERAL, label)}
+    if 2 * sum(words.values()) <= sum(n for label, n in counts.items() if label):
+        return False  # measures do not repeat either
+    once = [label for label, n in words.items() if n == 1]
+    if _COMMENT.search(name) and 2 * len(once) >= len(words):
+        return True
+    phrases = 2 * sum(" " in label for label in once) > len(once)
+    return seldom_repeat(list(words.values())) or len(words) == len(once) >= (3 if phrases else 5)
+
+
+def check_classes(answers: Coded) -> None:
+    """With one answer a task, rare classes look the same, and so only nearly all labels being new tells."""
+    if len(answers.labels) <= FEW:
+        return
+    counts = np.bincount(answers.label)
+    several = len(answers) >= 2 * np.count_nonzero(answers.sizes)
+    if seldom_repeat(counts) and (several or len(counts) > 0.9 * len(answers)):
+        numbers = all(re.fullmatch(NUMERAL, text(label)) for label in answers.labels[:FEW])
+        raise InputError(
+            f"{len(counts):,} distinct labels in {len(answers):,} answers ({listed(answers.labels, 3)}) look like free "
+            "text or ids; choose another column with --column label=NAME, or declare the classes"
+            + ". Numbers need NumberConsensus, or --kind numbers"
+            * numbers
+        )

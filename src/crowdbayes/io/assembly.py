@@ -1,0 +1,166 @@
+"""From submissions to an export: what is the same for every format."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, counted, listed, quoted
+from crowdbayes.data.books import fold, text
+from crowdbayes.data.free_text import is_free_text
+from crowdbayes.data.replies import NO, YES
+from crowdbayes.io.account import Account
+from crowdbayes.io.export import Export, agreed, chosen_questions, merged_labels, of_questions, spellings
+from crowdbayes.io.ids import plain_ids
+from crowdbayes.io.options import Options
+from crowdbayes.io.submissions import Said, Submissions
+from crowdbayes.io.zooniverse.scan import LOGGED_OUT
+
+MARK_COLUMNS = ["tile", "worker", "x", "y", "label", "width", "height", "question"]
+Question = tuple[str, str | None, "pd.Series[Any]"]  # the form's question, the option of it if any, and the labels
+
+
+def assembled(found: Submissions, options: Options, account: Account) -> Export:
+    rows = _identified(found.rows, account)
+    if options.question and list(found.said) == [""]:
+        raise InputError("there is no question column to choose from; leave out --question")
+    every = dict(_questions(found, options, account))
+    drawings = list(found.marks["question"].unique()) if len(found.marks) else []
+    chosen = chosen_questions([*every, *drawings], options)
+    questions = {name: every[name] for name in sorted(every) if name in chosen}
+    if not questions and not drawings:
+        raise InputError("no row holds a choice or a mark" + "".join(f"; {note}" for note in account.notes[-2:]))
+    export = Export(account, {}, workers=_first(found.attributes, rows["worker"]))
+    export.tasks = _first(found.fields.filter(list(options.keep)), rows["task"])
+    used = np.zeros(len(rows), bool)
+    for _, _, labels in questions.values():
+        used[labels.index[labels.notna()]] = True
+    if drawings and (options.marks or not questions):
+        wanted = [name for name in drawings if name in chosen] * bool(options.question)
+        export.marks = of_questions(_marks(found, rows, options, account), replace(options, question=wanted), account)
+        sizes = found.marks.reindex(columns=["image_width", "image_height"]).set_axis(["width", "height"], axis=1)
+        export.sizes, used[:] = _first(sizes.dropna(), rows["task"]), True
+    elif drawings:
+        account.notes.append(f"left out {counted(len(found.marks), 'drawn mark')}; see convert --marks")
+    n_used = _n_rows(rows, used)
+    account.drop("no answer to the chosen questions" if options.question else found.silence, _n_rows(rows) - n_used)
+    if options.gold_from and questions:
+        experts = used & (options.gold_from == "expert") & ("expert" in rows and rows["expert"].eq(True).to_numpy())
+        export.gold = _gold(found, rows, questions, experts, options, account)
+        account.drop("ground truth, used as gold", n_used - _n_rows(rows, used & ~experts))
+        questions = {name: (*one[:2], one[2][~experts[one[2].index]]) for name, one in questions.items()}
+    rows = rows.filter(["task", "worker", "time", "answer_id"]).reset_index(drop=True)
+    export.parts = {name: partial(_answers, rows, labels) for name, (_, _, labels) in questions.items()}
+    export.n_answers = sum(len(labels) for _, _, labels in questions.values()) * (len(questions) > 1)
+    return export
+
+
+def _identified(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+    ids = [role for role in ("task", "worker", "answer_id") if role in rows and rows[role].notna().any()]
+    rows = rows.assign(**{role: plain_ids(rows[role], role, account) for role in ids})
+    within = list(rows.columns.intersection(["task", "question"]))
+    if "scope" in rows and (split := rows.groupby(within)["scope"].transform("nunique") > 1).any():
+        n, rows["task"] = rows["task"][split].nunique(), rows["task"].mask(split, rows["task"] + "#" + rows["scope"])
+        account.notes.append(
+            f"parted {counted(n, 'id')} with more than one task, as in {quoted(rows['task'][split].iloc[0])}"
+        )
+    if "answer_id" in ids and not rows["answer_id"].is_unique:
+        given = rows[rows["answer_id"].notna() & ~rows["worker"].str.startswith(LOGGED_OUT)]
+        if given.drop_duplicates(["answer_id", "task", "worker"]).duplicated(["answer_id", "task"]).any():
+            account.notes.append("the answers' ids are not used, since workers share them")
+            rows = rows.drop(columns="answer_id")
+    return rows
+
+
+def _questions(found: Submissions, options: Options, account: Account) -> Iterator[tuple[str, Question]]:
+    """A multiple choice is a question of yes or no for each option. Free text is left out, unless it is asked for."""
+    for name, said in found.said.items():
+        plain = pd.api.types.infer_dtype(said) in ("string", "empty")
+        if not plain or len(found.said) > 1:
+            given: Any = (
+                said.value_counts().to_dict() if plain else Counter(label for one in said for label in _ticks(one))
+            )
+            if not options.question and len(found.said) + len(found.marks) > 1 and is_free_text(given, name):
+                account.notes.append(f"{quoted(name)} is free text, and is left out unless --question asks for it")
+                continue
+        if plain:
+            yield name, (name, None, merged_labels(said, options, account))
+        elif name in found.options or any(len(_ticks(one)) > 1 for one in said):
+            spelled = spellings(dict.fromkeys(found.options.get(name, ()), 0) | given, options, account)
+            ticks = [{spelled[label] for label in _ticks(one)} for one in said]
+            for option in set(spelled.values()) - {""}:
+                labels = pd.Series([YES if option in one else NO for one in ticks], said.index)
+                yield f"{name or 'label'}:{option}", (name, option, labels)
+        elif given:
+            said = said[said.map(lambda one: one != ())]
+            labels = pd.Series(["".join(one) for one in said], said.index)
+            yield name, (name, None, merged_labels(labels, options, account))
+
+
+def _ticks(said: Said) -> Collection[str]:
+    return dict.fromkeys([said] * bool(said) if isinstance(said, str) else said)
+
+
+def _answers(rows: pd.DataFrame, labels: "pd.Series[Any]") -> pd.DataFrame:
+    frame = (
+        rows.copy() if labels.index.equals(rows.index) else rows.take(labels.index.to_numpy()).reset_index(drop=True)
+    )
+    frame.insert(2, "label", labels.reset_index(drop=True))
+    return frame
+
+
+def _n_rows(rows: pd.DataFrame, which: Any = slice(None)) -> int:
+    """How many of the files' rows these come from."""
+    return int(np.count_nonzero(np.bincount(rows.index.to_numpy()[which])))
+
+
+def _first(values: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame | None:
+    """By task or worker: the first value that each has."""
+    if values.columns.empty:
+        return None
+    return values.mask(values == "").groupby(pd.Index(ids.array[values.index], name=ids.name), sort=False).first()
+
+
+def _marks(found: Submissions, rows: pd.DataFrame, options: Options, account: Account) -> pd.DataFrame:
+    """A row for each mark, and one without a position for each submission that has none."""
+    drawn = found.marks.assign(label=merged_labels(found.marks["label"], options, account))
+    marks = rows[["task", "worker"]].rename(columns={"task": "tile"}).reset_index(drop=True).join(drawn)
+    return marks.reindex(columns=MARK_COLUMNS + ["outline"] * ("outline" in drawn)).reset_index(drop=True)
+
+
+def _gold(
+    found: Submissions,
+    rows: pd.DataFrame,
+    questions: dict[str, Question],
+    experts: Any,
+    options: Options,
+    account: Account,
+) -> "pd.Series[Any]":
+    asked = list(dict.fromkeys(name for name, _, _ in questions.values()))
+    known = found.known
+    if options.gold_from != "expert" and options.gold_from in found.fields:
+        if len(asked) > 1:
+            raise InputError(f"--gold-from needs one question; choose among {listed(asked)} with --question")
+        known = {asked[0]: found.fields[options.gold_from].dropna()}
+    renamed = {fold(old): text(new) for old, new in options.relabel.items()}
+
+    def label(said: Said, option: str | None) -> str:
+        ticks = re.split("[;|]", said) if option and isinstance(said, str) else _ticks(said)
+        ticks = [renamed.get(fold(tick), tick) for tick in ticks]
+        return "".join(ticks) if option is None else YES if fold(option) in map(fold, ticks) else NO
+
+    gold = {}
+    for name, (own, option, labels) in questions.items():
+        given = known.get(own, labels[:0])
+        given = pd.concat([labels[experts[labels.index]], given[given != ""].map(partial(label, option=option))])
+        given = given[given.notna() & (given != "")]
+        gold[name] = given.set_axis(pd.Index(rows["task"].array[given.index], name="task"))
+    if options.gold_from == "expert" and not any(map(len, gold.values())):
+        raise InputError("no answer is marked as ground truth; name a field of the tasks for --gold-from instead")
+    whole = agreed(pd.concat(gold, names=["question"]), account)
+    return whole.droplevel(0) if len(questions) == 1 else whole

@@ -1,0 +1,97 @@
+"""Argilla 2's records, nested or flattened."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from crowdbayes._errors import counted, listed
+from crowdbayes.io.source import Source
+from crowdbayes.io.submissions import Gathering, Said, Submissions
+from crowdbayes.io.tables.table import cell_text
+
+NAME = "Argilla export"
+USERS = ".responses.users"
+Response = tuple[str, str, Any, Any]  # question, user, value and status
+
+
+def recognises(source: Source) -> bool:
+    table = source.table
+    return table.has("id", "fields", "responses") or (
+        table.has("id") and any(name.endswith(USERS) for name in table.header)
+    )
+
+
+def read(source: Source) -> Submissions:
+    """A row is all that one user said about a record, or a record with no response. Suggestions are a model's."""
+    account, options, found = source.account, source.options, Gathering(source)
+    cells = source.table.named([name for name in source.table.header if name])
+    cells = cells.rename(columns=lambda name: name.lower() if name.lower() in ("id", "fields", "responses") else name)
+    unread: dict[str, None] = {}
+    for number, record in zip(cells.index, cells.to_dict("records"), strict=True):
+        by_user: dict[str, list[Response]] = defaultdict(list)
+        try:
+            for at, response in enumerate(_responses(record)):
+                by_user[response[1] or f" {at}"].append(response)
+            fields: Any = record | {
+                name: x for part in ("metadata", "fields") for name, x in _inner(record, part).items()
+            }
+            if not record["id"]:
+                raise ValueError
+        except (ValueError, TypeError, KeyError, AttributeError, SyntaxError, RecursionError, MemoryError):
+            account.malformed(number, "is not a record with an id and lists of responses", options.skip_malformed)
+            continue
+        account.rows += max(len(by_user), 1) - 1
+        account.drop("no answer", not by_user)
+        for responses in by_user.values():
+            sent = [response for response in responses if response[3] in (None, "submitted")]
+            if not sent:
+                account.drop(str(responses[0][3]))
+                continue
+            said = {question: _said(value) for question, _, value, _ in sent}
+            unread |= dict.fromkeys(question for question, value in said.items() if value is None)
+            choices = {question: value for question, value in said.items() if value is not None}
+            found.add(len(found.rows) + 1, {"task": record["id"], "worker": sent[0][1]}, choices, fields)
+    for question, values in found.said.items():  # a ranking lists every option each time, in various orders
+        ticks = set(values.values())
+        if len(ticks) > 1 == len({frozenset(one) for one in ticks}) and all(isinstance(one, tuple) for one in ticks):
+            unread[question] = None
+    if unread:
+        account.notes.append(f"left out {counted(len(unread), 'question')} of spans or rankings: {listed(unread)}")
+    found.said = {question: values for question, values in found.said.items() if question not in unread}
+    return found.done()
+
+
+def _responses(record: dict[Any, str]) -> Iterator[Response]:
+    for question, responses in _inner(record, "responses").items():
+        for one in responses or ():
+            yield question, cell_text(one.get("user_id")), one["value"], one.get("status")
+    for name in [name for name in record if name.endswith(USERS) and record[name]]:
+        question, users = name.removesuffix(USERS), _value(record[name])
+        values, states = (record.get(f"{question}.responses{end}") for end in ("", ".status"))
+        lists = users, _value(values or "[]"), _value(states) if states else [None] * len(users)
+        for user, value, status in zip(*lists, strict=True):
+            yield question, "" if user == "None" else cell_text(user), value, status
+
+
+def _inner(record: dict[Any, str], name: str) -> dict[str, Any]:
+    return dict(_value(record[name])) if record.get(name, "").startswith("{") else {}
+
+
+def _value(cell: str) -> Any:
+    """JSON, or the literal that pandas writes into a CSV file. NumPy's has no commas, and would be misread."""
+    try:
+        return orjson.loads(cell)
+    except orjson.JSONDecodeError:
+        if re.search(r"'\s+'", cell):
+            raise
+        return ast.literal_eval(cell)
+
+
+def _said(value: Any) -> Said | None:
+    if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(one, list | dict) for one in value)):
+        return None
+    return tuple(map(cell_text, value)) if isinstance(value, list) else cell_text(value).strip() or ()

@@ -1,0 +1,85 @@
+"""Label Studio's JSON export."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from crowdbayes._errors import counted
+from crowdbayes.io.formats.label_studio_results import BROKEN, Item, read_results
+from crowdbayes.io.source import Source
+from crowdbayes.io.submissions import Gathering, Submissions
+from crowdbayes.io.tables.table import cell_text
+
+NAME = "Label Studio export"
+
+
+class Annotation(NamedTuple):
+    number: int
+    row: dict[str, Any]
+    fields: Mapping[str, Any]
+    items: dict[int | None, Item]
+    unread: Counter[str]
+
+
+def recognises(source: Source) -> bool:
+    tasks = [record for record in source.records[:50] if isinstance(record, dict)]
+    return any(isinstance(task.get("annotations"), list) and "subject_ids" not in task for task in tasks)
+
+
+def read(source: Source) -> Submissions:
+    """A row of the account is an annotation, or a task that has none."""
+    return gathered(_annotations(source), source)
+
+
+def gathered(annotations: Iterable[Annotation], source: Source) -> Submissions:
+    """Each item of a list is a task of its own. A control that has no result had nothing ticked."""
+    annotations, found = list(annotations), Gathering(source)
+    controls: dict[bool, dict[str, tuple[()]]] = {True: {}, False: {}}  # of whole tasks, and of items
+    indices: dict[str, set[int]] = defaultdict(set)
+    unread: Counter[str] = Counter()
+    for one in annotations:
+        unread.update(one.unread)
+        for index, item in one.items.items():
+            controls[index is None] |= dict.fromkeys(item.said, ())
+            indices[one.row["task"]] |= set() if index is None else {index}
+    for one in annotations:
+        task = one.row["task"]
+        whole = [None] * (None in one.items or bool(controls[True]) or not indices[task])
+        for index in [*whole, *sorted(indices[task], key=str)]:
+            item, row = one.items.get(index, Item({}, [])), one.row | {"task": task + f"#{index}" * (index is not None)}
+            found.add(one.number, row, controls[index is None] | item.said, one.fields, item.marks)
+    if unread:
+        source.account.notes += [f"left out {counted(n, 'result')}: {kind}" for kind, n in unread.most_common()]
+    return found.done(silence="no choice or mark")
+
+
+def _annotations(source: Source) -> Iterator[Annotation]:
+    account, skip = source.account, source.options.skip_malformed
+    for number, task in enumerate(source.records, 1):
+        given = task.get("annotations") if isinstance(task, dict) and task.get("id") is not None else None
+        if not isinstance(given, list) or not given:
+            account.rows += 1
+            if given == [] or task == {}:
+                account.drop("no annotation" if task else "blank")
+            else:
+                account.malformed(number, "is not a task with an id and annotations", skip)
+            continue
+        for annotation in given:
+            account.rows += 1
+            try:
+                if annotation.get("was_cancelled"):
+                    account.drop("cancelled")
+                    continue
+                row = {"task": cell_text(task["id"]), "worker": author(annotation.get("completed_by"))}
+                more = {"time": annotation.get("created_at"), "answer_id": cell_text(annotation.get("id")) or None}
+                more["expert"] = bool(annotation.get("ground_truth"))
+                fields, results = dict(task.get("data") or {}), read_results(annotation["result"] or [])
+            except BROKEN as error:
+                account.malformed(number, f"has an annotation that cannot be read ({error!r})", skip)
+            else:
+                yield Annotation(account.rows, row | more, fields, *results)
+
+
+def author(given: Any) -> str:
+    """Empty once the account is deleted."""
+    return cell_text(given["id"] if isinstance(given, dict) else given)

@@ -1,0 +1,1 @@
+"""A file's rows as text, however it is stored."""

@@ -1,0 +1,46 @@
+"""JSON, and JSON Lines."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+
+from crowdbayes._errors import InputError
+from crowdbayes.io.account import Account
+from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.options import Options
+from crowdbayes.io.tables.header import EmptyError
+from crowdbayes.io.tables.table import Table
+from crowdbayes.io.tables.text import open_text
+
+
+def read_json(path: PathLike, options: Options) -> Any:
+    with open_text(path, options.encoding) as file:
+        if not (content := file.read()).strip():
+            raise EmptyError("is empty")
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"is not valid JSON ({error}); for one record a line, name the file .jsonl") from None
+
+
+def json_lines(path: PathLike, options: Options) -> Iterator[Any]:
+    """A blank line is an empty record, and a broken one is None."""
+    with open_text(path, options.encoding, None) as file:
+        for line in file:
+            try:
+                yield orjson.loads(line) if line.strip() else {}
+            except orjson.JSONDecodeError:
+                yield None
+
+
+def from_records(given: Iterable[Any], options: Options, account: Account) -> Table:
+    records = dict(enumerate(given, 1))
+    if others := [number for number, record in records.items() if not isinstance(record, dict)]:
+        account.rows += len(others)
+        account.malformed(others[0], "is not a JSON object", options.skip_malformed, len(others))
+        records = {number: record for number, record in records.items() if isinstance(record, dict)}
+    header = list(dict.fromkeys(name for record in records.values() for name in record))
+    columns = [[record.get(name) for record in records.values()] for name in header]
+    return Table(header, (np.array(list(records), np.int64), columns), account)
