@@ -8,6 +8,7 @@ import pytest
 
 import crowdbayes as cb
 from crowdbayes.io.writers import write_table
+from tests.io.reading import written
 
 FILES = {
     cb.read_answers: [["task", "worker", "label"], ["007", "Zoë", "NA"], ["007", "b", "café"], ["2", "b", "None"]],
@@ -19,11 +20,6 @@ ROWS = FILES[cb.read_answers]
 
 def text(rows, separator=",", end="\n"):
     return "".join(separator.join(row) + end for row in rows)
-
-
-def written(content, name="file.csv"):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return name
 
 
 def cells(table):
@@ -66,9 +62,17 @@ def test_every_format_that_is_written_is_read(here, read, name):
     assert cells(read(name)) == FILES[read][1:]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_must_be_named(here, encoding):
-    name = written(text(ROWS).encode(encoding))
+@pytest.mark.parametrize("named", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("name", ["f.csv", "f.json", "f.jsonl"])
+def test_a_byte_order_mark_settles_the_encoding(here, name, encoding, named):
+    write_table(pd.DataFrame(ROWS[1:], columns=ROWS[0]), name)
+    written(("\ufeff" + Path(name).read_text("utf-8")).encode(encoding), name)
+    assert cells(cb.read_answers(name, encoding=named)) == ROWS[1:]
+
+
+def test_another_encoding_must_be_named(here):
+    name = written(text(ROWS).encode(encoding := "cp1252"))
     with pytest.raises(cb.InputError, match=r"file\.csv.*--encoding"):
         cb.read_answers(name)
     assert cells(cb.read_answers(name, encoding=encoding)) == ROWS[1:]

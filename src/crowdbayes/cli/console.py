@@ -38,7 +38,7 @@ class Command(TyperCommand):
     def __init__(self, *, params: list[Any], **settings: Any) -> None:
         self.groups = {entry.name: _group(entry.name) for entry in params if entry.name in GROUPS}
         shared = [entry for group in self.groups.values() for entry in group.params]
-        if any(entry.name in ("output", "labels") or entry.name.endswith("_out") for entry in params):
+        if any(entry.name.endswith("_out") or ".csv" in (getattr(entry, "help", None) or "") for entry in params):
             shared += _group("writing").params
             self.groups["writing"] = _group("writing")
         super().__init__(params=[entry for entry in params if entry.name not in GROUPS] + shared, **settings)

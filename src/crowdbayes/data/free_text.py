@@ -10,6 +10,7 @@ from crowdbayes._errors import InputError, listed
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import text
 from crowdbayes.data.numerals import NUMERAL
+from crowdbayes.data.scheme import MOST_LABELS
 
 FEW, MANY = 20, 100  # labels that were given only once
 _COMMENT = re.compile(r"comment|feedback|remark|explan|(?<![a-z])notes?(?![a-z])", re.IGNORECASE)
@@ -35,7 +36,7 @@ def is_free_text(counts: Mapping[Any, int], name: str = "") -> bool:
 
 def check_classes(answers: Coded) -> None:
     """With one answer a task, rare classes look the same, and so only nearly all labels being new tells."""
-    if len(answers.labels) <= FEW:
+    if not FEW < len(answers.labels) <= MOST_LABELS:  # more are refused anyway
         return
     counts = np.bincount(answers.label)
     several = len(answers) >= 2 * np.count_nonzero(answers.sizes)

@@ -89,7 +89,7 @@ def _questions(found: Submissions, options: Options, account: Account) -> Iterat
                 account.notes.append(f"{quoted(name)} is free text, and is left out unless --question asks for it")
                 continue
         if plain:
-            yield name, (name, None, merged_labels(said, options, account))
+            yield name, (name, None, merged_labels(said.infer_objects(), options, account))
         elif name in found.options or any(len(_ticks(one)) > 1 for one in said):
             spelled = spellings(dict.fromkeys(found.options.get(name, ()), 0) | given, options, account)
             ticks = [{spelled[label] for label in _ticks(one)} for one in said]

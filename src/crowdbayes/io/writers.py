@@ -1,6 +1,7 @@
 """Result tables, in the format that a file's name asks for."""
 
 import gzip
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -63,7 +64,7 @@ def _write_delimited(table: pd.DataFrame, file: Any, separator: str, header: boo
     for at, column in enumerate(columns):
         if (words := _words(column)) is None:
             continue
-        breaks |= b"\r" in bytes(words.buffers()[2] or b"")
+        breaks |= bool(re.search(rb"[\r\n]", words.buffers()[2] or b""))
         if shown:
             new = {word: printable(word) for word in words.to_pylist() if word != printable(word)}
         else:
@@ -71,6 +72,7 @@ def _write_delimited(table: pd.DataFrame, file: Any, separator: str, header: boo
             formulas |= dict.fromkeys(new)
         if new:
             columns[at] = column.astype(object).map(lambda value, new=new: new.get(value, value))
+    # Left to itself, pandas writes a carriage return bare. With all text quoted, no cell can be taken for rows either.
     safe = pd.DataFrame(dict(enumerate(column.array for column in columns[1:])), copy=False)
     safe.to_csv(
         file,
@@ -78,14 +80,18 @@ def _write_delimited(table: pd.DataFrame, file: Any, separator: str, header: boo
         header=header and list(columns[0]),
         index=False,
         lineterminator="\n",
-        quoting=QUOTE_NONNUMERIC if breaks else QUOTE_MINIMAL,  # which alone leaves a carriage return bare
+        quoting=QUOTE_NONNUMERIC if breaks else QUOTE_MINIMAL,
     )
     return formulas
 
 
 def _words(column: "pd.Series[Any]") -> Any:
     """The text that a column holds, as an Arrow array; None for numbers and times."""
-    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    values = (
+        column.cat.categories[column.dropna().unique().codes]
+        if isinstance(column.dtype, pd.CategoricalDtype)
+        else column
+    )
     if isinstance(values.dtype, pd.StringDtype):
         return texts(pd.Index(values)).drop_null()
     return (
