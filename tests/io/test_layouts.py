@@ -1,5 +1,6 @@
 """One made-up crowd, written as each platform would, with rows that are no answers among the others."""
 
+import csv
 import shutil
 from collections import Counter
 
@@ -253,3 +254,19 @@ def test_sagemakers_boxes_are_marks_and_an_empty_view_stays(here):
 def test_a_file_with_no_workers_says_which_to_bring(here, content, name, message):
     with pytest.raises(cb.InputError, match=message):
         cb.read_export(written(content, name))
+
+
+@pytest.mark.parametrize("separator", [";", "\t", ", "])
+@pytest.mark.parametrize("write", [zoo, mturk, toloka, flat, argilla_flat])
+def test_a_layout_that_a_spreadsheet_saved_again(here, write, separator):
+    path = write(rows := crowd_of(5))
+    with (here / path).open(newline="") as file:
+        header, *cells = csv.reader(file)
+    quoted = [['"' + x.replace('"', '""') + '"' if separator[0] in x or '"' in x else x for x in row] for row in cells]
+    lines = [separator.join(row).replace(', "', ',"') for row in [list(map(str.upper, header)), *quoted]]
+    assert triples(cb.read_answers(written("\r\n".join(lines), path))) == Counter(row for row in rows if row[2])
+
+
+def test_json_as_python_writes_it_with_nan_for_no_answer(here):
+    records = [{"task": 1, "worker": "a", "label": float("nan")}, {"task": 1, "worker": "b", "label": 2}]
+    assert by_task(cb.read_answers(written(records, "f.json"))) == {"1": "2"}

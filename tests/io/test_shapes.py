@@ -84,3 +84,13 @@ def test_a_choice_about_a_box_is_not_about_the_image(here):
     about = {"id": "r", "from_name": "stars", "type": "rating", "value": box["value"] | {"rating": 5}}
     whole = {"id": "s", "from_name": "scene", "type": "choices", "value": {"choices": ["town"]}}
     assert cb.read_answers(label_studio([box, about, whole]))["label"].tolist() == ["town"]
+
+
+def test_marks_in_other_pixels_than_the_tiles_are_not_a_map_of_no_damage(here):
+    point = {"type": "keypoint", "value": {"x": 90, "y": 90}, "original_width": 800, "original_height": 800}
+    marks = maps.read_marks(label_studio([point], [point], [point]))
+    with pytest.warns(cb.CrowdWarning, match="another size in pixels"):
+        assert picture(marks) == ".... .... .... ...#"
+    marks.attrs.clear()
+    with pytest.raises(cb.InputError, match="3 of 3 marks lie off their images"):
+        picture(marks)

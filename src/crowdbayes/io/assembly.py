@@ -26,6 +26,8 @@ Question = tuple[str, str | None, "pd.Series[Any]"]  # the form's question, the 
 
 
 def assembled(found: Submissions, options: Options, account: Account) -> Export:
+    if not account.rows and not found.said:
+        raise InputError("there are no rows")
     rows = _identified(found.rows, account)
     if options.question and list(found.said) == [""]:
         raise InputError("there is no question column to choose from; leave out --question")
@@ -34,7 +36,10 @@ def assembled(found: Submissions, options: Options, account: Account) -> Export:
     chosen = chosen_questions([*every, *drawings], options)
     questions = {name: every[name] for name in sorted(every) if name in chosen}
     if not questions and not drawings:
-        raise InputError("no row holds a choice or a mark" + "".join(f"; {note}" for note in account.notes[-2:]))
+        aside = [f"set aside {n:,}: {reason}" for reason, n in account.set_aside.items()]
+        raise InputError(
+            "no row holds a choice or a mark" + "".join(f"; {note}" for note in aside + account.notes[-2:])
+        )
     export = Export(account, {}, workers=_first(found.attributes, rows["worker"]))
     export.tasks = _first(found.fields.filter(list(options.keep)), rows["task"])
     used = np.zeros(len(rows), bool)

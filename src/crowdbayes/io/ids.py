@@ -4,9 +4,11 @@ from decimal import Decimal
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from crowdbayes._errors import InputError, counted, quoted
 from crowdbayes.io.account import Account
+from crowdbayes.io.cells import may_hold
 
 _WHOLE = r"-?(0|[1-9]\d*)\.0+|[1-9](\.\d+)?[eE]\+\d\d"
 _FRACTION = r"-?\d+\.\d*[1-9]\d*"
@@ -15,7 +17,7 @@ ROUNDED = 1e11  # from here on, a spreadsheet shows and saves only the first dig
 
 def plain_ids(ids: "pd.Series[Any]", role: str, account: Account) -> "pd.Series[Any]":
     """7.0 is 7 and 1e+05 is 100000, unless the column also has ids such as 7.1. 007 stays."""
-    if not any(ids.str.endswith(end).any() for end in (".0", ".00")) and not ids.str.contains("+", regex=False).any():
+    if not may_hold(pa.array(ids, pa.large_string(), from_pandas=True), b".", b"+"):
         return ids
     distinct = pd.Series(ids.dropna().unique())
     if distinct.str.fullmatch(_FRACTION).any():

@@ -1,7 +1,6 @@
 """Result tables, in the format that a file's name asks for."""
 
 import gzip
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ import pyarrow.compute as pc
 from crowdbayes._errors import InputError, listed, printable, quoted, warn
 from crowdbayes.data.books import texts
 from crowdbayes.io.atomic import PathLike, raw_csv, replacing
-from crowdbayes.io.cells import would_run
+from crowdbayes.io.cells import may_hold, would_run
 from crowdbayes.io.endings import suffix
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_TEXT = 1_048_575, 16_384, 32_767
@@ -64,7 +63,7 @@ def _write_delimited(table: pd.DataFrame, file: Any, separator: str, header: boo
     for at, column in enumerate(columns):
         if (words := _words(column)) is None:
             continue
-        breaks |= bool(re.search(rb"[\r\n]", words.buffers()[2] or b""))
+        breaks |= may_hold(words, b"\r", b"\n")
         if shown:
             new = {word: printable(word) for word in words.to_pylist() if word != printable(word)}
         else:

@@ -55,7 +55,12 @@ def cell_answers(
     drawn = np.isfinite(box).all(axis=0) & ~abstains
     unplaced = ~drawn & ~abstains & (begun | names_something(label, labels))
     kept = drawn & (box[2:] >= 0).all(axis=0) & (box[:2] <= 1).all(axis=0)
-    counts = Counter({"marks": int(kept.sum()), "marks off the image, dropped": int((drawn & ~kept).sum())})
+    if (n_off := int((drawn & ~kept).sum())) > max(2, kept.sum()):
+        raise InputError(
+            f"{n_off:,} of {drawn.sum():,} marks lie off their images; check that x and y are pixels, and the tiles' "
+            "width and height"
+        )
+    counts = Counter({"marks": int(kept.sum()), "marks off the image, dropped": n_off})
     counts["rows with a label and no position, read as views"] = int(
         (~drawn & ~unsure & ~unplaced & (label >= 0)).sum()
     )

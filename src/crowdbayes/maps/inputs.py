@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, counted, listed, quoted
+from crowdbayes._errors import InputError, counted, listed, quoted, warn
 from crowdbayes.data import columns
 from crowdbayes.data.books import encode
 from crowdbayes.data.numerals import numbers
@@ -83,6 +83,10 @@ def checked_tiles(
             )
         tables.append(table.set_axis(table.index.astype(str)) if len(sources) > 1 else table)
     table = tables[0].combine_first(tables[1]) if len(tables) > 1 else tables[0]
+    shown = tables[-1].filter(["width", "height"]).dropna()
+    if len(other := shown.index[(shown != table.reindex_like(shown)).any(axis=1)]):
+        warn(f"the export gives another size in pixels for {listed(other, 3)}, which is used, as the marks are in it")
+        table = shown.combine_first(table)
     size = "its size in pixels and " * ("width" in needed)
     if absent := [name for name in needed if name not in table]:
         raise InputError(f"the tiles lack {listed(absent)}; give each tile {size}its bounds in degrees with --tiles")

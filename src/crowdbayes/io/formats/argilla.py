@@ -15,13 +15,14 @@ from crowdbayes.io.tables.table import cell_text
 
 NAME = "Argilla export"
 USERS = ".responses.users"
+_OWN = re.compile(r"^(id|fields|responses)$|\.responses(\.users|\.status)?$", re.IGNORECASE)
 Response = tuple[str, str, Any, Any]  # question, user, value and status
 
 
 def recognises(source: Source) -> bool:
     table = source.table
     return table.has("id", "fields", "responses") or (
-        table.has("id") and any(name.endswith(USERS) for name in table.header)
+        table.has("id") and any(name.lower().endswith(USERS) for name in table.header)
     )
 
 
@@ -29,7 +30,7 @@ def read(source: Source) -> Submissions:
     """A row is all that one user said about a record, or a record with no response. Suggestions are a model's."""
     account, options, found = source.account, source.options, Gathering(source)
     cells = source.table.named([name for name in source.table.header if name])
-    cells = cells.rename(columns=lambda name: name.lower() if name.lower() in ("id", "fields", "responses") else name)
+    cells = cells.rename(columns=lambda name: _OWN.sub(lambda part: part[0].lower(), name))
     unread: dict[str, None] = {}
     for number, record in zip(cells.index, cells.to_dict("records"), strict=True):
         by_user: dict[str, list[Response]] = defaultdict(list)

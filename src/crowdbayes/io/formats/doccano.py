@@ -41,6 +41,6 @@ def read(source: Source) -> Submissions:
         elif not any(tick != "" for tick in ticks):
             account.drop("no label, and perhaps not seen")
         else:
-            said = {"label": tuple(cell_text(tick).strip() for tick in ticks)}
+            said = {"label": tuple(cell_text(tick).strip() for tick in ticks if tick != "")}
             found.add(number, {"task": row[task], "worker": member}, said, {str(name): row[name] for name in row})
     return found.done()

@@ -57,17 +57,21 @@ def _controls(cells: pd.DataFrame, tasks: "pd.Series[str]", source: Source) -> l
         for name in cells.columns
         if fold(name) in asked
         or cells[name].str.match(_RESULT).any()
-        or (cells[name].groupby(tasks).nunique() > 1).any()
+        or (not _is_data(name, cells) and (cells[name].groupby(tasks).nunique() > 1).any())
     ]
     if found or cells.empty:
         return found
     likely = [
-        name for name in cells.columns if not _DATA.fullmatch(fold(name)) and not cells[name].str.fullmatch(_FILE).any()
+        name for name in cells.columns if not _is_data(name, cells) and not cells[name].str.fullmatch(_FILE).any()
     ]
     likely = [name for name in likely if fold(name) == "label"] or likely
     if len(likely) != 1:
         raise InputError(f"the answers could be in {listed(likely or cells)}, as no two differ; choose with --question")
     return likely
+
+
+def _is_data(name: str, cells: pd.DataFrame) -> bool:
+    return bool(_DATA.fullmatch(fold(name))) and f"_data_{name}" not in cells
 
 
 def _annotations(rows: pd.DataFrame, cells: pd.DataFrame, controls: list[str], source: Source) -> Iterator[Annotation]:

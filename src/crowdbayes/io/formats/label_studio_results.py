@@ -30,13 +30,14 @@ def read_results(results: list[Any]) -> tuple[dict[int | None, Item], Counter[st
     labels = {one.get("id"): one["value"]["labels"] for one in results if one["type"] == "labels"}
     for result in results:
         kind, value, index = result["type"], result.get("value", {}), result.get("item_index")
+        control = result.get("from_name", "").strip()
         if kind in CHOICES and (value.keys() & PLACES or result.get("id") in regions):
-            unread[f"{result['from_name']} about a region"] += 1
+            unread[f"{control} about a region"] += 1
         elif kind in CHOICES:
-            items[index].said[result["from_name"]] = _said(kind, value[kind])
+            items[index].said[control] = _said(kind, value[kind])
         elif (shape := kind.removesuffix("labels")) in SHAPES:
             named = value.get(shape + "labels") or labels.get(result.get("id"), ())
-            mark = {"question": result["from_name"], "label": "|".join(sorted(named)) or shape}
+            mark = {"question": control, "label": "|".join(sorted(named)) or shape}
             items[index].marks.append(mark | _placed(shape, value, result))
         elif not (kind == "labels" and result.get("id") in shapes and "start" not in value):
             unread[kind] += 1

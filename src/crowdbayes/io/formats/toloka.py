@@ -24,8 +24,11 @@ def read(source: Source) -> Submissions:
     table, options, account = source.table, source.options, source.account
     cells = table.named([name for name in table.header if name])
     about = {key(name): column for name, column in _group(source, "assignment").items()}
+    filled = (cells[[name for name in cells.columns if ":" in name]] != "").any(axis=1)
+    account.drop("blank", int((~filled).sum()))
+    cells = cells[filled]
     if "status" in about:
-        status = cells[about["status"]].str.casefold()
+        status = cells[about["status"]].map(key)
         for word, n in status[~status.isin(COUNTED)].value_counts().items():
             account.drop(str(word), n)
         cells = cells[status.isin(COUNTED)]

@@ -37,7 +37,8 @@ class Delimited(Table):
             separator: list(csv.reader(lines, delimiter=separator, skipinitialspace=True)) for separator in SEPARATORS
         }
         found = {separator: find_header(head, roles, options.columns) for separator, head in heads.items()}
-        self.separator = max(found, key=lambda separator: found[separator][0])
+        ranks = {separator: (known, width > 1, -at, width) for separator, ((known, width), at) in found.items()}
+        self.separator = max(ranks, key=ranks.__getitem__)
         self._at = found[self.separator][1]
         names = pa.array([name.strip() for name in heads[self.separator][self._at]], pa.string())
         self.header = unguarded(names).to_pylist()

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from crowdbayes._errors import InputError
+from crowdbayes.io.cells import may_hold
 
 SHORT = 2  # by how many cells a platform's rows can fall short of its header
 
@@ -36,8 +37,7 @@ def check_batch(numbers: Any, columns: Sequence[Any], separator: str) -> None:
 
     usual = cache(lambda place: set(words(columns[place].unique())))
     for column in columns:
-        content = bytes(column.buffers()[2] or b"")
-        if b"\n" in content or b"\r" in content:
+        if may_hold(column, b"\n", b"\r"):
             suspects = pc.match_substring_regex(column, rf"[\r\n][^\r\n]*[{separator}]")
             rows = zip(*(words(cells.filter(suspects)) for cells in columns), strict=True)
             for number, cells in zip(numbers[suspects.to_numpy(zero_copy_only=False)], rows, strict=True):

@@ -1,5 +1,6 @@
 """JSON, and JSON Lines."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -20,8 +21,8 @@ def read_json(path: PathLike, options: Options) -> Any:
         if not (content := file.read()).strip():
             raise EmptyError("is empty")
     try:
-        return orjson.loads(content)
-    except orjson.JSONDecodeError as error:
+        return json.loads(content, parse_constant=lambda _: None)  # Python writes NaN for what is missing
+    except (ValueError, RecursionError) as error:
         raise InputError(f"is not valid JSON ({error}); for one record a line, name the file .jsonl") from None
 
 

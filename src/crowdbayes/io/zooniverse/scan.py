@@ -32,6 +32,7 @@ NEEDED = (
     "annotations",
     "subject_ids",
 )
+NESTED = ("annotations", "metadata", "subject_data")
 IDS = ("classification_id", "workflow_id", "subject_ids", "user_id")
 OPTIONAL = ("workflow_name", "user_id", "gold_standard", "metadata", "subject_data")
 LOGGED_OUT, USER = "not-logged-in-", "user-"  # before a session, and before a user's id
@@ -71,7 +72,9 @@ def scan(sources: Sequence[Source], options: Options, fields: Sequence[str]) -> 
                     )
                 names = [name for name in NEEDED + OPTIONAL if table.has(name) and (fields or name != "subject_data")]
                 for numbers, columns in table.batches([place_of(table.header, name) for name in names]):
-                    cells = [_whole(own) if name in IDS else own for name, own in zip(names, columns, strict=True)]
+                    cells = [
+                        own if name in NESTED else _tidied(own, name) for name, own in zip(names, columns, strict=True)
+                    ]
                     reader.add(pa.table([numbers, *(own.cast(pa.string()) for own in cells)], ["row", *names]))
                     advance(len(numbers))
     return reader.finish(), combined(accounts)
@@ -211,9 +214,11 @@ class _Reader:
         return self._without(batch, bad, "has subject_data that is not a JSON object")
 
 
-def _whole(ids: Any) -> Any:
-    """A program that took a column for numbers has written 7.0 for 7."""
-    return pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1") if pc.any(pc.ends_with(ids, ".0")).as_py() else ids
+def _tidied(cells: Any, name: str) -> Any:
+    """A program that took ids for numbers has written 7.0 for 7."""
+    cells = pc.ascii_trim_whitespace(cells)
+    respelled = name in IDS and pc.any(pc.ends_with(cells, ".0")).as_py()
+    return pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1") if respelled else cells
 
 
 def _image_size(metadata: str) -> dict[str, Any]:
