@@ -92,7 +92,10 @@ def test_answers(cli, case, name):
     [
         ("stray-quote", "convert", "row 3 opens a quotation mark"),
         ("wrong-column", "convert", "--column label=species"),
-        ("free-text", "aggregate", "300 distinct labels in 300 answers .* look like free text or ids"),
+        *(
+            ("free-text", command, "300 distinct labels in 300 answers .* look like free text or ids")
+            for command in ("aggregate", "rehearse", "replay", "survey")
+        ),
     ],
 )
 def test_refusals(cli, case, name, command, message):

@@ -89,8 +89,9 @@ def test_a_choice_about_a_box_is_not_about_the_image(here):
 def test_marks_in_other_pixels_than_the_tiles_are_not_a_map_of_no_damage(here):
     point = {"type": "keypoint", "value": {"x": 90, "y": 90}, "original_width": 800, "original_height": 800}
     marks = maps.read_marks(label_studio([point], [point], [point]))
-    with pytest.warns(cb.CrowdWarning, match="another size in pixels"):
-        assert picture(marks) == ".... .... .... ...#"
-    marks.attrs.clear()
     with pytest.raises(cb.InputError, match="3 of 3 marks lie off their images"):
         picture(marks)
+    assert "not their export's" in repr(maps.heatmap(marks, TILES.assign(width=900, height=900), cell_size=25))
+    found = maps.heatmap(marks, TILES.drop(columns=["width", "height"]), cell_size=25)
+    assert found.cells.query("damage > 0.5")[["row", "column"]].to_numpy().tolist() == [[3, 3]]
+    assert "not their export's" not in repr(found)

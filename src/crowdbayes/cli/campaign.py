@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import crowdbayes as cb
-from crowdbayes._errors import InputError, counted
+from crowdbayes._errors import InputError, counted, printable
 from crowdbayes.cli import options
 from crowdbayes.cli.console import Command, say
 from crowdbayes.cli.options import CampaignFile as File
@@ -122,7 +122,7 @@ def status(campaign: File) -> None:
 def summary(campaign: File) -> None:
     """Give the answers paid for, the saving and the error."""
     with cb.Campaign(campaign) as project, warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):
-        print(project.summary())
+        print(printable(str(project.summary())))
 
 
 @app.command(cls=Command)

@@ -1,7 +1,8 @@
 """Answers that are typed are no classes: few of them are ever given again."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from crowdbayes._errors import InputError, listed
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import text
 from crowdbayes.data.numerals import NUMERAL
-from crowdbayes.data.scheme import MOST_LABELS
+from crowdbayes.data.replies import Reply
+from crowdbayes.data.scheme import MOST_LABELS, declared
 
 FEW, MANY = 20, 100  # labels that were given only once
 _COMMENT = re.compile(r"comment|feedback|remark|explan|(?<![a-z])notes?(?![a-z])", re.IGNORECASE)
@@ -34,17 +36,29 @@ def is_free_text(counts: Mapping[Any, int], name: str = "") -> bool:
     return seldom_repeat(list(words.values())) or len(words) == len(once) >= (3 if phrases else 5)
 
 
-def check_classes(answers: Coded) -> None:
+def check_classes(settings: Any, answers: Coded) -> None:
     """With one answer a task, rare classes look the same, and so only nearly all labels being new tells."""
-    if not FEW < len(answers.labels) <= MOST_LABELS:  # more are refused anyway
-        return
+    if declared(settings) is not None or settings.label_classes or not FEW < len(answers.labels) <= MOST_LABELS:
+        return  # more labels than that are refused anyway
     counts = np.bincount(answers.label)
     several = len(answers) >= 2 * np.count_nonzero(answers.sizes)
     if seldom_repeat(counts) and (several or len(counts) > 0.9 * len(answers)):
         numbers = all(re.fullmatch(NUMERAL, text(label)) for label in answers.labels[:FEW])
-        raise InputError(
-            f"{len(counts):,} distinct labels in {len(answers):,} answers ({listed(answers.labels, 3)}) look like free "
-            "text or ids; choose another column with --column label=NAME, or declare the classes"
-            + ". Numbers need NumberConsensus, or --kind numbers"
-            * numbers
-        )
+        remedy = ", or declare the classes" + ". Numbers need NumberConsensus, or --kind numbers" * numbers
+        raise InputError(_refusal(answers.labels, len(answers)) + remedy)
+
+
+def check_ticks(replies: Sequence[Reply], given: Any) -> None:
+    """given has each classification's reply. Many species are rare, so only a great many one-offs tell."""
+    counts: Counter[str] = Counter()
+    for reply, n in zip(replies, np.bincount(given, minlength=len(replies)).tolist(), strict=True):
+        counts.update({tick: n for ticks in reply.values() if isinstance(ticks, dict) for tick in ticks})
+    if len(counts) > max(MANY, 0.9 * counts.total()):
+        raise InputError(_refusal(counts, counts.total()))
+
+
+def _refusal(labels: Collection[Any], n_answers: int) -> str:
+    return (
+        f"{len(labels):,} distinct labels in {n_answers:,} answers ({listed(labels, 3)}) look like free text or ids; "
+        "choose another column with --column label=NAME"
+    )

@@ -18,6 +18,7 @@ from crowdbayes.campaign.summary import Summary
 from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate_label, words
+from crowdbayes.data.free_text import check_classes
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.replies import parsed
 from crowdbayes.data.scheme import Scheme, scheme_for
@@ -183,6 +184,7 @@ def _of_classes(template: Estimator, data: Any, truth: Any, true_labels: Any, wo
     template = crowd_model(template) if is_fitted(template) else template
     answers = _checked(coded(data.answers if isinstance(data, Export) else data, template.repeats, template.n_jobs))
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
+    check_classes(template, answers)
     scheme = scheme_for(template, answers.labels, gold and gold.values)
     classes = list(scheme.classes) if template.classes is None else template.classes
     template = clone(template, classes=classes, repeats="all" if template.repeats == "all" else "first")

@@ -12,6 +12,7 @@ from crowdbayes import __version__
 from crowdbayes._errors import InputError, counted, one_of, real, warn, whole
 from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate_label
+from crowdbayes.data.free_text import check_classes
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.scheme import Scheme, scheme_for
 from crowdbayes.evaluation.metrics import check_rare_classes
@@ -229,6 +230,7 @@ def _fit(template: Estimator, answers: Coded, in_pilot: Flags, true_labels: Any,
         if len(gold) < min((codes >= 0).sum(), in_pilot.sum()):
             warn(f"the earliest tasks hold only {len(gold):,} of the {(codes >= 0).sum():,} gold tasks; raise pilot")
     values = None if gold is None else pd.Index(gold.unique())
+    check_classes(template, answers)
     scheme = scheme_for(template, answers.labels, values)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no answer has the abstain label")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, counted, listed, quoted, warn
+from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data import columns
 from crowdbayes.data.books import encode
 from crowdbayes.data.numerals import numbers
@@ -62,6 +62,14 @@ def read_tiles(path: PathLike, **options: Any) -> pd.DataFrame:
     return read_keyed(path, {"tile": _TILE}, **options)
 
 
+def n_resized(tiles: pd.DataFrame, marks: pd.DataFrame) -> int:
+    """How many of the checked tiles have another size in pixels than the marks' export gives."""
+    if (given := getattr(marks.attrs.get("tiles"), "frame", None)) is None:
+        return 0
+    shown = given.filter(["width", "height"]).dropna().astype(float)
+    return int((shown != tiles.reindex_like(shown)).any(axis=1).sum())
+
+
 def checked_tiles(
     tiles: pd.DataFrame | None, marks: pd.DataFrame, needed: Sequence[str] = TILE_COLUMNS
 ) -> pd.DataFrame:
@@ -83,10 +91,6 @@ def checked_tiles(
             )
         tables.append(table.set_axis(table.index.astype(str)) if len(sources) > 1 else table)
     table = tables[0].combine_first(tables[1]) if len(tables) > 1 else tables[0]
-    shown = tables[-1].filter(["width", "height"]).dropna()
-    if len(other := shown.index[(shown != table.reindex_like(shown)).any(axis=1)]):
-        warn(f"the export gives another size in pixels for {listed(other, 3)}, which is used, as the marks are in it")
-        table = shown.combine_first(table)
     size = "its size in pixels and " * ("width" in needed)
     if absent := [name for name in needed if name not in table]:
         raise InputError(f"the tiles lack {listed(absent)}; give each tile {size}its bounds in degrees with --tiles")

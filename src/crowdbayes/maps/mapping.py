@@ -15,7 +15,7 @@ from crowdbayes.io.atomic import PathLike, make_folder
 from crowdbayes.maps import outputs
 from crowdbayes.maps.cells import UNCLASSIFIABLE, UNMARKED, cell_answers
 from crowdbayes.maps.grid import Grid, grid_of_tiles, grid_over
-from crowdbayes.maps.inputs import checked_tiles
+from crowdbayes.maps.inputs import checked_tiles, n_resized
 from crowdbayes.maps.patches import cell_patches
 from crowdbayes.maps.tiles import TileMap, tile_map
 from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of
@@ -159,6 +159,8 @@ def heatmap(
     answers, cells, counts = cell_answers(
         marks, table, grid, radius, as_list(severity), as_list(template.abstain), template.n_jobs
     )
+    if n := n_resized(table, marks):
+        counts["tiles whose size in pixels is not their export's, which shifts their marks"] = n
     if UNMARKED not in answers.labels:
         raise InputError(
             "no cell was viewed and left unmarked, so there is nothing to tell damage from; use smaller cells"

@@ -189,8 +189,8 @@ def pose(
         answers = answers.with_tasks(task_prior.index)
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
     gold = gold if gold and len(gold.values) else None
-    if labels is None and declared(settings) is None and not settings.label_classes:
-        check_classes(answers)
+    if labels is None:
+        check_classes(settings, answers)
     scheme = scheme_for(settings, answers.labels if labels is None else labels, gold.values if gold else None)
     problem = Problem(
         answers,

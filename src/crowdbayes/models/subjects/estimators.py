@@ -10,6 +10,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, listed, quoted, real, warn
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.data.books import as_list, fold, locate_label, text
+from crowdbayes.data.free_text import check_ticks
 from crowdbayes.data.replies import SURVEY, UNNAMED, classifications, parsed, written
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
@@ -66,6 +67,7 @@ class SubjectModel(Settings):
         answers, sheet = sheet_of(self, data)
         if not len(answers):
             raise InputError("there are no answers to fit")
+        check_ticks(sheet.replies, sheet.reply)
         start = self._start(data, sheet)
         gold = {} if true_labels is None else known(true_labels, start, "the gold")
         with helpers(self.n_jobs):
