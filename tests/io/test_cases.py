@@ -125,6 +125,7 @@ def test_marks(cli, case, name, file, marks):
     ],
 )
 def test_maps(cli, case, name, file, cells, converted):
+    pytest.importorskip("rasterio")
     case(name)
     if converted:
         cli("convert --marks", file, "-o", file := "marks.csv")

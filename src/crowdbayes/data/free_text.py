@@ -48,12 +48,13 @@ def check_classes(settings: Any, answers: Coded) -> None:
         raise InputError(_refusal(answers.labels, len(answers)) + remedy)
 
 
-def check_ticks(replies: Sequence[Reply], given: Any) -> None:
-    """given has each classification's reply. Many species are rare, so only a great many one-offs tell."""
+def check_ticks(replies: Sequence[Reply], given: Any, most: int) -> None:
+    """given has each classification's reply. Many species are rare, so only a great many one-offs tell. More than the
+    most that a survey takes are refused anyway."""
     counts: Counter[str] = Counter()
     for reply, n in zip(replies, np.bincount(given, minlength=len(replies)).tolist(), strict=True):
         counts.update({tick: n for ticks in reply.values() if isinstance(ticks, dict) for tick in ticks})
-    if len(counts) > max(MANY, 0.9 * counts.total()):
+    if max(MANY, 0.9 * counts.total()) < len(counts) <= most:
         raise InputError(_refusal(counts, counts.total()))
 
 

@@ -24,7 +24,7 @@ from crowdbayes.models.subjects.learning import learn
 from crowdbayes.models.subjects.parts import Sheet
 from crowdbayes.models.subjects.results import Judged
 from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
-from crowdbayes.models.subjects.ticks import TickPart
+from crowdbayes.models.subjects.ticks import MOST_CHOICES, TickPart
 from crowdbayes.models.subjects.truth import by_subject, known
 
 Subjects = pd.DataFrame | Export
@@ -67,7 +67,7 @@ class SubjectModel(Settings):
         answers, sheet = sheet_of(self, data)
         if not len(answers):
             raise InputError("there are no answers to fit")
-        check_ticks(sheet.replies, sheet.reply)
+        check_ticks(sheet.replies, sheet.reply, MOST_CHOICES)
         start = self._start(data, sheet)
         gold = {} if true_labels is None else known(true_labels, start, "the gold")
         with helpers(self.n_jobs):
