@@ -18,6 +18,7 @@ def files(crowd, here):
 
 
 def test_from_nothing_to_the_end(cli):
+    pytest.importorskip("matplotlib")
     cli(f"campaign init c.db {CLASSES} --budget 4 --max-answers 6 --audit 0.05")
     retired = table(cli("campaign add c.db first.csv --price 0.1 --tasks new.csv").stdout)
     events = table(cli("campaign events c.db").stdout)
@@ -47,6 +48,7 @@ def test_init_needs_classes_or_a_model(cli, here):
 
 
 def test_rehearse_gives_the_librarys_result(cli, crowd, here):
+    pytest.importorskip("matplotlib")
     done = cli("rehearse answers.csv --truth truth.csv --abstain dont_know --budget 3 --labels l.csv --plot p.png")
     read = cb.read_answers("answers.csv"), cb.read_truth("truth.csv")
     expected, labels = cb.rehearse(*read, budget=3, model=cb.Consensus(abstain="dont_know")), pd.read_csv("l.csv")

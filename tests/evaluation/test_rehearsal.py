@@ -81,6 +81,7 @@ def test_gold_tasks_are_paid_for_and_not_scored(world):
 
 
 def test_it_is_drawn(rehearsal):
+    pytest.importorskip("matplotlib")
     axes = cb.plot(rehearsal).axes[0]
     points = np.vstack([line.get_xydata() for line in axes.lines])
     assert np.isclose(points, rehearsal.result[["answers_used", "accuracy"]].to_numpy(float)).all(axis=1).any()

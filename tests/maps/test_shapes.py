@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.path import Path
 
 import crowdbayes as cb
-from crowdbayes import maps
 from crowdbayes.data.outlines import corners_of, outline_of, within
 from tests.io.reading import written
 from tests.io.test_platforms import zooniverse
 
+maps = pytest.importorskip("crowdbayes.maps")
+Path = pytest.importorskip("matplotlib.path").Path
 SIDE = 100 / 111_195
 TILES = pd.DataFrame({"width": 100, "height": 100, "lon_min": 0, "lon_max": SIDE, "lat_min": 0, "lat_max": SIDE}, ["1"])
 

@@ -105,7 +105,9 @@ def column(values: Any, name: str) -> Column:
     if isinstance(values, np.ndarray) and len(values) == 1 and isinstance(values[0], str | np.integer) and values[0]:
         return Column(np.zeros(1, np.int32), np.array([text(values[0])], object))  # spares one answer the hashing
     try:
-        codes, distinct = pd.factorize(getattr(values, "array", values))
+        codes, distinct = (
+            pd.factorize(values) if isinstance(values, np.ndarray) else getattr(values, "array", values).factorize()
+        )
     except TypeError as error:
         raise InputError(f"column {name!r} must hold single values such as text or numbers ({error})") from None
     texts = [text(value) for value in distinct.tolist()]

@@ -50,4 +50,4 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+        raise InputError(f"cannot write {path}: {os.strerror(error.errno) if error.errno else error}") from error

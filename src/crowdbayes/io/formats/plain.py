@@ -56,7 +56,7 @@ def read_long(table: Table, places: dict[str, int], options: Options) -> Submiss
     labels = by_position(rows["label"])
     said = {"": labels}
     if "question" in rows and len(rows):
-        said = {str(name): part for name, part in labels.groupby(rows["question"].array)}
+        said = {str(name): part for name, part in labels.groupby(by_position(rows["question"]))}
     cells = by_position(cells.loc[rows.index]) if attributes or fields else cells
     return Submissions(
         rows.drop(columns=["label", "question"], errors="ignore"),
