@@ -177,9 +177,9 @@ def _numbers(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def _truth_for(export: Export, path: Path, reading: Reading, whole: bool) -> Any:
     truth = truth_file(path, reading, whole or bool(export.surveys))
-    if truth.isin(["NA"]).any() and not any((frame["label"] == "NA").any() for frame in export.frames()):
-        say(f"  set aside {counted(int((truth == 'NA').sum()), 'row')} of {path.name}: NA, which no answer has")
-        truth = truth[truth != "NA"]
+    if (gaps := truth == "NA").any() and not any((frame["label"] == "NA").any() for frame in export.frames()):
+        say(f"  set aside {counted(int(gaps.sum()), 'row')} of {path.name}: NA, which no answer has")
+        truth = truth[~gaps]
     if whole or len(export.questions) > 1 or truth.index.nlevels == 1:
         return truth
     held = truth.index.unique(0)

@@ -24,10 +24,15 @@ def seldom_repeat(counts: Any) -> bool:
     return bool((once > FEW and 2 * once > np.sum(counts)) or once > max(MANY, 0.8 * np.count_nonzero(counts)))
 
 
+def mostly_words(counts: Mapping[Any, int]) -> dict[Any, int]:
+    """The counts of the labels that are no numbers; empty unless those are most of the answers."""
+    words = {label: n for label, n in counts.items() if label and not re.fullmatch(NUMERAL, label)}
+    return words if 2 * sum(words.values()) > sum(n for label, n in counts.items() if label) else {}
+
+
 def is_free_text(counts: Mapping[Any, int], name: str = "") -> bool:
     """For one question of a form. With a handful of answers, their wording and the question's name help."""
-    words = {label: n for label, n in counts.items() if label and not re.fullmatch(NUMERAL, label)}
-    if 2 * sum(words.values()) <= sum(n for label, n in counts.items() if label):
+    if not (words := mostly_words(counts)):
         return False  # measures do not repeat either
     once = [label for label, n in words.items() if n == 1]
     if _COMMENT.search(name) and 2 * len(once) >= len(words):

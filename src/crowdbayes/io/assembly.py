@@ -1,6 +1,5 @@
 """From submissions to an export: what is the same for every format."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -11,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
-from crowdbayes.data.books import fold, text
+from crowdbayes.data.books import fold
 from crowdbayes.data.free_text import is_free_text
-from crowdbayes.data.replies import NO, YES
+from crowdbayes.data.replies import NO, YES, ticked
 from crowdbayes.io.account import Account
 from crowdbayes.io.export import Export, agreed, chosen_questions, merged_labels, of_questions, spellings
 from crowdbayes.io.ids import plain_ids
@@ -152,11 +151,11 @@ def _gold(
         if len(asked) > 1:
             raise InputError(f"--gold-from needs one question; choose among {listed(asked)} with --question")
         known = {asked[0]: found.fields[options.gold_from].dropna()}
-    renamed = {fold(old): text(new) for old, new in options.relabel.items()}
+    renamed = options.renamed
 
     def label(said: Said, option: str | None) -> str:
-        ticks = re.split("[;|]", said) if option and isinstance(said, str) else _ticks(said)
-        ticks = [renamed.get(fold(tick), tick) for tick in ticks]
+        own = ticked(said) if option and isinstance(said, str) else _ticks(said)
+        ticks = [renamed.get(fold(tick), tick) for tick in own]
         return "".join(ticks) if option is None else YES if fold(option) in map(fold, ticks) else NO
 
     gold = {}

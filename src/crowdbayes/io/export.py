@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
-from crowdbayes.data.books import fold, text
+from crowdbayes.data.books import fold
 from crowdbayes.data.replies import Branches
 from crowdbayes.io.account import Account
 from crowdbayes.io.options import Options
@@ -93,7 +93,7 @@ def chosen_questions(names: list[str], options: Options, holds: str = "") -> lis
 
 def spellings(counts: Mapping[str, int], options: Options, account: Account) -> dict[str, str]:
     """What each label becomes: the user's own wording, and then the commonest of the spellings that fold alike."""
-    renamed = {fold(old): text(new) for old, new in options.relabel.items()}
+    renamed = options.renamed
     targets = {label: renamed.get(fold(label), label) for label in counts}
     best: dict[str, str] = {fold(new): new for new in renamed.values()}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):

@@ -17,7 +17,7 @@ ROUNDED = 1e11  # from here on, a spreadsheet shows and saves only the first dig
 
 def plain_ids(ids: "pd.Series[Any]", role: str, account: Account) -> "pd.Series[Any]":
     """7.0 is 7 and 1e+05 is 100000, unless the column also has ids such as 7.1. 007 stays."""
-    if not may_hold(pa.array(ids, pa.large_string(), from_pandas=True), b".", b"+"):
+    if not may_hold(pa.array(ids, pa.large_string(), from_pandas=True), b".0", b"+"):
         return ids
     distinct = pd.Series(ids.dropna().unique())
     if distinct.str.fullmatch(_FRACTION).any():

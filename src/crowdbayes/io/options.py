@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from crowdbayes._errors import InputError, listed, one_of
-from crowdbayes.data.books import as_list, text
+from crowdbayes.data.books import as_list, fold, text
 
 LAYOUTS = ("auto", "long", "wide")
 
@@ -33,6 +33,11 @@ class Options:
     def roles(self) -> dict[str, str]:
         """The columns that are named for the answers themselves."""
         return {role: name for role, name in self.columns.items() if role != "truth"}
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """The new wordings, by the folded old ones."""
+        return {fold(old): text(new) for old, new in self.relabel.items()}
 
     @property
     def fields(self) -> list[str]:

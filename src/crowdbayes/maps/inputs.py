@@ -62,9 +62,14 @@ def read_tiles(path: PathLike, **options: Any) -> pd.DataFrame:
     return read_keyed(path, {"tile": _TILE}, **options)
 
 
+def _exported(marks: pd.DataFrame) -> pd.DataFrame | None:
+    """What the marks' export says of the tiles."""
+    return getattr(marks.attrs.get("tiles"), "frame", None)
+
+
 def n_resized(tiles: pd.DataFrame, marks: pd.DataFrame) -> int:
     """How many of the checked tiles have another size in pixels than the marks' export gives."""
-    if (given := getattr(marks.attrs.get("tiles"), "frame", None)) is None:
+    if (given := _exported(marks)) is None:
         return 0
     shown = given.filter(["width", "height"]).dropna().astype(float)
     return int((shown != tiles.reindex_like(shown)).any(axis=1).sum())
@@ -74,7 +79,7 @@ def checked_tiles(
     tiles: pd.DataFrame | None, marks: pd.DataFrame, needed: Sequence[str] = TILE_COLUMNS
 ) -> pd.DataFrame:
     """The needed columns as numbers. What the table lacks is taken from the export that the marks came from."""
-    sources = [table for table in (tiles, getattr(marks.attrs.get("tiles"), "frame", None)) if table is not None]
+    sources = [table for table in (tiles, _exported(marks)) if table is not None]
     if not sources or not all(isinstance(table, pd.DataFrame) for table in sources):
         raise InputError(f"pass the tiles (--tiles), a table with the columns tile, {', '.join(needed)}")
     named = {columns.key(name): name for name in ("tile", "task", *TILE_COLUMNS)}

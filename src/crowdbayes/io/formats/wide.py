@@ -82,7 +82,7 @@ def _without_verdicts(grid: pd.DataFrame, ids: "pd.Series[str]", options: Option
 def _without_gaps(grid: pd.DataFrame, options: Options, account: Account) -> pd.DataFrame:
     """NA is no answer, unless it may be a class: a row has nothing else, or empty cells already mark the gaps."""
     words = pd.unique(grid.to_numpy(object).ravel()).tolist()
-    settled = {fold(old): str(new) for old, new in options.relabel.items()}
+    settled = options.renamed
     gaps = [
         word for word in words if fold(word) in GAPS and fold(word) not in settled and (word != "-" or "+" not in words)
     ]

@@ -205,7 +205,7 @@ def _field_gold(
     keys = sorted({name if name in tasks else name.split(":")[0] for name in questions})
     if len(keys) != 1:
         raise InputError(f"a subject field is gold for one question; choose among {listed(keys)} with --question")
-    renamed = {fold(old): text(new) for old, new in options.relabel.items()}
+    renamed = options.renamed
     known: pd.Series[Any] = _subject_table(found, [str(options.gold_from)], False).iloc[:, 0].dropna().rename("truth")
     if tasks[keys[0]].kind != SEVERAL:
         known = known.map(lambda value: renamed.get(fold(value), value))

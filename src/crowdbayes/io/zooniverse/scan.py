@@ -84,7 +84,7 @@ class _Reader:
     account: Account  # of the file that is being read
 
     def __init__(self, options: Options, fields: Sequence[str]) -> None:
-        self.options, self.with_marks = options, options.marks
+        self.options = options
         self.fields = {key(name): name for name in fields}
         self.result = Scan()
         self.parts: list[Any] = []
@@ -178,7 +178,7 @@ class _Reader:
         for code, cell in enumerate(coded.dictionary.to_pylist()):
             if (pattern := self.known.get(cell)) is None:
                 try:
-                    replies, drawn = parse(cell, self.with_marks, bool(self.options.question))
+                    replies, drawn = parse(cell, self.options.marks, bool(self.options.question))
                 except (ValueError, TypeError, KeyError, AttributeError):
                     pattern = -1
                 else:
@@ -209,7 +209,7 @@ class _Reader:
                 self.result.subject_fields.update(dict.fromkeys(every))
                 subjects[subject] = {self.fields[key(name)]: every[name] for name in every if key(name) in self.fields}
                 subjects[subject] |= {name: every[name] for name in self.fields.values() if name in every}
-            if self.with_marks and "naturalWidth" not in subjects[subject] and "metadata" in batch.column_names:
+            if self.options.marks and "naturalWidth" not in subjects[subject] and "metadata" in batch.column_names:
                 subjects[subject] |= _image_size(batch["metadata"][at].as_py())
         return self._without(batch, bad, "has subject_data that is not a JSON object")
 

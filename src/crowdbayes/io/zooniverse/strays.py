@@ -1,7 +1,7 @@
 """Rows in which a task's key stands for another question than it does in the rest of the export."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 
@@ -17,7 +17,7 @@ HANDFUL = 5  # rows
 
 def set_aside_strays(found: Scan, name: str, task: Task, options: Options, account: Account) -> bool:
     """Whether any rows went. Where versions differ and none is rare, only the user can choose."""
-    reason, groups = next(_strays(name, task, options), ("", ()))
+    reason, groups = _strays(name, task, options)
     if not groups:
         return False
     rows, odd = found.rows, np.zeros(len(found.rows), bool)
@@ -30,7 +30,8 @@ def set_aside_strays(found: Scan, name: str, task: Task, options: Options, accou
     return True
 
 
-def _strays(name: str, task: Task, options: Options) -> Iterator[tuple[str, Collection[Group]]]:
+def _strays(name: str, task: Task, options: Options) -> tuple[str, Collection[Group]]:
+    """The first lot of them, with the reason."""
     by_version: dict[str, Counter[str]] = defaultdict(Counter)
     for kind, groups in task.kinds.items():
         for (_, version), n in groups.items():
@@ -45,23 +46,22 @@ def _strays(name: str, task: Task, options: Options) -> Iterator[tuple[str, Coll
                     "keep the kind that comes first with --skip-malformed"
                 )
             groups = Counter({group: n for group, n in task.kinds[odd].items() if group[1] == version})
-            yield f"{name} is {odd}, and not {usual} as in the rest of version {version}", groups
+            return f"{name} is {odd}, and not {usual} as in the rest of version {version}", groups
     if len(overall) > 1:
         [(usual, _)] = overall.most_common(1)
         kinds_ = "; ".join(f"{kind} in {_versions(groups)}" for kind, groups in task.kinds.items())
         groups = sum((groups for kind, groups in task.kinds.items() if kind != usual), Counter[Group]())
-        yield _rare(name, task, groups, f"changes its type ({kinds_})", "--question")
+        return _rare(name, task, groups, f"changes its type ({kinds_})", "--workflow-version or --question")
     if not options.workflow_version and (task.kind != DRAWING or options.marks) and (groups := _reworded(task)):
         asks = "; ".join(f"{quoted(min(texts))} in {major}" for major, texts in sorted(task.wordings.items()))
-        yield _rare(name, task, groups, f"asks {asks}", "pass --workflow-version all")
+        return _rare(name, task, groups, f"asks {asks}", "--workflow-version, or pass --workflow-version all")
+    return "", ()
 
 
 def _rare(name: str, task: Task, odd: Counter[Group], change: str, remedy: str) -> tuple[str, Collection[Group]]:
     """A tenth of the rows is rare, and so is a quarter if that is only a handful."""
     if odd.total() > task.n_rows / (4 if odd.total() <= HANDFUL else 10):
-        raise InputError(
-            f"{name} {change}; choose with --workflow-version{',' * remedy.startswith('pass')} or {remedy}"
-        )
+        raise InputError(f"{name} {change}; choose with {remedy}")
     warn(
         f"{name} {change}. Set aside {counted(odd.total(), 'row')} of version {_versions(odd)}; see --workflow-version"
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from crowdbayes._errors import quoted, warn
 from crowdbayes.data.books import fold
-from crowdbayes.data.free_text import is_free_text
+from crowdbayes.data.free_text import is_free_text, mostly_words
 from crowdbayes.data.numerals import NUMERAL
 from crowdbayes.data.replies import means_nothing
 from crowdbayes.io.options import Options
@@ -102,7 +102,7 @@ def _is_typed(task: Task, in_order: bool, has_company: bool) -> bool:
     if FREE in versions and (typed or not counts or versions[SINGLE] <= versions[FREE]):
         return True
     if typed and in_order:
-        return 2 * sum(n for label, n in counts.items() if not re.fullmatch(NUMERAL, label)) > sum(counts.values())
+        return bool(mostly_words(counts))
     return (typed or has_company) and is_free_text(counts)
 
 
