@@ -15,6 +15,7 @@ cdef extern from "core/walk.h" nogil:
         const double *power
         const double *worth
         const double *lead
+        const double *temper
         const double *ladder
         int64_t n_labels, prior_stride, last_power, n_rungs, least, most
         double *scores
@@ -37,6 +38,7 @@ def walk(
     const double[::1] power,         # calibration by number of votes; the last entry serves all larger numbers
     const double[::1] worth,         # (sources,) how many votes one counts as in that, or None for 1
     const double[::1] lead,          # (J,) the part of the prior that is discounted along with the votes, or None
+    const double[::1] temper,        # (n,) a factor on all of the scores of a task that has votes, or None
     const int32_t[::1] order,        # positions of each task's answers as they arrived, or None for the stored order
     const double[:, ::1] ladder,     # (J, 1) thresholds in log-odds, or more that rise with rungs; or None
     int64_t least,
@@ -63,7 +65,10 @@ def walk(
     require(prior.shape[1] == probas.shape[1] == width > 0 and most >= 0, "classes")
     require(probas.shape[0] == used.shape[0] == passed.shape[0] == n and prior.shape[0] in (1, n), "tasks")
     require(ladder is None or (ladder.shape[1] > 0 and ladder.shape[0] == width), "a threshold per class")
-    w.rungs, w.trail, w.worth, w.lead = NULL, NULL, NULL, NULL
+    w.rungs, w.trail, w.worth, w.lead, w.temper = NULL, NULL, NULL, NULL, NULL
+    if temper is not None and n:
+        require(temper.shape[0] == n, "a temper per task")
+        w.temper = &temper[0]
     if lead is not None:
         require(lead.shape[0] == width, "a lead per class")
         w.lead = &lead[0]

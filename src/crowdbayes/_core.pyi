@@ -35,6 +35,7 @@ def walk(
     power: Reals,
     worth: Reals | None,
     lead: Reals | None,
+    temper: Reals | None,
     order: Codes | None,
     ladder: Reals | None,
     least: int,

@@ -11,7 +11,19 @@ import numpy as np
 
 from crowdbayes.campaign.goal import Goal
 from crowdbayes.campaign.state import State
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, GOLD, SAMPLED, UNSURE, Tasks, filled, lots, marked
+from crowdbayes.campaign.tasks import (
+    AUDIT,
+    CONTROL,
+    ENDED,
+    GOLD,
+    SAMPLED,
+    UNSURE,
+    Tasks,
+    filled,
+    informed,
+    lots,
+    marked,
+)
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
 from crowdbayes.retirement.plan import PRICES, Outlook, Plan
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
@@ -77,7 +89,7 @@ class Allocator:
             tasks["status"], tasks["flags"] = OPEN, tasks["flags"] & ~SAMPLED
             return
         known, sampled = filled(tasks["verdict"]), marked(tasks, SAMPLED)
-        unseen = (tasks["answers_used"] == 0) & ~filled(tasks["prior"])
+        unseen = (tasks["answers_used"] == 0) & ~informed(tasks)
         referred = ~known & (_undecided(tasks) | unseen | (1 - tasks["probas"].max(axis=1) > state.doubt))
         if self.goal.thresholds is not None:
             referred = ~known & ~self._passes(tasks, np.where(tasks["status"] == RETIRED, REOPEN, 1))

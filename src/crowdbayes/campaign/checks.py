@@ -1,12 +1,12 @@
 """What the control tasks and the audit say about the labels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, SAMPLED, Tasks, filled, marked
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, GOLD, GUIDED, SAMPLED, Tasks, filled, marked
 from crowdbayes.kernels.arrays import Flags, Reals
 from crowdbayes.retirement.policy import OPEN, RETIRED
 
@@ -58,18 +58,35 @@ def checks(ledger: Ledger, allocator: Allocator) -> Checks:
     used, ended = control["answers_used"], marked(control, ENDED)
     lengths = np.minimum([used, np.where(ended, used, length)], length).astype(float)
     finished = control[(control["stopped"] > 0) & (control["status"] != OPEN) & (ended | (used >= length))]
-    audited = tasks[marked(tasks, AUDIT) & filled(tasks["verdict"]) & (tasks["answers_used"] > 0)]
+    audited = tasks[
+        marked(tasks, AUDIT) & filled(tasks["verdict"]) & ((tasks["answers_used"] > 0) | marked(tasks, GUIDED))
+    ]
     return Checks(lengths, *_against_the_crowd(ledger, allocator, finished), _against_the_experts(ledger, audited))
 
 
 def _against_the_crowd(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> tuple[Reals, Sample]:
     judge, answers = ledger.judge, ledger.answers(tasks)
-    early, final = judge.judged(tasks, answers, tasks["stopped"]), judge.judged(tasks, answers)
+    early, final = judge.judged(tasks, answers, _stops(ledger, allocator, tasks)), judge.judged(tasks, answers)
     early["status"] = OPEN
     allocator.conclude(early, np.ones(len(early), bool), ledger.state)
     label, retired = judge.labels(early), early["status"] == RETIRED
     sample = Sample(1 - judge.chances(final, label), 1 - judge.confidence(early), retired)
     return 1 - judge.agreement(label, judge.labels(final))[retired], sample
+
+
+def _stops(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> Any:
+    """The answers after which each control task would have stopped.
+
+    Those are answered early, before the machines are trusted. So as large a share of them is taken to need no answer as
+    of the other tasks that have stopped: the ones of which the machines are surest today.
+    """
+    stops, guided = tasks["stopped"].copy(), np.flatnonzero(marked(tasks, GUIDED))
+    if not allocator.goal.least and len(guided):
+        others = f"status != {OPEN} AND flags & {GUIDED | CONTROL | GOLD} = {GUIDED}"
+        [(share,)] = ledger.db.execute(f"SELECT coalesce(avg(answers_used = 0), 0) FROM tasks WHERE {others}")
+        sureness = ledger.judge.confidence(ledger.judge.judged(tasks[guided], [[]] * len(guided)))
+        stops[guided[np.argsort(-sureness, kind="stable")[: round(share * len(guided))]]] = 0
+    return stops
 
 
 def _against_the_experts(ledger: Ledger, tasks: Tasks) -> Sample:

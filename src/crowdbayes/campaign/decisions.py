@@ -1,7 +1,7 @@
 """From new answers, tasks and verdicts to the tasks' rows. Each function must be called inside a transaction."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain, compress
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed
+from crowdbayes.campaign import guides
 from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.intake import PART, Batch, Row, column, unseen
 from crowdbayes.campaign.judge import Answer
@@ -16,9 +17,11 @@ from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.media import media_in, store_media
 from crowdbayes.campaign.sides import SidedJudge
 from crowdbayes.campaign.stored_ids import as_stored, with_stored_ids
-from crowdbayes.campaign.tasks import ENDED, GOLD, Tasks, filled
-from crowdbayes.data.books import words
+from crowdbayes.campaign.tasks import ENDED, GOLD, GUIDED, Tasks, filled
+from crowdbayes.data.books import text, words
+from crowdbayes.data.predictions import predictions
 from crowdbayes.data.priors import probabilities
+from crowdbayes.models.majority import check_weighs
 from crowdbayes.retirement.certificate import check_task_prior
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
@@ -62,8 +65,15 @@ def take_rows(
     return added, {"added": len(every), "late": int(late.sum()), "repeated": n_repeated}
 
 
-def announce(ledger: Ledger, tasks: list[Any], task_prior: pd.DataFrame | None, media: pd.DataFrame | None) -> None:
-    """As `Campaign.add_tasks`."""
+def announce(
+    ledger: Ledger,
+    tasks: list[Any],
+    task_prior: pd.DataFrame | None,
+    media: pd.DataFrame | None,
+    machines: Any = None,
+    features: Any = None,
+) -> dict[str, int]:
+    """As `Campaign.add_tasks`. Counts the predictions that were set aside, by reason."""
     priors = {}
     if task_prior is not None:
         if isinstance(ledger.judge, SidedJudge):
@@ -73,18 +83,49 @@ def announce(ledger: Ledger, tasks: list[Any], task_prior: pd.DataFrame | None, 
     if media is not None:
         store_media(ledger, media_in(media))
     described = [table.index for table in (task_prior, media) if table is not None]
-    given = pd.Index(list(chain(tasks, *described)), tupleize_cols=False)
+    guided, dropped = _take_guides(ledger, machines, features)
+    given = pd.Index(list(chain(tasks, *described, guided)), tupleize_cols=False)
     ledger.state.integer_ids &= given.empty or given.dtype.kind in "iu"
-    take_tasks(ledger, as_stored(ledger, column(given, "task").names.tolist()), priors)
+    take_tasks(
+        ledger,
+        as_stored(ledger, column(given, "task").names.tolist()),
+        priors,
+        set(as_stored(ledger, list(map(text, guided)))),
+    )
+    return dropped
 
 
-def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes]) -> None:
+def _take_guides(ledger: Ledger, machines: Any, features: Any) -> tuple[list[Any], dict[str, int]]:
+    """Stores them, and returns their tasks."""
+    if isinstance(ledger.judge, SidedJudge) and (machines is not None or features is not None):
+        raise InputError("a campaign of whole subjects, numbers or marks takes no machines or features")
+    check_weighs(ledger.model, machines, features)
+    store, state, tasks, dropped = ledger.store, ledger.state, list[Any](), {}
+    if machines is not None:
+        found = predictions(machines, ledger.scorer.scheme, "last")
+        if not ledger.allocator:
+            ledger.scorer.panel.check_knows(found.said)
+        state.n_guides += guides.store_predictions(store, found, as_stored(ledger, words(found.tasks).tolist()))
+        tasks, dropped = found.tasks.tolist(), found.dropped
+    if features is not None:
+        if not ledger.allocator:
+            raise InputError("features need a campaign that runs itself: give a budget, an error or an unfitted model")
+        table = guides.checked_features(store, features)
+        state.n_guides += guides.store_features(store, table, as_stored(ledger, words(table.index).tolist()))
+        tasks += table.index.tolist()
+    return tasks, dropped
+
+
+def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes], guided: Container[str] = ()) -> None:
     for start in range(0, len(names), PART):
         before, is_new = ledger.admit(names[start : start + PART], len(names))
         own = np.array([priors.get(name) for name in before["task"].tolist()], object)
-        changed = is_new | (filled(own) & (before["status"] == OPEN))
+        own[before["status"] != OPEN] = None
+        helped = np.array([name in guided for name in before["task"].tolist()], bool)
+        changed = is_new | filled(own) | helped
         before, own = before[changed], own[changed]
         after = before.copy()
+        after["flags"][helped[changed]] |= GUIDED
         after["prior"] = np.where(filled(own), own, after["prior"])
         advance(ledger, before, after, ledger.answers(before), "tasks")
     keep_to_budget(ledger)
@@ -161,7 +202,7 @@ def advance(ledger: Ledger, before: Tasks, after: Tasks, answers: Sequence[Seque
         ledger.allocator.decide(after, ledger.state, ledger.leased(after))
     elif len(undecided := np.flatnonzero(after["status"] == OPEN)):  # a decision stands
         walk(ledger, part := after[undecided], [answers[place] for place in undecided.tolist()])
-        for has_prior in set(filled(part["prior"]).tolist()):
+        for has_prior in set(rows.informed(part).tolist()):
             check_task_prior(ledger.certificate, has_prior)
         after[undecided] = part
     ledger.save(before, after, cause)

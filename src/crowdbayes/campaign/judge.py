@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdbayes.campaign.guides import Guide
 from crowdbayes.campaign.tasks import Tasks, filled, unpacked
 from crowdbayes.data.books import locate_label, words
 from crowdbayes.data.gold import align_gold, clean_truth
@@ -20,6 +21,7 @@ Answer = tuple[Any, ...]  # worker, label, answer_id, and anything after those
 
 class Judge:
     hope = 0.5  # of the forecast answers are budgeted for: a price that has to rise reopens nothing
+    guide: Guide | None = None
 
     def __init__(self, scorer: Scorer, attributes: Callable[[pd.Index], pd.DataFrame | None]) -> None:
         self.scorer, self._attributes, scheme = scorer, attributes, scorer.scheme
@@ -73,7 +75,8 @@ class Judge:
         if worth is not None and len(worth) < len(table):
             worth = np.append(worth, np.ones(len(table) - len(worth)))
         tables = table, prior, scorer.power, worth, scorer.lead
-        return Evidence(indptr, worker, label, source, self._rows, self._votes, *tables)
+        evidence = Evidence(indptr, worker, label, source, self._rows, self._votes, *tables)
+        return self.guide.panel.joined(evidence, self.guide.hints(tasks)) if self.guide else evidence
 
     def judged(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], first: Any = None) -> Tasks:
         """A copy, with what all of each task's answers say, or the first so many of each that count."""

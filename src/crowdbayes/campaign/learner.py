@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, warn
-from crowdbayes.campaign import subjects
+from crowdbayes.campaign import guides, subjects
 from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.checks import checks
@@ -15,7 +15,7 @@ from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answ
 from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.state import State
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, GOLD, GUIDED, Tasks, filled
 from crowdbayes.data.answers import Answers, Coded, coded
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.models.base import fitted_with, is_fitted, needs_gold, refitted
@@ -41,6 +41,7 @@ def due(allocator: Allocator, state: State) -> bool:
         grown(state.n_answers, state.reviewed_answers, GROWTH, FEWEST)
         or (ending and grown(state.n_answers, state.reviewed_answers, LITTLE, FEWEST // 3))
         or grown(state.corrections, state.reviewed_verdicts, GROWTH, FEWEST_VERDICTS)
+        or (state.n_answers >= FEWEST and grown(state.n_guides, state.reviewed_guides, GROWTH, FEWEST))
         or (planned and grown(state.n_tasks, state.reviewed_tasks, GROWTH, FEWEST))
     )
 
@@ -50,6 +51,7 @@ def claim(allocator: Allocator, state: State) -> int:
     coming = state.n_tasks - state.reviewed_tasks if state.n_answers else 0
     state.reviewed_answers, state.reviewed_tasks = state.n_answers, state.n_tasks
     state.reviewed_verdicts, state.reviewed_spare = state.corrections, allocator.spare(state)
+    state.reviewed_guides = state.n_guides
     return coming
 
 
@@ -70,6 +72,7 @@ def fit(ledger: Ledger) -> Learned | None:
         query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {AUDIT}"
         gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
         attributes = ledger.attributes(answers.workers)
+        machines, described = guides.for_fit(ledger.store, answers.tasks, len(scheme.classes))
     if isinstance(first, SubjectModel):
         return Learned(file_of(subjects.learned(first, answers, gold)), seen)
     if isinstance(first, Measure):
@@ -78,11 +81,12 @@ def fit(ledger: Ledger) -> Learned | None:
     if attributes is None and by:
         warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
         attributes = pd.DataFrame("", answers.workers, by)
+    given = {"machines": machines, "described": described}
     if is_fitted(first):
-        return Learned(file_of(refitted(first, answers, gold, attributes)), seen)
+        return Learned(file_of(refitted(first, answers, gold, attributes, **given)), seen)
     if needs_gold(first) and gold[gold.index.isin(answers.tasks)].nunique() < len(scheme.classes):
         return None
-    return Learned(file_of(fitted_with(first, scheme, answers, gold, attributes)), seen)
+    return Learned(file_of(fitted_with(first, scheme, answers, gold, attributes, **given)), seen)
 
 
 def adopt(ledger: Ledger, learned: Learned | None, model: Model | None = None) -> None:
@@ -146,7 +150,7 @@ def started(ledger: Ledger, allocator: Allocator) -> Tasks:
 
 def is_started(allocator: Allocator) -> str:
     """In SQL: all tasks but those that wait for a first answer and are sure to get it, which may be most."""
-    return f"(n_answers > 0 OR status != {OPEN} OR flags & 3)" if allocator.goal.least else "1"
+    return f"(n_answers > 0 OR status != {OPEN} OR flags & {CONTROL | GOLD | GUIDED})" if allocator.goal.least else "1"
 
 
 def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) -> tuple[Tasks, Reals]:

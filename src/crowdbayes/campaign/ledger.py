@@ -14,6 +14,7 @@ import pandas as pd
 from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.allocator import OWED, Allocator
 from crowdbayes.campaign.goal import Goal
+from crowdbayes.campaign.guides import Guide
 from crowdbayes.campaign.intake import STORED, Row
 from crowdbayes.campaign.judge import Answer
 from crowdbayes.campaign.kinds import Model, content_of, judge_of, model_from
@@ -25,6 +26,7 @@ from crowdbayes.data.books import as_list, encode, words
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Flags
+from crowdbayes.models.machines.joining import network_of
 from crowdbayes.retirement.certificate import Certificate, from_json
 from crowdbayes.retirement.plan import Plan
 from crowdbayes.retirement.policy import OPEN, RETIRED, Policy
@@ -66,6 +68,7 @@ class Ledger:
         store, self.model, self._generation = self.store, model, -1
         self.judge, fit = judge_of(model, self.attributes)
         self.scorer, self.classes = self.judge.scorer, self.judge.scorer.scheme.classes
+        self.judge.guide = Guide(self.db, self.scorer.panel, network_of(fit))
         # By source: how many answers the model knows of. One that serves a group has all of its members'.
         self.fitted_answers = np.bincount(self.scorer.source, fit and fit.counts.sum(axis=(1, 2)))
         self.policy = Policy.of(self.scorer, *map(store.setting, ("threshold", "min_answers", "max_answers")))
@@ -90,7 +93,7 @@ class Ledger:
         cursor = self.db.execute(f"SELECT {rows.COLUMNS} FROM {source} {clause}", parameters)
         tasks = rows.read(cursor, len(self.classes))
         if self.allocator and not tasks["n_answers"].all():  # a refit does not rewrite those that wait for an answer
-            waiting = (tasks["n_answers"] == 0) & ~filled(tasks["prior"]) & ~filled(tasks["verdict"])
+            waiting = (tasks["n_answers"] == 0) & ~rows.informed(tasks) & ~filled(tasks["verdict"])
             tasks["probas"][waiting] = self.judge.prior
         return tasks
 

@@ -69,6 +69,8 @@ class Campaign:
             threshold: As in `retire`, in place of a budget or an error.
             budget: The mean answers a task to spend, all counted.
             error: The share of wrong labels to aim at.
+            min_answers: No task retires on fewer; the default is 1. With 0, or with a budget under 1, machines or
+                features alone can retire a task.
             max_answers: No task gets more. It is also the length against which the saving is measured.
             true_labels: Gold. Such a task is shown to a few workers to test them, once it is added.
             control: The share of the tasks that run to the end: by default 2%, or less of many or on a tight budget.
@@ -125,7 +127,13 @@ class Campaign:
         return result
 
     def add_tasks(
-        self, tasks: Any = None, *, task_prior: pd.DataFrame | None = None, media: pd.DataFrame | None = None
+        self,
+        tasks: Any = None,
+        *,
+        task_prior: pd.DataFrame | None = None,
+        media: pd.DataFrame | None = None,
+        machines: Any = None,
+        features: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         """Announces tasks that nobody has answered, so that `next` offers them. Returns those that retire at once.
 
@@ -133,12 +141,18 @@ class Campaign:
             task_prior: Probabilities, task × class, that replace the class prior for tasks that are still open.
             media: By task, what the dashboard shows to an expert: columns image, audio and video, with an address or
                 a file's name, and text.
+            machines: Predictions, as `Consensus.fit` takes them. They are free first answers, whose worth the campaign
+                learns. One replaces that machine's last for its task. The result's attrs count any that were dropped.
+            features: Numbers by task, such as those of `neural.embed`. The campaign trains a small network on them
+                whenever it learns, and judges each task by one that has seen none of that task's answers.
         """
         with self._ledger.transaction(write=True) as ledger:
             mark = ledger.last_event()
-            decisions.announce(ledger, as_list(tasks), task_prior, media)
+            dropped = decisions.announce(ledger, as_list(tasks), task_prior, media, machines, features)
             result, due = self._outcome(mark)
-        return self._learned(result, due)
+        result = self._learned(result, due)
+        result.attrs.update({"dropped": dropped} if dropped else {})
+        return result
 
     def add_verdicts(self, verdicts: "pd.Series[Any] | Mapping[Any, Any]") -> None:
         """Retires tasks with an expert's class, whatever the crowd said.

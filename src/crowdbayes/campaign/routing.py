@@ -9,7 +9,7 @@ import numpy as np
 from crowdbayes.campaign.allocator import SAMPLE, Allocator
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.tasks import GOLD, unpacked
+from crowdbayes.campaign.tasks import GOLD, GUIDED, unpacked
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.retirement.plan import confusion, likelihoods, strength
 from crowdbayes.retirement.policy import OPEN
@@ -78,7 +78,7 @@ class _Queue:
     def find(self, condition: str, order: str, n: int, index: str = "wanted") -> _Found:
         ledger, listed = self.ledger, self.among is not None
         others = "(SELECT count(*) FROM leases WHERE leases.task = tasks.task AND worker != ?1 AND +expires > ?2)"
-        current = f"n_answers > 0 OR prior NOTNULL OR flags & {GOLD}"  # else probas is from an earlier model
+        current = f"n_answers > 0 OR prior NOTNULL OR flags & {GOLD | GUIDED}"  # else probas may be stale
         columns = f"task, answers_used, value, {others}, votes, {current}, draw, probas"
         free = f"""status = {OPEN} {condition} AND {others} < max(?3 - answers_used, 1)
             AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = ?1)"""

@@ -107,7 +107,19 @@ CREATE INDEX story ON events (task);
 INSERT INTO settings VALUES ('connection', 'null'), ('told', '0')  -- the last event that the platform has heard of
 """
 
-STEPS = _FIRST, _SECOND, _THIRD
+_FOURTH = """
+CREATE TABLE predictions (
+    task TEXT NOT NULL,
+    machine TEXT NOT NULL,
+    vote INTEGER NOT NULL,  -- its place among the sorted classes
+    probas BLOB,  -- as those of tasks, if the machine gave more than a label
+    PRIMARY KEY (task, machine)
+) WITHOUT ROWID;
+CREATE TABLE features (task TEXT PRIMARY KEY, numbers BLOB NOT NULL);  -- little-endian floats of 32 bits
+INSERT INTO settings VALUES ('machines', '[]'), ('features', 'null')  -- their names, and the features' with any encoder
+"""
+
+STEPS = _FIRST, _SECOND, _THIRD, _FOURTH
 VERSION = len(STEPS)
 
 

@@ -19,6 +19,7 @@ class State:
 
     # The rest serves a campaign that runs itself.
     n_verdicts: int = 0  # given or undone
+    n_guides: int = 0  # predictions and rows of features, given or changed
     n_reopened: int = 0
     promised: int = 0  # answers that the open tasks are sure to take
     price: float = 0.0  # of an answer, in wrong labels
@@ -32,6 +33,7 @@ class State:
     reviewed_answers: int = 0
     reviewed_tasks: int = 0
     reviewed_verdicts: int = 0
+    reviewed_guides: int = 0
     reviewed_spare: int = 0
 
     @property
@@ -41,4 +43,4 @@ class State:
     @property
     def changes(self) -> int:
         """It rises with everything that a model could learn from."""
-        return self.n_answers + self.n_withdrawn + self.corrections
+        return self.n_answers + self.n_withdrawn + self.corrections + self.n_guides

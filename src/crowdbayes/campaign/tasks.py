@@ -18,6 +18,7 @@ AUDIT = 4  # goes to the experts even if the crowd settles it
 SAMPLED = 8  # and that is the only reason why it did
 ENDED = 16  # can get no more answers
 UNSURE = 32  # a subject that must not retire yet, whatever another answer costs
+GUIDED = 64  # has machines' predictions or features
 
 _FIELDS = {
     "task": object,
@@ -90,6 +91,11 @@ def lots(tasks: Tasks) -> Reals:
 def filled(values: NDArray[Any]) -> Flags:
     """Which of the priors or verdicts are there."""
     return values.astype(bool)
+
+
+def informed(tasks: Tasks) -> Flags:
+    """Whether anything but the class proportions speaks of a task before its answers."""
+    return filled(tasks["prior"]) | marked(tasks, GUIDED)
 
 
 def packed(probas: Any) -> list[bytes]:

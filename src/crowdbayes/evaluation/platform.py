@@ -1,6 +1,7 @@
 """A stand-in for a crowd platform, which can give a campaign only the answers that a finished project recorded."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,9 +29,9 @@ class Platform:
         self.given, self.n_given = np.zeros(len(answers), bool), np.zeros(len(self.tasks), np.int64)
         self.is_open, self._sizes, self._event = np.ones(len(self.tasks), bool), answers.sizes, 0
 
-    def run(self, campaign: Campaign, route: bool) -> Iterator[int]:
+    def run(self, campaign: Campaign, route: bool, **guides: Any) -> Iterator[int]:
         """Until no task is open. Yields the number of answers given so far."""
-        campaign.add_tasks(self.tasks)
+        campaign.add_tasks(self.tasks, **guides)
         campaign.close_tasks(self.tasks[self._sizes == 0])
         while True:
             self._follow(campaign)

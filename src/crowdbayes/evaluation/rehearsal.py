@@ -17,9 +17,11 @@ from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
 from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Answers, Coded, Data, coded
-from crowdbayes.data.books import locate_label, words
+from crowdbayes.data.books import encode, locate, locate_label, words
+from crowdbayes.data.features import feature_table
 from crowdbayes.data.free_text import check_classes
-from crowdbayes.data.gold import align_gold
+from crowdbayes.data.gold import align_gold, check_known
+from crowdbayes.data.predictions import prediction_rows
 from crowdbayes.data.replies import parsed
 from crowdbayes.data.scheme import Scheme, scheme_for
 from crowdbayes.evaluation.metrics import check_rare_classes, grade_error, leading
@@ -108,6 +110,8 @@ def rehearse(
     max_answers: int | None = None,
     true_labels: "pd.Series[Any] | None" = None,
     workers: pd.DataFrame | None = None,
+    machines: Any = None,
+    features: pd.DataFrame | None = None,
     seed: int = 0,
 ) -> Rehearsal:
     """Runs a `Campaign` that knows nothing on a finished project, and counts every answer that it asks for.
@@ -118,6 +122,7 @@ def rehearse(
     Args:
         truth: Only scores.
         budget, error, min_answers, true_labels: As in `Campaign.create`.
+        machines, features: As in `Campaign.add_tasks`. Those of tasks that nobody answered take no part.
         route: Whether workers get their tasks from `Campaign.next`. Otherwise a random open task gets a random answer.
         model: `Consensus()` by default. Its settings are used, and never its fit. With a `Survey` or a
             `Workflow`, a subject is right if all of its required questions are. A number is right within the tolerance,
@@ -126,11 +131,22 @@ def rehearse(
     """
     aims: dict[str, Any] = {"budget": budget, "error": error, "min_answers": min_answers, "max_answers": max_answers}
     plan = _Plan(aims, route, whole("seed", seed, 0))
+    if isinstance(model, SubjectModel | Measure) and (machines is not None or features is not None):
+        raise InputError(f"a {type(model).__name__} takes no machines or features")
     if isinstance(model, SubjectModel):
         return _of_subjects(model, data, truth, true_labels, plan)
     if isinstance(model, Measure):
         return _of_measures(model, data, truth, true_labels, plan)
-    return _of_classes(Consensus() if model is None else check_model(model), data, truth, true_labels, workers, plan)
+    return _of_classes(
+        Consensus() if model is None else check_model(model),
+        data,
+        truth,
+        true_labels,
+        workers,
+        plan,
+        machines,
+        features,
+    )
 
 
 class _Run(NamedTuple):
@@ -152,8 +168,8 @@ class _Plan(NamedTuple):
     route: bool
     seed: int
 
-    def run(self, template: Any, answers: Coded, gold: Any, workers: Any = None) -> _Run:
-        """The campaign knows the tasks, and their gold, by their codes."""
+    def run(self, template: Any, answers: Coded, gold: Any, workers: Any = None, **guides: Any) -> _Run:
+        """The campaign knows the tasks, and their gold and guides, by their codes."""
         aims, platform, looks = dict(self.aims), Platform(answers, self.seed), {}
         if aims["max_answers"] is None:
             aims["max_answers"] = _limit(answers, aims["budget"], aims["min_answers"])
@@ -163,7 +179,7 @@ class _Plan(NamedTuple):
                 if workers is not None:
                     campaign.add(pd.DataFrame(columns=["task", "worker", "label"]), workers=workers)
                 before, look = 0, len(answers.tasks) / 2
-                for paid in platform.run(campaign, self.route):
+                for paid in platform.run(campaign, self.route, **guides):
                     advance(paid - before)
                     before = paid
                     if paid >= look:
@@ -180,7 +196,16 @@ class _Plan(NamedTuple):
                 return _Run(platform, looks, status, summary, campaign.model, settings)
 
 
-def _of_classes(template: Estimator, data: Any, truth: Any, true_labels: Any, workers: Any, plan: _Plan) -> Rehearsal:
+def _of_classes(
+    template: Estimator,
+    data: Any,
+    truth: Any,
+    true_labels: Any,
+    workers: Any,
+    plan: _Plan,
+    machines: Any,
+    features: Any,
+) -> Rehearsal:
     template = crowd_model(template) if is_fitted(template) else template
     answers = _checked(coded(data.answers if isinstance(data, Export) else data, template.repeats, template.n_jobs))
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
@@ -191,7 +216,14 @@ def _of_classes(template: Estimator, data: Any, truth: Any, true_labels: Any, wo
     scored = np.ones(len(answers.tasks), bool) if gold is None else gold.codes < 0
     actual = _actual(answers, truth, scheme, scored) if truth is not None else None
     run = plan.run(
-        template, answers, gold and pd.Series(gold.values[gold.codes[~scored]], np.flatnonzero(~scored)), workers
+        template,
+        answers,
+        gold and pd.Series(gold.values[gold.codes[~scored]], np.flatnonzero(~scored)),
+        workers,
+        machines=None if machines is None else _by_codes(prediction_rows(machines), answers.tasks, "the machines"),
+        features=None
+        if features is None
+        else _by_codes(feature_table(features).rename_axis("task").reset_index(), answers.tasks, "the features"),
     )
 
     votes, probas = _vote_rules(run.platform, scheme), run.looks[max(run.looks)]["probas"]
@@ -263,6 +295,12 @@ def _of_measures(model: Measure[Any], data: Any, truth: Any, true_labels: Any, p
     for n in settings_up_to(answers.sizes.max()):
         rows["fixed", n] = marker(from_answers(blank, answers.select(step < n), gold)[1], int((step < n).sum()))
     return run.result(run.status, rows | {("all", 0): marker(marker.everything, len(answers))}, truth is not None)
+
+
+def _by_codes(rows: pd.DataFrame, tasks: pd.Index, what: str) -> pd.DataFrame:
+    codes, ids = encode(rows["task"])
+    check_known(ids, places := locate(ids, tasks), tasks, what, quiet=True)
+    return rows.assign(task=(codes := np.append(places, -1)[codes]))[codes >= 0]
 
 
 def _checked(answers: Coded) -> Coded:

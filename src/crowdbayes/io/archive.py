@@ -18,7 +18,7 @@ from crowdbayes._errors import InputError
 from crowdbayes.io.atomic import PathLike, replacing
 
 FORMAT = "crowdbayes"
-VERSION = 3
+VERSION = 4
 MANIFEST = "manifest.json"
 
 

@@ -26,6 +26,7 @@ class Evidence(NamedTuple):
     power: Reals
     worth: Reals | None
     lead: Reals | None
+    temper: Reals | None = None
 
     def votes(self) -> Reals:
         """By task: the number of its votes, each counted by its worth."""
@@ -56,7 +57,8 @@ def walk(
 
     def step(span: slice) -> None:
         prior = evidence.prior[span] if len(evidence.prior) > 1 else evidence.prior
-        part = evidence._replace(indptr=bounds(evidence.indptr, span), prior=prior)
+        temper = None if evidence.temper is None else evidence.temper[span]
+        part = evidence._replace(indptr=bounds(evidence.indptr, span), prior=prior, temper=temper)
         _core.walk(*part, order, ladder, least, most, rungs, trail, probas[span], used[span], passed[span])
 
     run(step, segment_spans(evidence.indptr), n_jobs)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed
-from crowdbayes.data.answers import Coded, Data
+from crowdbayes.data.answers import COLUMNS, Coded, Data
 from crowdbayes.data.books import locate
 from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.io import archive
@@ -18,6 +18,7 @@ from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.runner import helpers
 from crowdbayes.models.fitted import Fit
+from crowdbayes.models.machines.joining import joined, with_machines
 from crowdbayes.models.problem import Problem, pose
 from crowdbayes.models.scorer import Newcomers, Scorer
 from crowdbayes.models.warm import continued
@@ -84,9 +85,15 @@ class Estimator(Settings, ABC):
         true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
         *,
         workers: pd.DataFrame | None = None,
+        machines: Any = None,
     ) -> Self:
-        """Fits to answers, with gold for some tasks and the workers' attributes where there are any."""
-        return self._solve(pose(self, data, true_labels, workers))
+        """Fits to answers, with gold for some tasks and the workers' attributes where there are any.
+
+        Args:
+            machines: Classifiers' predictions: a frame with the columns task, worker, and label or p_<class>. What
+                each is worth is learned from the answers, and tasks that only they have seen are labelled too.
+        """
+        return self._solve(pose(self, data, true_labels, workers, machines=machines))
 
     def fit_predict(self, data: Data, *args: Any, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of fit, and returns labels_."""
@@ -97,16 +104,23 @@ class Estimator(Settings, ABC):
         return self.fit(data, *args, **kwargs).probas_
 
     def predict_proba(
-        self, data: Data, *, workers: pd.DataFrame | None = None, task_prior: pd.DataFrame | None = None
+        self,
+        data: Data | None = None,
+        *,
+        workers: pd.DataFrame | None = None,
+        task_prior: pd.DataFrame | None = None,
+        machines: Any = None,
     ) -> pd.DataFrame:
-        """Class probabilities by task for new answers. The model does not change."""
+        """Class probabilities by task for new answers, machines' predictions or both. The model does not change."""
+        if data is None and machines is None:
+            raise InputError("pass answers, machines= or both")
         scorer = scorer_of(self)
-        scored = scorer.score(data, workers, task_prior)
+        scored = scorer.score(pd.DataFrame(columns=COLUMNS) if data is None else data, workers, task_prior, machines)
         frame = self._frame(scorer.posterior(scored.evidence), scored.answers.tasks)
         frame.attrs.update(scored.unseen)
         return frame
 
-    def predict(self, data: Data, **kwargs: Any) -> "pd.Series[Any]":
+    def predict(self, data: Data | None = None, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of predict_proba, and returns the label of each task."""
         return top_labels(self.predict_proba(data, **kwargs), self._fit.scorer.scheme)
 
@@ -149,8 +163,11 @@ class Estimator(Settings, ABC):
 
     @property
     def workers_(self) -> pd.DataFrame:
-        """By worker: answers given, estimated accuracy with a 95% interval, and abstention rate."""
-        return worker_summary(self._fit)
+        """By worker: answers given, estimated accuracy with a 95% interval, and abstention rate.
+
+        Any machines follow, each with its weight: its share of what the machines add.
+        """
+        return with_machines(worker_summary(self._fit), self._fit)
 
     @property
     def _fit(self) -> Fit:
@@ -161,8 +178,9 @@ class Estimator(Settings, ABC):
     def _solve(self, problem: Problem) -> Self:
         if not problem.earlier:
             problem.check_gold(self._needs_gold)
+        guided = problem.machines or problem.described or (problem.earlier and problem.earlier.fit.scorer.machines)
         with helpers(self.n_jobs):
-            self._state: Fit = self._estimate(problem)
+            self._state: Fit = joined(self._estimate, problem) if guided else self._estimate(problem)
         return self
 
     def _confusion(self) -> Reals:
@@ -224,16 +242,25 @@ def with_classes(model: Model, classes: pd.Index) -> Model:
     return clone(model, classes=list(classes) if declared(model) is None else declared(model))
 
 
-def refitted(model: Model, answers: Coded, gold: "pd.Series[Any]", attributes: Any) -> Model:
-    """A clone that has learned from these answers as well as from all that the model has."""
+def solved(model: Estimator, problem: Problem) -> Fit:
+    return fit_of(model._solve(problem))  # noqa: SLF001
+
+
+def refitted(model: Model, answers: Coded, gold: "pd.Series[Any]", attributes: Any, **guides: Any) -> Model:
+    """A clone that has learned from these answers as well as from all that the model has.
+
+    guides are the machines and described of a `Problem`.
+    """
     other = with_classes(model, model.classes_)
-    return other._solve(continued(other, fit_of(model), answers, gold, attributes))  # noqa: SLF001
+    return other._solve(replace(continued(other, fit_of(model), answers, gold, attributes), **guides))  # noqa: SLF001
 
 
-def fitted_with(model: Model, scheme: Scheme, answers: Coded, gold: "pd.Series[Any]", attributes: Any) -> Model:
+def fitted_with(
+    model: Model, scheme: Scheme, answers: Coded, gold: "pd.Series[Any]", attributes: Any, **guides: Any
+) -> Model:
     """A clone fitted to these answers, whose ids are text, that knows all of a scheme's labels."""
     other, gold = clone(model), gold[locate(gold.index, answers.tasks) >= 0]
-    return other._solve(pose(other, answers, gold, attributes, labels=scheme.labels))  # noqa: SLF001
+    return other._solve(replace(pose(other, answers, gold, attributes, labels=scheme.labels), **guides))  # noqa: SLF001
 
 
 def is_fitted(model: Estimator) -> bool:

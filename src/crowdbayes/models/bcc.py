@@ -43,9 +43,13 @@ class BCC(IterativeEstimator):
         *,
         workers: pd.DataFrame | None = None,
         task_prior: pd.DataFrame | None = None,
+        machines: Any = None,
     ) -> Self:
-        """task_prior holds a classifier's probabilities, task × class, which replace the class prior for its tasks."""
-        return self._solve(pose(self, data, true_labels, workers, task_prior))
+        """task_prior holds probabilities, task × class, which replace the class prior and are taken at their word.
+
+        A classifier's belong in machines, which learns how far to trust them.
+        """
+        return self._solve(pose(self, data, true_labels, workers, task_prior, machines=machines))
 
     def _estimate(self, problem: Problem) -> Fit:
         return variational(problem, self.alpha0, self.n_iter, self.tol)

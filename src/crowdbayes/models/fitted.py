@@ -7,6 +7,7 @@ import pandas as pd
 
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.models.machines.panel import Panel
 from crowdbayes.models.scorer import Newcomers, Scorer, given
 
 
@@ -37,6 +38,7 @@ class Fit(NamedTuple):
     @classmethod
     def from_content(cls, content: dict[str, Any], kind: type[Scorer], newcomers: type[Newcomers]) -> "Fit":
         tables = content["tables"] | {"newcomers": newcomers(**content["tables"]["newcomers"])}
+        tables |= {"machines": Panel(**tables["machines"])} if "machines" in tables else {}
         scorer = kind(Scheme(**content["scheme"]), content["workers"], **tables)
         fit, n_classes = cls(scorer, *(content[name] for name in cls._fields[1:])), len(scorer.scheme.classes)
         if (
@@ -45,6 +47,7 @@ class Fit(NamedTuple):
             or scorer.source.shape != (len(scorer.workers),)
             or (scorer.worth is not None and len(scorer.worth) > len(scorer.table))
             or (scorer.scheme.rank is not None and sorted(scorer.scheme.rank) != list(range(n_classes)))
+            or scorer.panel.tables.shape != (len(scorer.panel.names), n_classes, n_classes)
             or fit.probas.shape != (len(fit.tasks), n_classes)
         ):
             raise ValueError("its arrays do not fit together")

@@ -38,12 +38,20 @@ class MajorityVote(Estimator):
         *,
         true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
         workers: pd.DataFrame | None = None,
+        machines: Any = None,
     ) -> Self:
+        check_weighs(self, machines)
         return super().fit(data, true_labels, workers=workers)
 
     def predict_proba(
-        self, data: Data, *, workers: pd.DataFrame | None = None, task_prior: pd.DataFrame | None = None
+        self,
+        data: Data | None = None,
+        *,
+        workers: pd.DataFrame | None = None,
+        task_prior: pd.DataFrame | None = None,
+        machines: Any = None,
     ) -> pd.DataFrame:
+        check_weighs(self, machines)
         if task_prior is not None:
             raise InputError("vote shares take no task_prior; use another model, or retire")
         return super().predict_proba(data, workers=workers)
@@ -54,6 +62,11 @@ class MajorityVote(Estimator):
             weight += problem.earlier.share * (problem.earlier.fit.scorer.table.max() - weight)
         source = np.zeros(len(workers), np.int32)
         return problem.fit(Shares(scheme, workers, weight * scheme.pointing[None], source, np.log(problem.fixed_prior)))
+
+
+def check_weighs(model: Any, *given: Any) -> None:
+    if isinstance(model, MajorityVote) and any(one is not None for one in given):
+        raise InputError("a majority vote cannot weigh machines or features; use Consensus")
 
 
 def vote_weight(votes: Reals, own: float | None = None) -> float:

@@ -31,15 +31,27 @@ class PerQuestion:
         self._models: dict[Any, Estimator] = {}
 
     def fit(
-        self, data: Questions, true_labels: "pd.Series[Any] | None" = None, *, workers: pd.DataFrame | None = None
+        self,
+        data: Questions,
+        true_labels: "pd.Series[Any] | None" = None,
+        *,
+        workers: pd.DataFrame | None = None,
+        machines: pd.DataFrame | None = None,
     ) -> Self:
+        """machines, like the answers, has a question column."""
         models = {}
         for question, rows in by_question(data):
             with about(f"question {quoted(question)}"):
                 gold = of_question(true_labels, question, "the gold")
-                models[question] = clone(self.model).fit(rows, true_labels=gold, workers=workers)
+                models[question] = clone(self.model).fit(
+                    rows, true_labels=gold, workers=workers, **machines_for(machines, question)
+                )
         if not models:
             raise InputError("there are no answers to fit")
+        if machines is not None:
+            asked = encode(machines["question"])[1]
+            if len(unknown := asked[locate_label(asked, models) < 0]):
+                raise InputError(f"the machines answer the question {listed(unknown)}, and the crowd {listed(models)}")
         self._models = models
         return self
 
@@ -49,11 +61,21 @@ class PerQuestion:
     def fit_predict_proba(self, data: Questions, *args: Any, **kwargs: Any) -> pd.DataFrame:
         return self.fit(data, *args, **kwargs).probas_
 
-    def predict(self, data: Questions, *, workers: pd.DataFrame | None = None) -> "pd.Series[Any]":
-        return each_question(self, data, lambda _, model, rows: model.predict(rows, workers=workers))
+    def predict(
+        self, data: Questions, *, workers: pd.DataFrame | None = None, machines: pd.DataFrame | None = None
+    ) -> "pd.Series[Any]":
+        return each_question(
+            self, data, lambda name, model, rows: model.predict(rows, workers=workers, **machines_for(machines, name))
+        )
 
-    def predict_proba(self, data: Questions, *, workers: pd.DataFrame | None = None) -> pd.DataFrame:
-        return each_question(self, data, lambda _, model, rows: model.predict_proba(rows, workers=workers)).fillna(0.0)
+    def predict_proba(
+        self, data: Questions, *, workers: pd.DataFrame | None = None, machines: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        return each_question(
+            self,
+            data,
+            lambda name, model, rows: model.predict_proba(rows, workers=workers, **machines_for(machines, name)),
+        ).fillna(0.0)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"model": self.model}
@@ -132,6 +154,19 @@ def of_question(values: Result | None, question: Any, what: str) -> Result | Non
     codes, questions = encode(values.index.get_level_values(0))
     part = values[codes == locate_label([question], questions)[0]]
     return part.droplevel(0) if len(part) else None
+
+
+def machines_for(machines: pd.DataFrame | None, question: Any) -> dict[str, Any]:
+    """As a keyword: their rows for one question, with only the columns that those fill."""
+    if machines is None:
+        return {}
+    if "question" not in getattr(machines, "columns", ()):
+        raise InputError("with several questions, the machines need a question column")
+    codes, questions = encode(machines["question"])
+    if (codes < 0).any():
+        raise InputError(f"row {machines.index[codes < 0][0]} of the machines has no question; fill it in")
+    rows = machines[codes == locate_label([question], questions)[0]]
+    return {"machines": rows.dropna(axis=1, how="all")} if len(rows) else {}
 
 
 def stacked(parts: dict[Any, Result]) -> Result:

@@ -1,6 +1,7 @@
 """What a fit starts from, and its passes over the answers."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,15 +12,18 @@ from crowdbayes._errors import InputError, listed, warn
 from crowdbayes.data import priors
 from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.attributes import training_attributes
-from crowdbayes.data.books import as_list, locate, words
+from crowdbayes.data.books import as_list, encode, locate, words
 from crowdbayes.data.free_text import check_classes
-from crowdbayes.data.gold import align_gold
+from crowdbayes.data.gold import align_gold, check_known
+from crowdbayes.data.predictions import Said, prediction_rows, predictions
 from crowdbayes.data.scheme import Scheme, declared, scheme_for
-from crowdbayes.kernels.arrays import Codes, Reals, normalised
+from crowdbayes.kernels.arrays import Codes, Offsets, Reals, normalised
 from crowdbayes.kernels.runner import thread_count
 from crowdbayes.kernels.segments import recode, sum_rows
 from crowdbayes.kernels.sweep import Sweep
 from crowdbayes.models.fitted import Fit
+from crowdbayes.models.machines.network import Described
+from crowdbayes.models.machines.panel import Panel
 from crowdbayes.models.scorer import Scorer
 from crowdbayes.models.stats import Stats
 
@@ -47,6 +51,9 @@ class Problem:
     n_jobs: int | None
     task_prior: priors.TaskPrior | None = None
     earlier: Earlier | None = None
+    machines: Mapping[str, Said] = field(default_factory=dict)
+    described: Described | None = None
+    hints: Reals | None = None  # (tasks, classes): the log-likelihoods of what those two say, once that is known
 
     @cached_property
     def label(self) -> Codes:
@@ -66,6 +73,11 @@ class Problem:
         rows: Codes = self.answers.worker * np.int32(len(self.scheme.labels))
         rows += self.label
         return rows
+
+    @cached_property
+    def known(self) -> Offsets:
+        """The tasks that have answers or gold."""
+        return np.flatnonzero((self.answers.sizes > 0) | (False if self.gold is None else self.gold >= 0))
 
     @property
     def fixed_prior(self) -> Reals:
@@ -110,14 +122,26 @@ class Problem:
     ) -> Fit:
         """The result, from what an estimator learned. counts are those of Stats, where it has them at hand."""
         answers, scorer = self.answers, replace(scorer, n_jobs=self.n_jobs)
-        probas = self.with_gold(scorer.posterior(scorer.evidence(answers, self.task_prior)))
+        probas, unruled = self._posterior(scorer, None)
         counts = self.passes().given(probas).counts if counts is None else counts
-        details["gold"] = np.flatnonzero([] if self.gold is None else self.gold >= 0)
+        details |= unruled
         if self.earlier:
             taught = words(self.earlier.fit.taught)
             details["earlier_tasks"] = taught[locate(taught, answers.tasks) < 0]
         sizes = answers.sizes.astype(np.int32)
         return Fit(scorer, answers.tasks, probas, sizes, counts, list(history), converged, details, answers.dropped)
+
+    def judged(self, fit: Fit, panel: Panel, hints: Reals) -> Fit:
+        """The fit, with hints in its probabilities. Until then they have only helped to judge the workers."""
+        probas, unruled = self._posterior(scorer := replace(fit.scorer, machines=panel), hints)
+        return fit._replace(scorer=scorer, probas=probas, details=fit.details | unruled)
+
+    def _posterior(self, scorer: Scorer, hints: Reals | None) -> tuple[Reals, dict[str, Any]]:
+        """With the gold tasks, and their probabilities before the gold overrules them."""
+        probas = scorer.posterior(scorer.panel.joined(scorer.evidence(self.answers, self.task_prior), hints))
+        gold = np.flatnonzero([] if self.gold is None else self.gold >= 0)
+        unruled = {"gold": gold, "unruled": probas[gold]}
+        return self.with_gold(probas), unruled
 
     def check_gold(self, needed: bool = False) -> None:
         if needed and self.gold is None:
@@ -165,10 +189,10 @@ class Passes(NamedTuple):
 
     def expect(self, table: Reals, log_prior: Reals) -> Stats:
         """For the probabilities that these log-likelihoods give, which are left in sweep.q."""
-        own, offset = self.problem.task_prior, None
+        own, offset = self.problem.task_prior, self.problem.hints
         if own is not None:
-            offset = np.zeros_like(self.sweep.q)
-            offset[own.tasks] = own.logs - log_prior
+            offset = np.zeros_like(self.sweep.q) if offset is None else offset.copy()
+            offset[own.tasks] += own.logs - log_prior
         stats = Stats(*self.sweep.expect(table, log_prior, offset, self.gold))
         if own is not None:
             q = self.sweep.q[own.tasks]
@@ -178,7 +202,13 @@ class Passes(NamedTuple):
 
 
 def pose(
-    settings: Any, data: Data, true_labels: Any, workers: Any, task_prior: Any = None, labels: pd.Index | None = None
+    settings: Any,
+    data: Data,
+    true_labels: Any,
+    workers: Any,
+    task_prior: Any = None,
+    labels: pd.Index | None = None,
+    machines: Any = None,
 ) -> Problem:
     """settings is an estimator. labels, if given, are all that exist, and include those of the answers."""
     thread_count(settings.n_jobs)
@@ -187,6 +217,9 @@ def pose(
         raise InputError("there are no answers to fit: no row has a task, a worker and a label")
     if isinstance(task_prior, pd.DataFrame):
         answers = answers.with_tasks(task_prior.index)
+    if machines is not None:
+        machines = prediction_rows(machines)
+        answers = answers.with_tasks(_check_machines(machines, answers))
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
     gold = gold if gold and len(gold.values) else None
     if labels is None:
@@ -201,9 +234,22 @@ def pose(
         settings.n_jobs,
     )
     problem.check_size(copies=4)
+    if machines is not None:
+        found = predictions(machines, scheme, settings.repeats)
+        answers = replace(answers, dropped=answers.dropped | found.dropped)
+        problem = replace(problem, answers=answers, machines=found.among(answers.tasks))
     if task_prior is None:
         return problem
     tasks, logs = own = priors.with_task_prior(answers, task_prior, scheme.classes)[1]
     if problem.gold is not None:  # gold outranks a prior that rules its class out
         logs[(problem.gold[tasks] >= 0) & np.isinf(logs).any(axis=1)] = -np.log(logs.shape[1])
     return replace(problem, task_prior=own)
+
+
+def _check_machines(rows: pd.DataFrame, answers: Coded) -> pd.Index:
+    """Returns their tasks."""
+    tasks, names = encode(rows["task"])[1], encode(rows["worker"])[1]
+    check_known(tasks, locate(tasks, answers.tasks), answers.tasks, "the machines", quiet=True)
+    if len(both := names[locate(names, answers.workers) >= 0]):
+        raise InputError(f"{listed(both)} is both a machine and a worker of the answers; remove it from the answers")
+    return tasks

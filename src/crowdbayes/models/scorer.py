@@ -13,10 +13,12 @@ from crowdbayes.data import priors
 from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.attributes import align_attributes
 from crowdbayes.data.books import locate, texts
+from crowdbayes.data.predictions import predictions
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.io import archive
 from crowdbayes.kernels.arrays import Codes, Reals, normalised
 from crowdbayes.kernels.sequential import Evidence, walk
+from crowdbayes.models.machines.panel import Panel
 
 
 class Newcomers:
@@ -47,6 +49,7 @@ class Scorer:
     newcomers: Newcomers = field(default_factory=Newcomers)
     worth: Reals | None = None  # of each of the first sources' votes in that number; any other counts as 1
     lead: Reals | None = None  # the part of the log prior that takes the same discount, once there is a vote
+    machines: Panel | None = None
     repeats: str = "first"  # these three are the estimator's settings
     declared: Any = None
     n_jobs: int | None = None
@@ -55,10 +58,15 @@ class Scorer:
     def by_worker(cls, scheme: Scheme, workers: pd.Index, table: Reals, pooled: Reals, *more: Any) -> Self:
         return cls(scheme, workers, np.concatenate([table, pooled[None]]), np.arange(len(table), dtype=np.int32), *more)
 
+    @property
+    def panel(self) -> Panel:
+        return self.machines or Panel.empty(len(self.scheme.classes))
+
     def tables(self) -> dict[str, Any]:
         """As they are stored and hashed."""
         arrays = {name: getattr(self, name) for name in ("table", "source", "log_prior", "power")}
         more = {name: getattr(self, name) for name in ("worth", "lead") if getattr(self, name) is not None}
+        more |= {} if self.machines is None else {"machines": self.machines._asdict()}
         return arrays | {"newcomers": given(self.newcomers)} | more
 
     def fingerprint(self) -> str:
@@ -81,12 +89,17 @@ class Scorer:
             n_pooled = int((found < 0).sum())
         return table, source, {"unseen_workers": len(new), "unseen_group_workers": n_pooled}
 
-    def score(self, data: Data, attributes: Any = None, task_prior: Any = None) -> Scored:
-        answers, own = coded(data, self.repeats, self.n_jobs), None
+    def score(self, data: Data, attributes: Any = None, task_prior: Any = None, machines: Any = None) -> Scored:
+        answers, own, hints = coded(data, self.repeats, self.n_jobs), None, None
+        if found := None if machines is None else predictions(machines, self.scheme, self.repeats):
+            self.panel.check_knows(found.said)
+            answers = replace(answers.with_tasks(found.tasks), dropped=answers.dropped | found.dropped)
         if task_prior is not None:
             answers, own = priors.with_task_prior(answers, task_prior, self.scheme.classes)
+        if found:
+            hints = self.panel.hints(found.among(answers.tasks), len(answers.tasks))
         table, source, unseen = self.rows(answers.workers, attributes)
-        evidence = replace(self, table=table, source=source).evidence(answers, own)
+        evidence = self.panel.joined(replace(self, table=table, source=source).evidence(answers, own), hints)
         return Scored(answers, evidence, unseen | {"dropped_rows": sum(answers.dropped.values())}, self.n_jobs)
 
     def evidence(self, answers: Coded, own: priors.TaskPrior | None) -> Evidence:

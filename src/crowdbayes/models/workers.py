@@ -12,8 +12,6 @@ def worker_summary(fit: Fit, right: Reals | None = None, wrong: Reals | None = N
 
     By default these are the expected counts of right and wrong answers under Jeffreys' prior.
     """
-    from scipy.special import betaincinv
-
     given = fit.counts.sum(axis=2)
     total, named = given.sum(axis=1), given[:, fit.scorer.scheme.label_class >= 0].sum(axis=1)
     if right is None or wrong is None:
@@ -21,12 +19,17 @@ def worker_summary(fit: Fit, right: Reals | None = None, wrong: Reals | None = N
         right, wrong = hits + 0.5, np.maximum(named - hits, 0) + 0.5
     columns = {
         "n_answers": np.rint(total).astype(np.int64),
-        "accuracy": right / (right + wrong),
-        "accuracy_low": betaincinv(right, wrong, 0.025),
-        "accuracy_high": betaincinv(right, wrong, 0.975),
+        **accuracy_columns(right, wrong),
         "abstention_rate": np.rint(total - named) / np.maximum(np.rint(total), 1),
     }
     return pd.DataFrame(columns, index=fit.scorer.workers)
+
+
+def accuracy_columns(right: Reals, wrong: Reals) -> dict[str, Reals]:
+    from scipy.special import betaincinv
+
+    low, high = (betaincinv(right, wrong, level) for level in (0.025, 0.975))
+    return {"accuracy": right / (right + wrong), "accuracy_low": low, "accuracy_high": high}
 
 
 def confusion_frame(fit: Fit, matrices: Reals) -> pd.DataFrame:

@@ -3,18 +3,30 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from crowdbayes._errors import InputError, counted, listed, quoted, warn
-from crowdbayes.data.books import encode, locate, text
-from crowdbayes.neural.folders import open_folder
+from crowdbayes._errors import InputError, counted, listed, warn
+from crowdbayes.data.books import locate, text
+from crowdbayes.data.features import as_numbers, check_tasks, not_finite
+from crowdbayes.neural.embeddings import embedded, items_of, texts_in
+from crowdbayes.neural.encoders import Encoder
+from crowdbayes.neural.folders import named_like, open_folder
 
 Recipe = dict[str, Any]  # what prediction must know to prepare features as the fit did
+
+
+class Encoding(NamedTuple):
+    encoder: Any = None
+    device: Any = "auto"
+    progress: bool = False
+
+
+PLAIN = Encoding()
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,7 @@ class Features:
     recipe: Recipe  # always has the shape of one task's features
     _read: Callable[[Any], Tensor]  # by position in the source
     _positions: Any
+    encoding: Encoding
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -32,10 +45,7 @@ class Features:
         if values.is_floating_point() and not torch.isfinite(values.sum()):
             bad = ~torch.isfinite(values.reshape(len(values), -1)).all(dim=1)
             if bad.any():
-                task = self.tasks[rows][bad.numpy()][0]
-                raise InputError(
-                    f"the features of task {quoted(task)} hold NaN or infinity; fill them in or drop the task"
-                )
+                raise not_finite(self.tasks[rows][bad.numpy()][0])
         return values
 
     def of(self, tasks: pd.Index, what: str = "answers") -> "Features":
@@ -50,23 +60,32 @@ class Features:
 
 
 def as_features(
-    source: Any, tasks: Any = None, recipe: Recipe | None = None, answered: pd.Index | None = None
+    source: Any,
+    tasks: Any = None,
+    recipe: Recipe | None = None,
+    answered: pd.Index | None = None,
+    encoding: Encoding = PLAIN,
 ) -> Features:
     """recipe comes from the fit, if there has been one. answered lists the tasks of the answers that came along."""
     more: Recipe = {}
-    if isinstance(source, str | os.PathLike):
+    if "encoder" in recipe if recipe else encoding.encoder is not None or texts_in(source) is not None:
+        table, more = _encoded(source, recipe, answered, encoding)
+        source, tasks = table.to_numpy(), table.index
+    elif isinstance(source, str | os.PathLike):
         source, more = open_folder(source, recipe)
         source.allow_suffixes([] if answered is None else answered)
     if isinstance(source, pd.DataFrame):
         source = source.set_index("task") if "task" in source.columns else source
         tasks, more = source.index, {"columns": [text(name) for name in source.columns]}
-        source = _numbers(source, (more | (recipe or {}))["columns"])
+        source = as_numbers(source, (more | (recipe or {}))["columns"])
     if isinstance(source, np.ndarray | Tensor | list):
         read = _array_reader(source)
     elif hasattr(source, "__getitem__") and hasattr(source, "__len__"):
         read, tasks = _dataset_reader(source), getattr(source, "tasks", None) if tasks is None else tasks
     else:
-        raise InputError("features must be an array, a DataFrame indexed by task, a Dataset with a length, or a folder")
+        raise InputError(
+            "features must be an array, a DataFrame indexed by task, a Dataset with a length, texts or a folder"
+        )
     if not len(source):
         raise InputError("the features have no rows")
     ids = _ids(len(source), tasks, answered)
@@ -75,7 +94,26 @@ def as_features(
         raise InputError(
             f"each task's features have the shape {tuple(shape)}, and the fit had {tuple(recipe['shape'])}"
         )
-    return Features(ids, more | {"shape": shape}, read, np.arange(len(ids)))
+    return Features(ids, more | {"shape": shape}, read, np.arange(len(ids)), encoding)
+
+
+def _encoded(
+    source: Any, recipe: Recipe | None, answered: pd.Index | None, how: Encoding
+) -> tuple[pd.DataFrame, Recipe]:
+    """A fitted model needs the very encoder that it was trained on, wherever that is now."""
+    items, kind = items_of(source)
+    if recipe and kind != recipe["kind"]:
+        raise InputError(f"the model was trained on {recipe['kind']}s, and these are {kind}s")
+    name = how.encoder if not recipe or how.encoder not in (None, "auto") else recipe["encoder"]
+    encoder = Encoder(name, kind, how.device, recipe["revision"] if recipe else None)
+    if recipe and encoder.fingerprint != recipe["fingerprint"]:
+        raise InputError(
+            f"the encoder {encoder.name} is not the one that the model was trained on; restore it, or train again"
+        )
+    if kind == "image":
+        items = items.set_axis(named_like(items.index, items, [] if answered is None else answered))
+    more = {"kind": kind, "encoder": encoder.name, "revision": encoder.revision, "fingerprint": encoder.fingerprint}
+    return embedded(items, encoder, how.progress), more
 
 
 def _ids(n: int, tasks: Any, answered: pd.Index | None) -> pd.Index:
@@ -87,30 +125,8 @@ def _ids(n: int, tasks: Any, answered: pd.Index | None) -> pd.Index:
     ids: pd.Index = pd.Index(tasks).rename("task")
     if len(ids) != n:
         raise InputError(f"the features have {counted(n, 'row')}, and tasks names {len(ids):,}")
-    codes, book = encode(ids)
-    if len(book) < n:
-        raise InputError(
-            f"the features have an empty or repeated task, {quoted(ids[(codes < 0) | pd.Index(codes).duplicated()][0])}"
-        )
+    check_tasks(ids)
     return ids
-
-
-def _numbers(frame: pd.DataFrame, wanted: list[str]) -> Any:
-    places = locate(pd.Index(wanted), pd.Index([text(name) for name in frame.columns]))
-    if (places < 0).any() or len(set(wanted)) < len(wanted):
-        absent = [name for name, place in zip(wanted, places, strict=True) if place < 0]
-        raise InputError(
-            f"the features lack the column {listed(absent)}" if absent else "two feature columns have one name"
-        )
-    try:
-        return frame.iloc[:, places].to_numpy(np.float32, na_value=np.nan)
-    except (TypeError, ValueError):
-        bad = frame.apply(pd.to_numeric, errors="coerce").isna() & frame.notna()
-        row, column = np.argwhere(bad.to_numpy())[0]
-        raise InputError(
-            f"the feature {quoted(frame.columns[column])} of task {quoted(frame.index[row])} is "
-            f"{quoted(frame.iat[row, column])}, which is not a number such as 1.5"
-        ) from None
 
 
 def _array_reader(source: Any) -> Callable[[Any], Tensor]:

@@ -37,9 +37,13 @@ class Folder:
         return values
 
     def allow_suffixes(self, wanted: Iterable[Any]) -> None:
-        """Lets tasks be named with the file's ending, as in cat1.jpg."""
-        names = pd.Index([file.name for file in self._files])
-        self.tasks = names if names.isin([str(task) for task in wanted]).any() else self.tasks
+        self.tasks = named_like(self.tasks, self._files, wanted)
+
+
+def named_like(stems: pd.Index, files: Iterable[Path], wanted: Iterable[Any]) -> pd.Index:
+    """Lets tasks be named with the file's ending, as in cat1.jpg."""
+    names: pd.Index = pd.Index([file.name for file in files])
+    return names if names.isin([str(task) for task in wanted]).any() else stems
 
 
 def open_folder(path: PathLike, recipe: dict[str, Any] | None) -> tuple[Folder, dict[str, Any]]:

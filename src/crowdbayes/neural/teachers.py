@@ -11,7 +11,7 @@ from crowdbayes.kernels.sweep import expected_logs
 from crowdbayes.models.dawid_skene import point_estimates
 from crowdbayes.models.problem import Problem
 
-METHODS = ("vb", "em", "crowd_layer", "majority")
+METHODS = ("vb", "consensus", "em", "crowd_layer", "majority")
 PRIOR_ANSWERS, LEAST_ALPHA = 10.0, 0.1
 
 

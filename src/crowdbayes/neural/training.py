@@ -2,8 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 
 from crowdbayes._errors import InputError
 from crowdbayes.kernels.arrays import Reals
+from crowdbayes.neural.devices import seeded
 from crowdbayes.neural.features import Features
 from crowdbayes.neural.teachers import Teacher
 
@@ -27,34 +27,6 @@ class Schedule(NamedTuple):
     tol: float
     patience: int
     seed: int
-
-
-def pick_device(name: Any) -> torch.device:
-    if name == "auto":
-        return torch.device(
-            "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        )
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, TypeError) as error:
-        raise InputError(f'the device {name!r} is not available ({str(error).splitlines()[0]}); try "auto"') from None
-
-
-@contextmanager
-def seeded(device: torch.device, *keys: int) -> Iterator[None]:
-    """Dropout and initialisation draw from torch's global generators, so borrow them and put them back."""
-    seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
-    module = None if device.type == "cpu" else getattr(torch, device.type)
-    states = torch.get_rng_state(), module and module.get_rng_state(device)
-    try:
-        torch.default_generator.manual_seed(seed)
-        if module:
-            module.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
-        yield
-    finally:
-        torch.set_rng_state(states[0])
-        if module:
-            module.set_rng_state(states[1], device)
 
 
 def logits_of(network: nn.Module, batch: Tensor, n_classes: int) -> Tensor:
@@ -120,9 +92,7 @@ class Run:
         marks.append(time.perf_counter())
         n_classes = self.teacher.q.shape[1]
         log_prior = np.full(self.teacher.q.shape, -np.log(n_classes))
-        log_prior[self.judged] = log_probabilities(
-            self.average, self.features, self.judged, n_classes, self.schedule.batch_size
-        )
+        log_prior[self.judged] = self._judgement()
         if not (np.isfinite(loss) and np.isfinite(log_prior).all()) or loss > 1e4:
             raise DivergedError(
                 f"the loss diverged to {loss:.3g} in epoch {len(self.history) + 1}, at the learning rate "
@@ -144,6 +114,14 @@ class Run:
                 "q": self.teacher.q.copy(),
             }
 
+    def _judgement(self) -> Reals:
+        return log_probabilities(
+            self.average, self.features, self.judged, self.teacher.q.shape[1], self.schedule.batch_size
+        )
+
+    def _loss(self, tasks: Any, rng: np.random.Generator) -> Tensor:
+        return self.teacher.loss(logits_of(self.network, self.features.batch(tasks), self.teacher.q.shape[1]), tasks)
+
     def _epoch(self) -> float:
         schedule, epoch = self.schedule, len(self.history)
         rng, n_batches = (
@@ -158,9 +136,7 @@ class Run:
         with seeded(self.device, schedule.seed, epoch + 1):
             for number, tasks in enumerate(batches, epoch * len(batches)):
                 self.optimiser.zero_grad()
-                loss = self.teacher.loss(
-                    logits_of(self.network, self.features.batch(tasks), self.teacher.q.shape[1]), tasks
-                )
+                loss = self._loss(tasks, rng)
                 loss.backward()  # type: ignore[no-untyped-call]
                 self.optimiser.step()
                 with torch.no_grad():

@@ -14,6 +14,7 @@ from crowdbayes.kernels.arrays import Reals, log
 from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.bcc import variational
 from crowdbayes.models.dirichlet_prior import PUBLISHED
+from crowdbayes.models.fitted import Fit
 from crowdbayes.models.problem import Problem
 from crowdbayes.neural.features import Features, as_features
 from crowdbayes.neural.training import log_probabilities
@@ -28,24 +29,38 @@ class Judge:
     """
 
     def __init__(
-        self, problem: Problem, judged: Any, training: Features, validation: Any, batch_size: int, seed: int
+        self,
+        problem: Problem,
+        training: Features,
+        validation: Any,
+        batch_size: int,
+        seed: int,
+        crowd: Fit | None = None,
     ) -> None:
+        """With a crowd model of the tasks, the training is cross-fitted, and every one of them is held out in turn."""
+        judged = problem.known
         self.batch_size, self.features, n_classes = batch_size, None, len(problem.scheme.classes)
+        if (validation is None or crowd) and len(judged) < 2 * LEAST_HELD_OUT:
+            raise InputError(
+                f"a network needs at least {2 * LEAST_HELD_OUT} tasks with answers, and there are {len(judged)}"
+            )
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2:
                 raise InputError("validation must be a pair: (features, truth)")
             truth = validation[1]
-            features = as_features(validation[0], recipe=training.recipe, answered=getattr(truth, "index", None))
+            features = as_features(
+                validation[0], None, training.recipe, getattr(truth, "index", None), training.encoding
+            )
             classes = align_gold(truth, features.tasks, "the validation truth").classes(
                 problem.scheme, "the validation truth"
             )
             self.features, self.rows, self.taught = features, np.flatnonzero(classes >= 0), judged
             self.evidence = log(np.eye(n_classes)[classes[self.rows]])
             return
-        if len(judged) < 2 * LEAST_HELD_OUT:
-            raise InputError(
-                f"a network needs at least {2 * LEAST_HELD_OUT} tasks with answers, and there are {len(judged)}"
-            )
+        if crowd:
+            self.rows = self.taught = judged
+            self.evidence = log(crowd.probas[judged]) - crowd.scorer.log_prior
+            return
         # One yardstick for all epochs and methods: the workers' matrices from BCC alone.
         with warnings.catch_warnings(action="ignore", category=CrowdWarning):
             table = variational(problem, PUBLISHED, 20, 1e-6).scorer.table[:-1]

@@ -73,6 +73,7 @@ def certify(
     min_answers: int = 1,
     max_answers: int | None = None,
     task_prior: pd.DataFrame | None = None,
+    machines: Any = None,
     workers: pd.DataFrame | None = None,
 ) -> Certificate:
     """Finds the loosest threshold at which, with the given confidence, the error among retired tasks is at most error.
@@ -87,11 +88,11 @@ def certify(
     real("error", error, 0, 1, "()")
     real("confidence", confidence, 0, 1, "()")
     if isinstance(model, SubjectModel):
-        if per_class or task_prior is not None:
-            raise InputError(f"a {type(model).__name__} takes neither per_class nor task_prior")
+        if per_class or task_prior is not None or machines is not None:
+            raise InputError(f"a {type(model).__name__} takes neither per_class nor task_prior nor machines")
         audit = _subject_audit(model, data, truth, min_answers, max_answers)
     else:
-        audit = _class_audit(check_model(model), data, truth, min_answers, max_answers, workers, task_prior)
+        audit = _class_audit(check_model(model), data, truth, min_answers, max_answers, workers, task_prior, machines)
     answers, policy, audited = audit.answers, audit.policy, audit.actual >= 0
     if not audited.any():
         raise InputError("there are no audit tasks: none has both answers and truth")
@@ -149,7 +150,7 @@ def certify(
         per_class=bool(per_class),
         min_answers=policy.least,
         max_answers=policy.most,
-        task_prior=task_prior is not None,
+        task_prior=task_prior is not None or machines is not None,
         model=audit.fingerprint,
         has_truth=truth is not None,
         n_audit=len(actual),
@@ -163,10 +164,10 @@ def certify(
 
 
 def _class_audit(
-    model: Estimator, data: Data, truth: Any, least: Any, most: Any, workers: Any, task_prior: Any
+    model: Estimator, data: Data, truth: Any, least: Any, most: Any, workers: Any, task_prior: Any, machines: Any
 ) -> Audit:
     scorer = scorer_of(model)
-    policy, scored = Policy.of(scorer, 0.5, least, most), scorer.score(data, workers, task_prior)
+    policy, scored = Policy.of(scorer, 0.5, least, most), scorer.score(data, workers, task_prior, machines)
     if truth is None:
         actual = scorer.scheme.decide(walk(scored.evidence, scored.n_jobs, scored.answers.order).probas)[0]
     else:

@@ -28,6 +28,7 @@ def suggest(
     true_labels: "pd.Series[Any] | None" = None,
     workers: pd.DataFrame | None = None,
     task_prior: pd.DataFrame | None = None,
+    machines: Any = None,
 ) -> "pd.Series[int]":
     """Shares n more answers among the tasks, so that the fewest labels are expected to stay wrong.
 
@@ -46,7 +47,7 @@ def suggest(
     if whole("n", n, 0) > MOST_BOUGHT:
         raise InputError(f"n is {n:,}, and the limit is {MOST_BOUGHT:,}")
     answers = coded(data, scorer.repeats, scorer.n_jobs)
-    scored = scorer.score(answers.with_tasks(pd.Index(as_list(tasks))), workers, task_prior)
+    scored = scorer.score(answers.with_tasks(pd.Index(as_list(tasks))), workers, task_prior, machines)
     answers, evidence, plan = scored.answers, scored.evidence, Plan.of(scorer, fit_of(model), 1)
     votes = evidence.votes()
     outlook = plan.outlook(walk(evidence, scorer.n_jobs).probas, votes)

@@ -22,7 +22,7 @@ class Certificate:
         error_bound: The upper confidence bound on the error at the threshold.
         has_truth: If False, only disagreement with the model's label from all answers is bounded.
         max_answers: The most answers a task that the audit covers. A task that is undecided by then needs an expert.
-        task_prior: Whether the policy starts tasks from a prior of their own.
+        task_prior: Whether the policy starts tasks from a prior of their own, or from machines' predictions.
         model: The fingerprint of the only model that it holds for.
     """
 
@@ -90,4 +90,4 @@ def from_json(text: str | bytes, name: object) -> Certificate:
 
 def check_task_prior(certificate: Certificate | None, given: bool) -> None:
     if certificate is not None and given != certificate.task_prior:
-        raise InputError(f"the certificate holds only {'without' if given else 'with'} a task_prior")
+        raise InputError(f"the certificate holds only {'without' if given else 'with'} a task_prior or machines")

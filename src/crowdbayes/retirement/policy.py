@@ -19,7 +19,7 @@ from crowdbayes.models.assessor import Assessor, Given, listed_answers
 from crowdbayes.models.base import Estimator, scorer_of
 from crowdbayes.models.kinds import assessor_of
 from crowdbayes.models.measures import Measure, outcome_of
-from crowdbayes.models.per_question import PerQuestion, each_question, of_question
+from crowdbayes.models.per_question import PerQuestion, each_question, machines_for, of_question
 from crowdbayes.models.scorer import Scored, Scorer
 from crowdbayes.models.subjects.estimators import SubjectModel, sheet_of, subject_scorer, with_threshold
 from crowdbayes.models.subjects.parts import Sheet
@@ -122,6 +122,7 @@ def retire(
     min_answers: int | None = None,
     max_answers: int | None = None,
     task_prior: pd.DataFrame | None = None,
+    machines: Any = None,
     workers: pd.DataFrame | None = None,
     certificate: Certificate | None = None,
 ) -> pd.DataFrame:
@@ -132,17 +133,18 @@ def retire(
             a task stops once its confidence is above the threshold.
         threshold: One number in [0.5, 1), or one for each class. The default is 0.95. For a subject, some choices can
             be given a stricter one.
-        min_answers: No task retires on fewer; the default is 1. With 0, a task_prior alone can retire a task.
+        min_answers: No task retires on fewer; the default is 1. With 0, machines or a task_prior alone can retire one.
         max_answers: A task that is undecided after this many needs an expert.
         task_prior: Probabilities, task × class, that replace the class prior. Its tasks need not have answers.
+        machines: The predictions of machines that the model was fitted with. They come first, and are not counted.
         workers: The attributes of workers whom the model has not seen.
         certificate: From `certify`. It sets the threshold and the limits on answers.
 
     Returns:
         By task: label, confidence, answers_used, and status, which is "retired", "open" or "needs_expert".
     """
-    if isinstance(model, SubjectModel | Measure) and task_prior is not None:
-        raise InputError(f"a {type(model).__name__} takes no task_prior")
+    if isinstance(model, SubjectModel | Measure) and (task_prior is not None or machines is not None):
+        raise InputError(f"a {type(model).__name__} takes no task_prior or machines")
     if isinstance(model, Measure):
         outcome_of(model)
         assessor, policy = assessor_of(model), Policy.of(None, threshold, min_answers, max_answers, certificate)
@@ -168,13 +170,15 @@ def retire(
         def one(question: Any, fitted: Estimator, rows: pd.DataFrame) -> pd.DataFrame:
             prior = of_question(task_prior, question, "task_prior")
             limits: dict[str, Any] = {"min_answers": min_answers, "max_answers": max_answers}
-            return retire(fitted, rows, threshold, task_prior=prior, workers=workers, **limits)
+            return retire(
+                fitted, rows, threshold, task_prior=prior, workers=workers, **limits, **machines_for(machines, question)
+            )
 
         return each_question(model, data, one)
     scorer = scorer_of(check_model(model))
     policy = Policy.of(scorer, threshold, min_answers, max_answers, certificate)
-    check_task_prior(certificate, task_prior is not None)
-    scored = scorer.score(data.answers if isinstance(data, Export) else data, workers, task_prior)
+    check_task_prior(certificate, task_prior is not None or machines is not None)
+    scored = scorer.score(data.answers if isinstance(data, Export) else data, workers, task_prior, machines)
     result = policy.walk(scored).table(scored.answers.tasks, scorer.scheme)
     result.attrs.update(scored.unseen)
     return result

@@ -15,7 +15,7 @@ from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.media import KINDS
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
-from crowdbayes.service.bodies import TASKS, VERDICTS, WORKERS, Task, Verdict, reply
+from crowdbayes.service.bodies import PREDICTIONS, TASKS, VERDICTS, WORKERS, Prediction, Task, Verdict, reply
 
 MOST = 10_000  # tasks or events in one reply
 Name = Annotated[str, Query(pattern=r"\S")]
@@ -47,10 +47,16 @@ def add_api(app: FastAPI, engine: Engine) -> None:
 
     @app.post("/api/tasks", openapi_extra=TASKS.described)
     async def add_tasks(request: Request) -> Response:
-        """Announces tasks, each as an id or with its media and its class probabilities. The reply has added, known
-        and retired."""
+        """Announces tasks, each as an id or with its media, its class probabilities and its features by name. The reply
+        has added, known and retired."""
         tasks = [one if isinstance(one, dict) else Task(task=one) for one in TASKS.of(request.scope)]
         return reply(await wrap_future(engine.write(_announce, tasks)))
+
+    @app.post("/api/machines", openapi_extra=PREDICTIONS.described)
+    async def add_predictions(request: Request) -> Response:
+        """Takes machines' predictions, as free first answers: each a label, with any confidence, or probabilities by
+        class. The reply has added, dropped and retired."""
+        return reply(await wrap_future(engine.write(_predict, PREDICTIONS.of(request.scope))))
 
     @app.post("/api/workers", status_code=204, openapi_extra=WORKERS.described)
     async def add_workers(request: Request) -> None:
@@ -88,14 +94,28 @@ def _announce(ledger: Ledger, tasks: list[Task]) -> dict[str, Any]:
     before, mark, ids = ledger.state.n_tasks, ledger.last_event(), [task["task"] for task in tasks]
     priors = {task["task"]: task["prior"] for task in tasks if task.get("prior")}
     media = {task["task"]: [task.get(kind) for kind in KINDS] for task in tasks if not task.keys().isdisjoint(KINDS)}
+    features = {task["task"]: task["features"] for task in tasks if task.get("features")}
     decisions.announce(
         ledger,
         ids,
         pd.DataFrame(list(priors.values()), list(priors)) if priors else None,
         pd.DataFrame(list(media.values()), list(media), list(KINDS)) if media else None,
+        features=pd.DataFrame(list(features.values()), list(features)) if features else None,
     )
     added, retired = ledger.state.n_tasks - before, tables.ids(ledger, ledger.retired_after(mark))
     return {"added": added, "known": len(ids) - added, "retired": retired.tolist()}
+
+
+def _predict(ledger: Ledger, given: list[Prediction]) -> dict[str, Any]:
+    mark, names = ledger.last_event(), ("task", "worker", "label", "confidence")
+    rows = [
+        {name: one.get(name) for name in names}
+        | {f"p_{name}": p for name, p in (one.get("probabilities") or {}).items()}
+        for one in given
+    ]
+    dropped = sum(decisions.announce(ledger, [], None, None, pd.DataFrame(rows)).values()) if rows else 0
+    retired = tables.ids(ledger, ledger.retired_after(mark))
+    return {"added": len(rows) - dropped, "dropped": dropped, "retired": retired.tolist()}
 
 
 def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:

@@ -16,7 +16,7 @@ from crowdbayes._errors import InputError
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.service.answers import DESCRIBED, PATH, Answers
 from crowdbayes.service.api import add_api
-from crowdbayes.service.bodies import ANSWERS, TASKS, VERDICTS, MalformedError, refusal, reply
+from crowdbayes.service.bodies import ANSWERS, PREDICTIONS, TASKS, VERDICTS, MalformedError, refusal, reply
 from crowdbayes.service.dashboard import Fetch, dashboard, page
 from crowdbayes.service.guard import MOST_BYTES, Guard, digest
 
@@ -59,7 +59,7 @@ def make_app(engine: Engine, token: str, extras: Extras) -> ASGIApp:
     document["security"] = [{"token": []}]
     document["components"] = {
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        "schemas": ANSWERS.definitions | TASKS.definitions | VERDICTS.definitions,
+        "schemas": ANSWERS.definitions | PREDICTIONS.definitions | TASKS.definitions | VERDICTS.definitions,
     }
     for operation in (one for path in document["paths"].values() for one in path.values()):
         operation["responses"].pop("422", None)  # FastAPI's shape of an error, which is not the one that is sent

@@ -43,6 +43,14 @@ class Answer(TypedDict):
     price: NotRequired[Annotated[float, Field(ge=0, allow_inf_nan=False)] | None]
 
 
+class Prediction(TypedDict):
+    task: Id
+    worker: Id
+    label: NotRequired[Word | None]
+    confidence: NotRequired[float | None]
+    probabilities: NotRequired[dict[str, float] | None]
+
+
 class Task(TypedDict):
     task: Id
     image: NotRequired[Media]
@@ -50,6 +58,7 @@ class Task(TypedDict):
     video: NotRequired[Media]
     text: NotRequired[Media]
     prior: NotRequired[dict[str, float] | None]
+    features: NotRequired[dict[str, float] | None]
 
 
 class Verdict(TypedDict):
@@ -94,7 +103,7 @@ def refusal(error: InputError) -> Response:
 
 def _is_place(step: int | str) -> bool:
     """Pydantic's path also names the members of a union."""
-    return isinstance(step, int) or any(step in kind.__annotations__ for kind in (Answer, Task, Verdict))
+    return isinstance(step, int) or any(step in kind.__annotations__ for kind in (Answer, Prediction, Task, Verdict))
 
 
 def _depth(problem: Any) -> int:
@@ -103,6 +112,9 @@ def _depth(problem: Any) -> int:
 
 ANSWERS = Body[list[Answer]](list[Answer], [{"task": "img7", "worker": "ana", "label": "cat", "answer_id": "a1"}])
 TASKS = Body[list[Task | str | int]](list[Task | Id], ["img8", {"task": "img9", "image": "https://example.org/9.jpg"}])
+PREDICTIONS = Body[list[Prediction]](
+    list[Prediction], [{"task": "img9", "worker": "detector", "probabilities": {"cat": 0.9}}]
+)
 WORKERS = Body[list[dict[str, Any]]](
     list[dict[Text, Word | None]], [{"worker": "ana", "experience": "some", "age": 34}]
 )

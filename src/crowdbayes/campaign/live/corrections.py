@@ -7,7 +7,7 @@ from crowdbayes.campaign.decisions import advance, end_tasks, existing, keep_to_
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.deliveries import Entry, set_aside
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.tasks import GOLD, filled
+from crowdbayes.campaign.tasks import GOLD, filled, informed
 from crowdbayes.retirement.policy import OPEN
 
 CHANGED, DELETED = "changed on the platform", "deleted on the platform"
@@ -62,7 +62,7 @@ def undo_verdict(ledger: Ledger, task: str) -> None:
 def remove_tasks(ledger: Ledger, names: Sequence[str]) -> None:
     """For tasks that a platform no longer has. One with answers is decided on those, and the others are forgotten."""
     tasks = ledger.named(names)
-    kept = (tasks["n_answers"] > 0) | filled(tasks["verdict"]) | filled(tasks["prior"])
+    kept = (tasks["n_answers"] > 0) | filled(tasks["verdict"]) | informed(tasks)
     end_tasks(ledger, tasks[kept])
     empty = tasks[~kept]
     for table in ("tasks", "media", "leases"):

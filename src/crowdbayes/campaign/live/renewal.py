@@ -74,4 +74,5 @@ def _finish(ledger: Ledger, then: State) -> None:
         keep_to_budget(ledger)
         state = ledger.state
         state.reviewed_answers, state.reviewed_tasks = then.reviewed_answers, then.reviewed_tasks
+        state.reviewed_guides = then.reviewed_guides
         state.reviewed_verdicts, state.reviewed_spare = then.reviewed_verdicts, allocator.spare(state)

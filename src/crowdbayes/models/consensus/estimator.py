@@ -24,6 +24,7 @@ from crowdbayes.models.consensus.records import by_worker, stored_matrices, work
 from crowdbayes.models.consensus.roster import Roster, roster
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.iteration import iterate
+from crowdbayes.models.machines.joining import with_machines
 from crowdbayes.models.problem import Problem
 from crowdbayes.models.scorer import Scorer
 
@@ -66,8 +67,9 @@ class Consensus(IterativeEstimator):
         A likely spammer's is, with 90% probability, under half of that of the median answer's author. copy_group
         numbers the accounts that count as one. Where a worker's skill has changed, the figures are the latest.
         Among grades, bias is the mean number of grades by which a worker is above the others.
+        Any machines follow, each with its weight: its share of what the machines add.
         """
-        return worker_records(self._fit)
+        return with_machines(worker_records(self._fit), self._fit)
 
     @property
     def diagnoses_(self) -> list[str]:

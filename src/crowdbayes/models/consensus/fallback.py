@@ -19,6 +19,7 @@ DOUBT = 0.5  # log-odds: so much of the class proportions may then be an error t
 RARE, STRAY = 2.0, 30  # how fast a class counts as rare below an even share; a surplus of tasks that is half believed
 TOGETHER = 0.2  # the dependence from which such a surplus is not believed at all
 TELLING_GOLD = 100  # so many gold tasks halve what the dependence takes away
+TELLING_HINT = 1.0  # log-odds: machines that say this much of a task check a lone vote on it
 SAMPLE = 10_000
 
 
@@ -48,7 +49,8 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     total = (weight * information) @ sizes + 1e-12
     overfit = hierarchy.n_fitted / total  # fitted numbers for each nat of information in the votes
     worth = weight * np.minimum(information * total / ((weight * information**2) @ sizes + 1e-24), 1)
-    checked = _checked(problem, np.flatnonzero((n_votes < ONE_VOTE) & free), sizes)
+    hinted = False if problem.hints is None else np.ptp(problem.hints, axis=1) > TELLING_HINT
+    checked = _checked(problem, np.flatnonzero((n_votes < ONE_VOTE) & free & ~np.asarray(hinted)), sizes)
 
     centre = hierarchy.table.mean(axis=2, keepdims=True)
     table, tested = hierarchy.table - centre, weight * checked

@@ -1,0 +1,80 @@
+"""A fit in which machines take part."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import CrowdWarning
+from crowdbayes.data.predictions import Said
+from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.machines import overlap
+from crowdbayes.models.machines.network import NETWORK, Network, train
+from crowdbayes.models.machines.panel import Panel
+from crowdbayes.models.machines.weighing import weigh
+from crowdbayes.models.problem import Problem
+from crowdbayes.models.workers import accuracy_columns
+
+
+def joined(estimate: Callable[[Problem], Fit], problem: Problem) -> Fit:
+    """The machines are weighed against the crowd, help to judge the workers, and are weighed again."""
+    with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the second fit says it all again
+        fit = estimate(problem)
+    fit = estimate(replace(problem, hints=_weighed(problem, fit).hints))
+    said, panel, network, hints = _weighed(problem, fit)
+    fit = problem.judged(fit, panel, hints)
+    learned = {"machines": _records(said, fit.probas)}
+    return fit._replace(details=fit.details | learned | ({"network": network._asdict()} if network else {}))
+
+
+class _Weighed(NamedTuple):
+    said: dict[str, Said]
+    panel: Panel
+    network: Network | None
+    hints: Reals
+
+
+def _weighed(problem: Problem, fit: Fit) -> _Weighed:
+    """fit's probabilities are those of the answers alone."""
+    said, network, n_tasks = dict(problem.machines), None, len(fit.tasks)
+    if (described := problem.described) is not None:
+        taught = described.part(np.isin(described.tasks, problem.known))
+        if network := train(taught, fit.probas[taught.tasks]):
+            said[NETWORK] = network.said(described)
+    gold = np.full(n_tasks, -1, np.int32) if problem.gold is None else problem.gold
+    dependence, votes = fit.details.get("dependence", 0.0), np.maximum(fit.n_answers, 1)
+    panel = weigh(said, fit.probas, fit.scorer.log_prior, problem.known, dependence * (1 - 1 / votes) * (gold < 0))
+    if problem.earlier and (before := problem.earlier.fit.scorer.panel).n_tasks > panel.n_tasks:
+        said.pop(NETWORK, None)
+        return _Weighed(said, before, None, before.hints(said, n_tasks))
+    hints, crowd = panel.hints(said, n_tasks), fit.probas.copy()
+    if len(both := np.flatnonzero((fit.n_answers > 0) & hints.any(axis=1))):
+        crowd[fit.details["gold"]] = fit.details["unruled"]
+        alone, known = normalised(np.exp(fit.scorer.log_prior + hints[both])), both[gold[both] >= 0]
+        guess = overlap.temper(crowd[both], alone, dependence, NETWORK in said)
+        panel = panel._replace(temper=overlap.with_gold(guess, crowd[known] * np.exp(hints[known]), gold[known]))
+    return _Weighed(said, panel, network, hints)
+
+
+def network_of(fit: Fit | None) -> Network | None:
+    return Network(**fit.details["network"]) if fit and "network" in fit.details else None
+
+
+def _records(said: Mapping[str, Said], probas: Reals) -> dict[str, Any]:
+    right = [probas[own.tasks, own.votes].sum() for own in said.values()]
+    return {"names": list(said), "n": np.array([len(own.tasks) for own in said.values()]), "right": np.array(right)}
+
+
+def with_machines(workers: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    """The workers' records, and after them those of any machines."""
+    if not (found := fit.details.get("machines")) or not found["names"]:
+        return workers
+    panel, index = fit.scorer.panel, pd.Index(found["names"], name="worker")
+    columns = {"n_answers": found["n"]} | accuracy_columns(found["right"] + 0.5, found["n"] - found["right"] + 0.5)
+    rows = pd.DataFrame(columns, index).assign(abstention_rate=0.0, **dict.fromkeys(workers.select_dtypes(bool), False))
+    weights = pd.Series(panel.weights, panel.names).reindex(index, fill_value=0.0)
+    return pd.concat([workers.assign(machine=False, weight=np.nan), rows.assign(machine=True, weight=weights)])

@@ -1,0 +1,94 @@
+"""A small network that trains in a moment, so that a campaign can retrain it whenever it learns.
+
+Its hidden layer is fixed: the standardised features, and Gaussian units around some of the tasks. Its output layer is a
+ridge regression on the crowd's probabilities. Each fold of the tasks has its own, which saw no answer to them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdbayes.data.predictions import Said, said_of
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
+
+NETWORK = "(network)"  # among the machines
+FOLDS, UNITS, FEWEST = 10, 256, 20  # the last is of the tasks to learn from
+RIDGES = np.geomspace(0.03, 30, 7)  # the one that best predicts the held-out folds is taken
+SHARPNESS = 6.0  # from outputs to log-odds, which the panel then calibrates
+
+
+class Described(NamedTuple):
+    """The tasks that have features."""
+
+    tasks: Codes
+    values: NDArray[np.float32]  # (tasks, features)
+    folds: Codes  # under FOLDS. A task's must never change
+
+    def part(self, rows: Any) -> "Described":
+        return Described(self.tasks[rows], self.values[rows], self.folds[rows])
+
+
+class Network(NamedTuple):
+    mean: Reals
+    scale: Reals
+    centres: NDArray[np.float32]  # (units, features)
+    mixing: Reals  # (units, units): makes the units' outputs uncorrelated at the centres
+    weights: Reals  # (folds, hidden, classes)
+
+    def hidden(self, values: Any) -> Reals:
+        x = _standard(values, self.mean, self.scale)
+        return np.hstack([x, _units(x, self.centres) @ self.mixing, np.ones((len(x), 1))])
+
+    def said(self, described: Described) -> Said:
+        outputs = np.empty((len(described.tasks), self.weights.shape[2]))
+        for fold in np.unique(described.folds):
+            rows = described.folds == fold
+            outputs[rows] = self.hidden(described.values[rows]) @ self.weights[fold]
+        odds = np.exp(SHARPNESS * (outputs - outputs.max(axis=1, keepdims=True)))
+        return said_of(described.tasks, normalised(odds))
+
+
+def train(described: Described, crowd: Reals) -> Network | None:
+    """crowd holds the probabilities of each of these tasks, from its answers alone."""
+    _, values, folds = described
+    if len(values) < FEWEST:
+        return None
+    mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
+    scale = np.where(deviation > 0, deviation, np.inf)
+    centres = _standard(values[:: 1 + len(values) // UNITS], mean, scale).astype(np.float32)
+    spectrum, axes = np.linalg.eigh(_units(centres.astype(float), centres))
+    kept = spectrum > 1e-6 * spectrum[-1]
+    network = Network(mean, scale, centres, axes[:, kept] / np.sqrt(spectrum[kept]), np.zeros(0))
+    hidden, usual = network.hidden(values), crowd.mean(axis=0)
+    left, sizes, right = np.linalg.svd(hidden, full_matrices=False)
+    targets = crowd - usual
+
+    def held_out(ridge: float) -> tuple[float, Reals]:
+        """The squared error and, by fold, the weights from all other folds: exact, by Woodbury's identity."""
+        kept, error, weights = sizes**2 / (sizes**2 + ridge), 0.0, []
+        whole = left.T @ targets
+        for fold in range(FOLDS):
+            own, wanted = left[folds == fold], targets[folds == fold]
+            rest = whole - own.T @ wanted
+            if len(own) < len(kept):
+                missed = np.linalg.solve(np.eye(len(own)) - own * kept @ own.T, own * kept @ rest)
+                along = kept[:, None] * (rest + own.T @ missed)
+            else:
+                along = np.linalg.solve(np.eye(len(kept)) - kept[:, None] * (own.T @ own), kept[:, None] * rest)
+            error += float(np.sum((own @ along - wanted) ** 2))
+            weights.append(along)
+        return error, np.array(weights)
+
+    along = min(map(held_out, RIDGES), key=lambda found: found[0])[1]
+    return network._replace(weights=right.T / np.maximum(sizes, 1e-9) @ along)
+
+
+def _standard(values: Any, mean: Reals, scale: Reals) -> Reals:
+    """Of length 1, on average."""
+    return np.asarray(np.clip((values - mean) / scale, -10, 10) / np.sqrt(len(mean)))
+
+
+def _units(x: Reals, centres: Any) -> Reals:
+    distances = np.sum(x * x, axis=1)[:, None] + np.sum(centres * centres, axis=1) - 2 * x @ centres.T
+    return np.asarray(np.exp(-np.maximum(distances, 0) / 2))
