@@ -10,6 +10,7 @@ import pandas as pd
 
 from crowdbayes._errors import CrowdWarning, InputError, real, warn, whole
 from crowdbayes.campaign import decisions, learner, routing, tables
+from crowdbayes.campaign.census import census
 from crowdbayes.campaign.intake import REPEATED, read_batch
 from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger
@@ -23,6 +24,7 @@ from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.sequential import UNLIMITED
 from crowdbayes.models.subjects.outline import one_survey
+from crowdbayes.models.totals.table import totals
 from crowdbayes.retirement.certificate import Certificate
 from crowdbayes.retirement.policy import OPEN
 
@@ -213,6 +215,17 @@ class Campaign:
         for message in result.warnings:
             warn(message)
         return result
+
+    def totals(
+        self, by: Any = None, *, true_labels: Any = None, random_gold: bool = True, confidence: float = 0.9
+    ) -> pd.DataFrame:
+        """How many tasks are of each class, or have each choice of a survey, as in `Consensus.totals`.
+
+        By default the random gold is the experts' verdicts on the audit's tasks, once none of those is open.
+        """
+        with self._ledger.transaction() as ledger:
+            found = census(ledger, true_labels, random_gold)
+        return totals(found, by, confidence)
 
     def next(self, worker: Any, n: int = 10, *, among: Any = None, lease: float | None = None) -> pd.DataFrame:
         """Up to n open tasks, never one that the worker has answered, on which their answer would add most.

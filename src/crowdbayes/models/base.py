@@ -21,6 +21,8 @@ from crowdbayes.models.fitted import Fit
 from crowdbayes.models.machines.joining import joined, with_machines
 from crowdbayes.models.problem import Problem, pose
 from crowdbayes.models.scorer import Newcomers, Scorer
+from crowdbayes.models.totals.census import of_fit
+from crowdbayes.models.totals.table import totals
 from crowdbayes.models.warm import continued
 from crowdbayes.models.workers import confusion_frame, worker_summary
 
@@ -123,6 +125,24 @@ class Estimator(Settings, ABC):
     def predict(self, data: Data | None = None, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of predict_proba, and returns the label of each task."""
         return top_labels(self.predict_proba(data, **kwargs), self._fit.scorer.scheme)
+
+    def totals(
+        self, by: Any = None, *, true_labels: Any = None, random_gold: bool = True, confidence: float = 0.9
+    ) -> pd.DataFrame:
+        """How many of the fit's tasks are of each class, with an interval. attrs["note"] says what that rests on.
+
+        Args:
+            by: A Series of each task's site, date or other group; or a DataFrame of several such fields.
+            true_labels: The classes of a random sample of the tasks, which correct the totals. By default, the gold
+                of the fit.
+            random_gold: False if that gold was hand-picked. It then counts for its own tasks, and corrects no others.
+            confidence: Of the intervals.
+
+        Returns:
+            By class, or by (group, class): estimate, low and high; labelled, the count of labels; the group's n_tasks
+            and n_gold; and basis, which is "gold", "pooled" (other groups' gold) or "model".
+        """
+        return totals(of_fit(self._fit, true_labels, random_gold), by, confidence)
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""

@@ -1,5 +1,6 @@
 """One model for each question."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar, cast
 
@@ -76,6 +77,20 @@ class PerQuestion:
             data,
             lambda name, model, rows: model.predict_proba(rows, workers=workers, **machines_for(machines, name)),
         ).fillna(0.0)
+
+    def totals(
+        self, by: Any = None, *, true_labels: Any = None, random_gold: bool = True, confidence: float = 0.9
+    ) -> pd.DataFrame:
+        """As that of each model, with the question first. A question counts the tasks that it was answered for."""
+        parts = {}
+        for question, model in self.models_.items():
+            with about(f"question {quoted(question)}"), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "ignored the groups")
+                gold = of_question(true_labels, question, "the gold")
+                parts[question] = model.totals(by, true_labels=gold, random_gold=random_gold, confidence=confidence)
+        table = pd.concat(parts, names=["question"])
+        table.attrs = {"confidence": confidence, "note": " ".join({own.attrs["note"]: 0 for own in parts.values()})}
+        return table
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"model": self.model}

@@ -1,6 +1,6 @@
 """The models that judge a subject as a whole. The functions below them are how the rest of the package reaches one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self, TypeVar
 
@@ -20,12 +20,14 @@ from crowdbayes.models.base import Estimator, NotFittedError, Settings, clone, s
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.registry import unfitted
 from crowdbayes.models.subjects import outline
+from crowdbayes.models.subjects.census import of_survey
 from crowdbayes.models.subjects.learning import learn
 from crowdbayes.models.subjects.parts import Sheet
 from crowdbayes.models.subjects.results import Judged
 from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
 from crowdbayes.models.subjects.ticks import MOST_CHOICES, TickPart
 from crowdbayes.models.subjects.truth import by_subject, known
+from crowdbayes.models.totals.table import totals
 
 Subjects = pd.DataFrame | Export
 Model = TypeVar("Model", bound="SubjectModel")
@@ -38,6 +40,7 @@ class _State:
     dropped: dict[str, int]
     judged: Judged | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # made from judged when first wanted, or loaded
+    gold: Sequence[Mapping[str, Any]] = ()  # by task, along with judged
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -71,8 +74,10 @@ class SubjectModel(Settings):
         start = self._start(data, sheet)
         gold = {} if true_labels is None else known(true_labels, start, "the gold")
         with helpers(self.n_jobs):
-            scorer, judgement = learn(start, sheet, by_subject(gold, answers.tasks, "the gold"), workers)
-        self._state = _State(scorer, answers.tasks, answers.dropped, Judged(scorer, answers.tasks, sheet, judgement))
+            scorer, judgement = learn(start, sheet, ruled := by_subject(gold, answers.tasks, "the gold"), workers)
+        self._state = _State(
+            scorer, answers.tasks, answers.dropped, Judged(scorer, answers.tasks, sheet, judgement), gold=ruled
+        )
         return self
 
     def predict(self, data: Subjects) -> "pd.Series[Any]":
@@ -82,6 +87,17 @@ class SubjectModel(Settings):
     def predict_table(self, data: Subjects) -> pd.DataFrame:
         """As table_, for new answers."""
         return self._table(judged(self, data))
+
+    def totals(
+        self, by: Any = None, *, true_labels: Any = None, random_gold: bool = True, confidence: float = 0.9
+    ) -> pd.DataFrame:
+        """In how many subjects each choice of the survey is present, as in `Consensus.totals`."""
+        if (found := self._fit.judged) is None:
+            raise InputError("a survey's model that was loaded no longer has its answers; fit it again")
+        gold, question = self._fit.gold, outline.one_survey(found.scorer, None)
+        sampled = np.array([bool(own) for own in gold])
+        census = of_survey(found.scorer, found.sheet, found.tasks, question, gold, sampled, true_labels, random_gold)
+        return totals(census, by, confidence)
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""

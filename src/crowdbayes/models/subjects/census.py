@@ -1,0 +1,48 @@
+"""What a survey's model knows of every subject, for its totals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes.data.books import fold
+from crowdbayes.kernels.arrays import Flags
+from crowdbayes.models.subjects.parts import Sheet
+from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
+from crowdbayes.models.subjects.truth import by_subject, known
+from crowdbayes.models.totals.table import Census
+
+
+def of_survey(
+    scorer: SubjectScorer,
+    sheet: Sheet,
+    tasks: pd.Index,
+    question: str,
+    gold: Sequence[Mapping[str, Any]],
+    sampled: Flags,
+    true_labels: Any,
+    random_gold: bool,
+) -> Census:
+    """As `of_classes`. The last class is that of the subjects with no choice."""
+    if true_labels is not None:
+        new = by_subject(known(true_labels, scorer, "the gold"), tasks, "the gold")
+        gold, sampled = [own or old for own, old in zip(new, gold, strict=True)], np.array([bool(own) for own in new])
+    result = Examiner(scorer, sheet, [{}] * len(tasks))(*sheet.spans, True).results[question]
+    finding, outcomes = result.finding, [scorer.outcome(own) if own else {} for own in gold]
+    rows = np.flatnonzero([question in own for own in outcomes])
+    values = [outcomes[row][question] for row in rows]
+    places = {fold(option): option for option in finding.options}
+    unnamed = {fold(name): name for value in values for name in value or () if fold(name) not in places}
+    options = [*sorted([*finding.options[:-1], *unnamed.values()]), finding.options[-1]]
+
+    def present(sets: Sequence[Any]) -> Flags:
+        named = [set() if value is None else set(map(fold, value or options[-1:])) for value in sets]
+        return np.array([[name in own for name in map(fold, options)] for own in named], bool).reshape(-1, len(options))
+
+    probas = pd.DataFrame(finding.probas * result.reach[:, None], columns=finding.options)
+    chances = probas.reindex(columns=options, fill_value=0).to_numpy(float).clip(0, 1)
+    labels = present(finding.values)[finding.code] & result.applies[:, None]
+    return Census(
+        tasks, pd.Index(options), chances, labels, rows, present(values) * 1.0, sampled[rows] & random_gold, False
+    )

@@ -1,0 +1,1 @@
+"""How many tasks are of each class, with an interval."""
