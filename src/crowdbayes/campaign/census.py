@@ -33,6 +33,6 @@ def census(ledger: Ledger, true_labels: Any, random_gold: bool) -> Census:
         )
     if isinstance(judge, SidedJudge):
         raise InputError("totals count classes or a survey's choices, and this campaign has numbers or marks")
-    gold = np.where(ruled, tasks["probas"].argmax(axis=1), -1).astype(np.int32)
+    known = np.where(ruled, tasks["probas"].argmax(axis=1), -1).astype(np.int32)
     probas = np.concatenate([judge.judged(part, answers)["probas"] for part, answers in with_answers(ledger, tasks)])
-    return of_classes(ids, ledger.scorer.scheme, probas, gold, sampled, true_labels, random_gold)
+    return of_classes(ids, ledger.scorer.scheme, probas, known, sampled, true_labels, random_gold)

@@ -34,7 +34,7 @@ class Guide(NamedTuple):
     def hints(self, tasks: Tasks) -> Reals | None:
         if not len(guided := np.flatnonzero(marked(tasks, GUIDED))):
             return None
-        hints = np.zeros(tasks["probas"].shape)
+        hints = np.zeros((len(tasks), len(self.panel.offset)))
         for part in np.array_split(guided, 1 + len(guided) * MOST_FEATURES // CELLS):
             said = stored_predictions(self.db, names := tasks["task"][part].tolist(), hints.shape[1])
             if self.network and (described := stored_features(self.db, names)):

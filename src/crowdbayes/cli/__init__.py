@@ -13,6 +13,7 @@ from crowdbayes.cli import (
     connect,
     convert,
     demo,
+    evaluate,
     heatmap,
     marks,
     predict,
@@ -24,6 +25,7 @@ from crowdbayes.cli import (
     study,
     suggest,
     survey,
+    totals,
     train,
 )
 from crowdbayes.cli.console import Command
@@ -35,6 +37,8 @@ for function in (
     aggregate.aggregate,
     survey.survey,
     marks.marks,
+    totals.totals,
+    evaluate.evaluate,
     report.report,
     convert.convert,
     rehearse.rehearse,

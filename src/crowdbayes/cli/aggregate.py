@@ -25,6 +25,7 @@ def aggregate(
     gold: options.Gold = None,
     truth: options.Truth = None,
     workers: options.Workers = None,
+    machines: options.Machines = None,
     workers_out: options.WorkersOut = None,
     save_model: options.SaveModel = None,
     shape: Shape = "auto",
@@ -36,7 +37,7 @@ def aggregate(
 ) -> None:
     """Give each task a label and a confidence: a class, a grade or a number."""
     from crowdbayes.cli import results
-    from crowdbayes.cli.inputs import read_inputs
+    from crowdbayes.cli.inputs import machines_in, read_inputs
     from crowdbayes.models.per_question import PerQuestion, by_question, of_question, stacked
 
     model: Any = fitting.model(meaning)
@@ -45,6 +46,8 @@ def aggregate(
         raise InputError(f"for {fitting.taken}, use the command marks")
     files = {"gold": gold, "truth": truth, "workers": workers}
     data = read_inputs(answers, reading, **files, by=fitting.attributes, whole=wide, kind=fitting.taken)
+    if machines and (wide or fitting.taken in options.NUMBERS):
+        raise InputError("--machines is for classes and grades, and not for numbers or --wide")
     if fitting.taken in options.NUMBERS:
         from crowdbayes.cli.measures import aggregate_numbers
 
@@ -64,7 +67,9 @@ def aggregate(
     if data.export.surveys:
         say("  note: this judges each choice of a survey on its own; --wide and the command survey judge them together")
     model = PerQuestion(model) if data.several else model
-    model.fit(data.for_model(model), true_labels=data.gold, workers=data.workers)
+    model.fit(
+        data.for_model(model), true_labels=data.gold, workers=data.workers, **machines_in(machines, reading, data)
+    )
     models: dict[str, Any] = model.models_ if data.several else {"".join(data.export.questions): model}
     results.describe_fits(models)
     if data.truth is not None and not data.several:

@@ -55,15 +55,17 @@ def init(
 def add(
     campaign: File,
     reading: options.Reads,
+    describing: options.Describes,
     answers: options.MaybeAnswers = None,
     output: options.Output = None,
     workers: options.Workers = None,
     gold: Annotated[Path | None, option(help="Experts' verdicts, which retire their tasks.", metavar="FILE")] = None,
     tasks: options.NewTasks = None,
     task_prior: options.TaskPrior = None,
+    machines: options.Machines = None,
     price: Annotated[float | None, option(help="What each of these answers cost.", metavar="X")] = None,
 ) -> None:
-    """Add answers, tasks or verdicts, and list the tasks that the crowd's answers or a prior retire."""
+    """Add answers, tasks, predictions, features or verdicts, and list the tasks that retire without an expert."""
     import pandas as pd
 
     from crowdbayes.campaign.media import kind_of
@@ -73,8 +75,8 @@ def add(
     from crowdbayes.models.kinds import answer_kind
     from crowdbayes.models.subjects.estimators import SubjectModel
 
-    if not (answers or gold or tasks or task_prior):
-        raise InputError("name a file of answers, or pass --gold, --tasks or --task-prior")
+    if not (answers or gold or tasks or task_prior or machines or describing.path):
+        raise InputError("name a file of answers, or pass --gold, --tasks, --task-prior, --machines or --features")
     with cb.Campaign(campaign) as project:
         whole, kind = isinstance(project.model, SubjectModel), answer_kind(project.model)
         data = (
@@ -86,13 +88,21 @@ def add(
         listed = pd.DataFrame() if tasks is None else inputs.task_table(tasks, reading)
         media = listed if any(map(kind_of, listed)) else None
         prior = inputs.task_prior_file(task_prior, reading)
+        guides = inputs.machines_in(machines, reading, data)
+        if describing.path:
+            named = [*listed.index, *(data.answers()["task"].unique() if data else ()), *project.status().index]
+            guides["features"] = inputs.features_table(describing, reading, named)
         with one_change(project):  # all of the files go in, or none
-            retired = [project.add_tasks(listed.index, task_prior=prior, media=media)]
+            retired = [project.add_tasks(listed.index, task_prior=prior, media=media, **guides)]
             if data:
                 given = data.answers() if data.several and not whole and kind not in options.DRAWINGS else data.export
                 retired.append(project.add(given, workers=data.workers, price=price))
             if verdicts is not None:
                 project.add_verdicts(verdicts)
+    for name, table in guides.items():
+        say(f"read {counted(len(table), 'row')} of {name}")
+    for reason, n in retired[0].attrs.get("dropped", {}).items():
+        say(f"  set aside {n:,}: {reason}")
     if data:
         counts = retired[-1].attrs
         say(f"added {counted(counts['added'], 'answer')} ({counts['late']:,} late); {counts['known']:,} were known")
@@ -123,6 +133,23 @@ def summary(campaign: File) -> None:
     """Give the answers paid for, the saving and the error."""
     with cb.Campaign(campaign) as project, warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):
         print(printable(str(project.summary())))
+
+
+@app.command(cls=Command)
+def totals(
+    campaign: File,
+    reading: options.Reads,
+    counting: options.Counts,
+    output: options.Output = None,
+    plot: options.Plot = None,
+    gold: options.RandomGold = None,
+) -> None:
+    """Count the tasks of each class, with an interval. The audit's verdicts correct it, unless there is --gold."""
+    from crowdbayes.cli import counts, inputs, results
+
+    draw, known = results.drawer(plot), None if gold is None else inputs.truth_file(gold, reading, whole=True)
+    with cb.Campaign(campaign) as project:
+        counts.write(project, counting, reading, None, known, draw, output)
 
 
 @app.command(cls=Command)

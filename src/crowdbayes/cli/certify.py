@@ -25,10 +25,11 @@ def certify(
     max_answers: options.MaxAnswers = None,
     workers: options.Workers = None,
     task_prior: options.TaskPrior = None,
+    machines: options.Machines = None,
 ) -> None:
     """Find a threshold with a guaranteed error, from the answers to a random audit sample."""
     from crowdbayes._load import load_crowd_model
-    from crowdbayes.cli.inputs import read_inputs, task_prior_file
+    from crowdbayes.cli.inputs import machines_in, read_inputs, task_prior_file
     from crowdbayes.cli.subjects import with_rules
     from crowdbayes.models.subjects.estimators import SubjectModel
     from crowdbayes.retirement.certificate import as_json
@@ -49,6 +50,7 @@ def certify(
         max_answers=max_answers,
         task_prior=task_prior_file(task_prior, reading),
         workers=data.workers,
+        **machines_in(machines, reading, data),
     )
     say(certificate)
     if output is None:

@@ -4,18 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, counted, listed, quoted
 from crowdbayes._load import load_crowd_model
 from crowdbayes.cli.console import say
-from crowdbayes.cli.options import DRAWINGS, Fitting, Meaning, Reading, pairs
+from crowdbayes.cli.options import DRAWINGS, Describing, Fitting, Meaning, Reading, pairs
 from crowdbayes.data import columns
 from crowdbayes.data.books import fold, locate_label
+from crowdbayes.data.features import texts_in
 from crowdbayes.data.numerals import NUMERAL, numbers
+from crowdbayes.data.predictions import UNNAMED
 from crowdbayes.io.export import Export
+from crowdbayes.io.labels import ROLES, read_labels
 from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_objects
 from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
 from crowdbayes.io.source import Paths
@@ -157,8 +160,61 @@ def task_table(path: Path, reading: Reading) -> pd.DataFrame:
     return beside(partial(read_keyed, roles=columns.TASKS), path, reading, "task")
 
 
-def features_file(path: Path, reading: Reading) -> pd.DataFrame | Path:
-    return path if path.is_dir() else _numbers(task_table(path, reading), path)
+def features_file(path: Path, reading: Reading, texts: bool = False, column: str | None = None) -> Any:
+    """A folder, a table of numbers, or a Series of texts: the named column, the one named text, or the only one."""
+    if path.is_dir():
+        return path
+    table = task_table(path, reading)
+    with about(path):
+        if column or (texts and table.shape[1] != 1):
+            usual = columns.candidates(list(table.columns), "text", "sentence content body")
+            if not column and len(usual) != 1:
+                raise InputError(f"the text could be in {listed(table.columns)}; choose with --text-column")
+            return table.iloc[:, columns.place_of(list(table.columns), column) if column else usual[0]]
+    found = table.iloc[:, 0] if texts else texts_in(table)
+    return _numbers(table, path) if found is None else found
+
+
+def described(describing: Describing, reading: Reading) -> tuple[Any, str | None]:
+    """What the flags name, if anything; and the encoder that it needs, if any."""
+    if (path := describing.path) is None:
+        return None, None
+    if describing.images and not path.is_dir():
+        raise InputError(f"{path}: no such folder")
+    source = features_file(path, reading, bool(describing.texts or describing.encoder), describing.text_column)
+    return source, describing.encoder or ("auto" if describing.images or isinstance(source, pd.Series) else None)
+
+
+def features_table(describing: Describing, reading: Reading, tasks: Any = ()) -> pd.DataFrame | None:
+    """As numbers, for a campaign. Images are named as the tasks are, with or without their endings."""
+    source, encoder = described(describing, reading)
+    if encoder is None and not isinstance(source, Path):
+        return cast("pd.DataFrame | None", source)
+    from crowdbayes.neural.embeddings import embedded, items_of
+    from crowdbayes.neural.encoders import Encoder
+
+    items, kind = items_of(source, tasks)
+    return embedded(items, Encoder(encoder, kind), False)
+
+
+def labels_file(path: Path, reading: Reading) -> pd.DataFrame:
+    return beside(read_labels, path, reading, *ROLES, relabel=pairs(reading.relabel, "--relabel"))
+
+
+def machines_in(paths: list[Path] | None, reading: Reading, data: Inputs | None = None) -> dict[str, Any]:
+    """As a keyword, if there are any. Of several files, one that names no machine is named for itself."""
+    parts = []
+    for path in paths or ():
+        table = labels_file(path, reading)
+        if "worker" not in table:
+            table = table.assign(worker=path.stem if len(paths or ()) > 1 else UNNAMED)
+        asked = reading.question or (data.export.questions if data and not data.several else None)
+        if "question" in table and asked:
+            table = table[locate_label(table["question"], asked) >= 0].dropna(axis=1, how="all")
+        if table.empty:
+            raise InputError(f"{path} holds no predictions" + f" for {listed(asked or ())}" * bool(asked))
+        parts.append(table)
+    return {"machines": pd.concat(parts, ignore_index=True)} if parts else {}
 
 
 def task_prior_file(path: Path | None, reading: Reading) -> pd.DataFrame | None:

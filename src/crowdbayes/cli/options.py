@@ -1,6 +1,6 @@
 """The options that several commands share, each defined once so that names and defaults agree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from crowdbayes._errors import InputError, one_of, quoted
 
 Words = list[str] | None
 NUMBERS, DRAWINGS = ("numbers", "counts"), ("points", "boxes")
+PERIODS = {"hour": "%H", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 KINDS = ("classes", "grades", *NUMBERS, *DRAWINGS)
 
 
@@ -36,9 +37,11 @@ Gold = Annotated[Path | None, option(help="Known classes that the fit learns fro
 Truth = Annotated[Path | None, option(help="Known classes that only score the result.", metavar="FILE")]
 Workers = Annotated[Path | None, option(help="The workers' attributes.", metavar="FILE")]
 TaskPrior = Annotated[Path | None, option(help="Probabilities by task, as predict writes.", metavar="FILE")]
-Features = Annotated[
-    Path | None, option(help="A table by task, or a folder of images or sound clips named by task.", metavar="PATH")
+Machines = Annotated[
+    list[Path] | None, option(help="Classifiers' labels or probabilities, whose worth is learned.", metavar="FILE")
 ]
+RandomGold = Annotated[Path | None, option(help="The true classes of a random sample of tasks.", metavar="FILE")]
+Order = Annotated[Words, option(help="A grade, lowest first; or all of them, with commas between.", metavar="LABEL")]
 MinAnswers = Annotated[int | None, option(help="No task retires on fewer answers; 1 by default.", metavar="N")]
 MaxAnswers = Annotated[int | None, option(help="A task undecided after this many needs an expert.", metavar="N")]
 Budget = Annotated[float | None, option(help="The mean answers a task to spend.", metavar="X")]
@@ -264,6 +267,56 @@ class Starting:
     abstain: Annotated[Words, _starting("A choice that names no class, such as Not sure.", "LABEL")] = None
 
 
+def _describing(help: str, metavar: str) -> Any:
+    return option(help=help, metavar=metavar, panel="Features")
+
+
+@dataclass(frozen=True)
+class Describing:
+    features: Annotated[
+        Path | None, _describing("A table of numbers by task, or a folder of small images or sound clips.", "PATH")
+    ] = None
+    images: Annotated[Path | None, _describing("Images named by task, for a pretrained encoder.", "FOLDER")] = None
+    texts: Annotated[Path | None, _describing("A table of texts by task, for a pretrained encoder.", "FILE")] = None
+    text_column: Annotated[str | None, _describing("Which column of that, if it is not named text.", "NAME")] = None
+    encoder: Annotated[str | None, _describing("A model's name on the Hugging Face hub, or its folder.", "NAME")] = None
+
+    @property
+    def path(self) -> Path | None:
+        given = [path for path in (self.features, self.images, self.texts) if path]
+        if len(given) > 1 or (not given and (self.encoder or self.text_column)):
+            raise InputError("pass one of --features, --images and --texts")
+        return given[0] if given else None
+
+
+def _counting(help: str, metavar: str | None = None, *names: str) -> Any:
+    return option(*names, help=help, metavar=metavar, panel="Totals")
+
+
+BY_FIELD = "A field of the tasks to count by. For dates, add :hour, :day, :week, :month or :year."
+FieldsFile = Annotated[Path | None, _counting("The tasks' fields, if the answers' file lacks them.", "FILE")]
+PickedGold = Annotated[bool, _counting("The gold is no random sample, and corrects no total.", None, "--picked-gold")]
+
+
+@dataclass(frozen=True)
+class Counting:
+    by: Annotated[Words, _counting(BY_FIELD, "FIELD")] = None
+    tasks: FieldsFile = None
+    confidence: Annotated[float, _counting("Of the intervals.", "P")] = 0.9
+    picked_gold: PickedGold = False
+
+    @staticmethod
+    def parted(word: str) -> tuple[str, str]:
+        """A field, and its period or ""."""
+        field, _, period = word.rpartition(":")
+        return (field, period.lower()) if field and period.lower() in PERIODS else (word, "")
+
+    def reading(self, reading: Reading) -> Reading:
+        """With the fields that must be kept from the answers."""
+        fields = [] if self.tasks else [self.parted(word)[0] for word in self.by or ()]
+        return replace(reading, keep=list(dict.fromkeys([*(reading.keep or ()), *fields])) or None)
+
+
 @dataclass(frozen=True)
 class Writing:
     """`Command` gives these to each command that writes a table."""
@@ -283,9 +336,11 @@ Ruled = Annotated[Rules, _GROUP]
 Wholly = Annotated[Whole, _GROUP]
 Serves = Annotated[Serving, _GROUP]
 Follows = Annotated[Following, _GROUP]
+Describes = Annotated[Describing, _GROUP]
+Counts = Annotated[Counting, _GROUP]
 Starts = Annotated[Starting, _GROUP]
 GROUPS: dict[str | None, Any] = {"reading": Reading, "meaning": Meaning, "fitting": Fitting, "policy": Policy}
-GROUPS |= {"methods": Method, "writing": Writing}
+GROUPS |= {"methods": Method, "writing": Writing, "describing": Describing, "counting": Counting}
 GROUPS |= {"rules": Rules, "whole": Whole, "serving": Serving, "following": Following, "starting": Starting}
 
 

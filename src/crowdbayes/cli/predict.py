@@ -11,38 +11,55 @@ from crowdbayes.cli.options import option
 def predict(
     model: options.ModelFile,
     reading: options.Reads,
+    describing: options.Describes,
     answers: options.MaybeAnswers = None,
-    features: options.Features = None,
+    machines: options.Machines = None,
     recording: Annotated[Path | None, option(help="A long recording to scan.", metavar="FILE")] = None,
     hop: Annotated[float | None, option(help="Between its windows; half of one by default.", metavar="SECONDS")] = None,
     workers: options.Workers = None,
+    truth: options.Truth = None,
     output: options.Output = None,
 ) -> None:
-    """Label new tasks with a saved model: from answers, and with one from train also from features or a recording."""
+    """Label new tasks with a saved model: from answers or machines, and with one from train also from features."""
     from crowdbayes._load import load, load_crowd_model
-    from crowdbayes.cli import inputs, results
+    from crowdbayes.cli import inputs, results, scoring
     from crowdbayes.models.base import scorer_of
     from crowdbayes.models.kinds import answer_kind, takes_marks
+    from crowdbayes.models.measures import outcome_of
+    from crowdbayes.models.subjects.estimators import Survey
 
-    if not (answers or features or recording) or (recording and (answers or features)):
-        raise InputError("name a file of answers, --features, or both; or else --recording")
+    features = describing.path
+    if bool(recording) == bool(answers or features or machines) or (recording and truth):
+        raise InputError("name a file of answers, --features or --machines, or several; or else --recording alone")
     fitted: Any = load(model) if features or recording else load_crowd_model(model)
     if (features or recording) and not hasattr(fitted, "scan"):
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
-    data = None if not answers else inputs.read_inputs(answers, reading, workers=workers, kind=answer_kind(fitted))
-    more = {"features": inputs.features_file(features, reading)} if features else {}
+    if machines and hasattr(fitted, "predict_table"):
+        raise InputError("--machines is for a model of classes or grades")
+    kind = answer_kind(fitted)
+    data = None if not answers else inputs.read_inputs(answers, reading, workers=workers, kind=kind)
+    known = None if truth is None else inputs.truth_file(truth, reading, whole=True, kind=kind)
+    more, fields = inputs.machines_in(machines, reading, data), data.export.tasks if data else None
+    rules = scoring.Rules("choices" if isinstance(fitted, Survey) else kind, nothing=getattr(fitted, "nothing", None))
+    if features:
+        more["features"], encoder = inputs.described(describing, reading)
+        fitted.set_params(encoder=encoder)
     if data and takes_marks(fitted):
-        results.write_result(fitted.predict(data.export).set_index("task"), output)
-        return
-    if data and hasattr(fitted, "predict_table"):
-        results.write_result(fitted.predict_table(data.for_model(fitted)), output, data.export.tasks)
-        return
-    if data:
-        fitted = data.matching(fitted)
-        probas = fitted.predict_proba(data.for_model(fitted), workers=data.workers, **more)
+        table, fields, learned = fitted.predict(data.export).set_index("task"), None, outcome_of(fitted).scorer
+        rules = scoring.Rules(learned.shape, within=learned.radius)
+    elif data and hasattr(fitted, "predict_table"):
+        table = fitted.predict_table(data.for_model(fitted))
     else:
-        probas = fitted.scan(recording, hop=hop) if recording else fitted.predict_proba(**more)
-    results.describe_unseen(probas)
-    graded = getattr(fitted, "order", None) is not None
-    table = results.label_table(probas, scheme=scorer_of(fitted).scheme if graded else None)
-    results.write_result(table, output, data.export.tasks if data else None)
+        if data:
+            fitted = data.matching(fitted)
+            probas = fitted.predict_proba(data.for_model(fitted), workers=data.workers, **more)
+        elif not hasattr(fitted, "classes_"):
+            raise InputError("a model of several questions needs answers as well")
+        else:
+            probas = fitted.scan(recording, hop=hop) if recording else fitted.predict_proba(**more)
+        results.describe_unseen(probas)
+        rules = rules._replace(order=getattr(fitted, "order", None))
+        table = results.label_table(probas, scheme=None if rules.order is None else scorer_of(fitted).scheme)
+    results.write_result(table, output, fields)
+    if known is not None:
+        scoring.describe(table.reset_index(), known, rules, reading.question)

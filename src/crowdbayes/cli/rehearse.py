@@ -16,12 +16,14 @@ def rehearse(
     meaning: options.Means,
     fitting: options.Fits,
     whole: options.Wholly,
+    describing: options.Describes,
     output: options.Output = None,
     labels: Annotated[Path | None, option(help="Write the labels that the campaign ends with.", metavar="FILE")] = None,
     plot: options.Plot = None,
     truth: options.Truth = None,
     gold: options.Gold = None,
     workers: options.Workers = None,
+    machines: options.Machines = None,
     budget: options.Budget = None,
     error: options.Error = None,
     route: Annotated[bool, option("--route", help="Let the campaign choose each worker's tasks.")] = False,
@@ -31,7 +33,7 @@ def rehearse(
 ) -> None:
     """Run a campaign from a cold start on a finished project's answers, and show what it saves."""
     from crowdbayes.cli import results, subjects
-    from crowdbayes.cli.inputs import read_inputs
+    from crowdbayes.cli.inputs import features_table, machines_in, read_inputs
     from crowdbayes.io.writers import write_table
 
     draw = results.drawer(plot)
@@ -57,7 +59,9 @@ def rehearse(
         max_answers=max_answers,
         true_labels=data.gold,
         workers=data.workers,
+        features=features_table(describing, reading, data.answers()["task"].unique()) if describing.path else None,
         seed=seed,
+        **machines_in(machines, reading, data),
     )
     say(f"The campaign's own summary, which does not see the truth:\n{textwrap.indent(str(result.summary), '  ')}")
     say(result)

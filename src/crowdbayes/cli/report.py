@@ -16,22 +16,27 @@ def report(
     gold: options.Gold = None,
     truth: options.Truth = None,
     workers: options.Workers = None,
+    machines: options.Machines = None,
+    totals_by: Annotated[options.Words, options.option(help=options.BY_FIELD, metavar="FIELD", panel="Totals")] = None,
+    tasks: options.FieldsFile = None,
+    picked_gold: options.PickedGold = False,
     survey: Annotated[
         bool, options.option("--survey", help="The answers are ticks: any number of choices a task.")
     ] = False,
     title: Annotated[str | None, options.option(help="The page's heading.", metavar="TEXT")] = None,
 ) -> None:
-    """Write one self-contained HTML page on the labels, the workers and the possible saving."""
+    """Write one self-contained HTML page on the labels, their totals, the workers and the possible saving."""
     import sys
 
-    from crowdbayes.cli.inputs import read_inputs
+    from crowdbayes.cli.counts import groups
+    from crowdbayes.cli.inputs import machines_in, read_inputs
     from crowdbayes.cli.subjects import new_model
     from crowdbayes.report.page import render_report, write_report
 
     model = new_model(fitting, meaning, options.Whole(survey=True)) if survey else fitting.model(meaning)
     data = read_inputs(
         answers,
-        reading,
+        options.Counting(totals_by, tasks).reading(reading),
         gold=gold,
         truth=truth,
         workers=workers,
@@ -41,6 +46,11 @@ def report(
     )
     settings: dict[str, Any] = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
     settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {data.export.account.source}"}
+    settings |= {
+        "totals_by": groups(totals_by or [], tasks, reading, data.export.tasks),
+        "random_gold": not picked_gold,
+    }
+    settings |= machines_in(machines, reading, data)
     if output is None:
         sys.stdout.buffer.write(render_report(data.export, **settings).encode())
     else:

@@ -118,6 +118,7 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
             say(f"  {kind}: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
             if len(abstentions := fit.scorer.scheme.labels[fit.scorer.scheme.label_class < 0]):
                 say(f"  abstentions: {listed(abstentions)}")
+            describe_machines(model)
     if len(models) > 12:
         say(f"and {counted(len(models) - 12, 'more question')}")
     for reason, n in dropped.items():
@@ -132,6 +133,19 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
         say(f"  and {counted(len(notes) - 12, 'more note')}, which the report shows")
     if len(models) == 1:
         say(f"  {(fit.probas.max(axis=1) > 0.95).mean():.0%} of the labels have a confidence above 0.95")
+
+
+def describe_machines(model: Estimator) -> None:
+    if "machine" in (records := model.workers_ if fit_of(model).scorer.machines else ()):
+        found = pd.DataFrame(records).query("machine").sort_values("weight", ascending=False, kind="stable")
+        shown = [f"{quoted(name)} {row['accuracy']:.0%}" for name, row in found.head(12).iterrows()]
+        say(f"  machines, the weightiest first, with their estimated accuracy: {', '.join(shown)}")
+
+
+def describe_dropped(model: Any) -> None:
+    for question, part in getattr(model, "models_", {"": model}).items():
+        for reason, n in part.dropped_.items():
+            say(f"  set aside {n:,}{f' in {quoted(question)}' * bool(question)}: {reason}")
 
 
 def describe_unseen(result: pd.DataFrame) -> None:

@@ -20,6 +20,7 @@ def suggest(
     workers: options.Workers = None,
     tasks: options.NewTasks = None,
     task_prior: options.TaskPrior = None,
+    machines: options.Machines = None,
     max_answers: Annotated[int | None, options.option(help="No task is taken past this many.", metavar="N")] = None,
 ) -> None:
     """Say how many more answers to buy for each task. It fits a model, unless one is given."""
@@ -32,8 +33,9 @@ def suggest(
         check_model(chosen)
     kind = "classes" if model else fitting.taken
     data = inputs.read_inputs(answers, reading, gold=gold, workers=workers, by=fitting.attributes, kind=kind)
+    guesses = inputs.machines_in(machines, reading, data)
     if model is None:
-        chosen.fit(data.answers(), true_labels=data.gold, workers=data.workers)
+        chosen.fit(data.answers(), true_labels=data.gold, workers=data.workers, **guesses)
     counts = cb.suggest(
         check_model(data.matching(chosen)),
         data.answers(),
@@ -43,6 +45,7 @@ def suggest(
         true_labels=data.gold,
         workers=data.workers,
         task_prior=inputs.task_prior_file(task_prior, reading),
+        **guesses,
     )
     say(f"buy {counted(int(counts.sum()), 'answer')}, for {counted(len(counts), 'task')}")
     write_result(counts.to_frame(), output, data.export.tasks)

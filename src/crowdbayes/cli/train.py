@@ -3,25 +3,34 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from crowdbayes._errors import InputError
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import Words, option
 
+METHODS = (
+    "consensus, the most accurate, which is the default with an encoder or machines; vb, the paper's BCCNet, which is "
+    "the default otherwise; or its baselines em, crowd_layer and majority."
+)
+
 
 def train(
+    context: typer.Context,
     answers: options.AnswersFile,
-    features: options.Features,
+    describing: options.Describes,
     reading: options.Reads,
     meaning: options.Means,
     save_model: options.SaveModel = None,
     output: options.Output = None,
     gold: options.Gold = None,
     truth: options.Truth = None,
+    machines: options.Machines = None,
     workers_out: options.WorkersOut = None,
     valid_features: Annotated[Path | None, option(help="Other tasks, for early stopping.", metavar="PATH")] = None,
     valid_truth: Annotated[Path | None, option(help="Their classes.", metavar="FILE")] = None,
-    method: Annotated[str, option(help="vb (BCCNet), em, crowd_layer or majority.", metavar="NAME")] = "vb",
+    method: Annotated[str, typer.Option(help=METHODS, metavar="NAME", show_default=False)] = "vb",
     network: Annotated[str | None, option(help="mlp or lenet5; by default, by the features.", metavar="NAME")] = None,
     learning_rate: Annotated[Words, option(help="One, several to compare, or grid.", metavar="X")] = None,
     n_iter: Annotated[int | None, option(help="The most epochs.", metavar="N")] = None,
@@ -34,21 +43,39 @@ def train(
 ) -> None:
     """Train a neural network on the answers (BCCNet), and label every task that has features."""
     from crowdbayes.cli import inputs, results
+    from crowdbayes.models.base import fit_of
     from crowdbayes.neural import BCCNet
 
+    if describing.path is None:
+        raise InputError("a network needs --features, --images or --texts")
     if (valid_features is None) != (valid_truth is None):
         raise InputError("--valid-features and --valid-truth go together")
     rates = "grid" if learning_rate == ["grid"] else [options.number(x, "--learning-rate") for x in learning_rate or ()]
     given = {"learning_rate": rates or None, "n_iter": n_iter, "batch_size": batch_size}
-    model = BCCNet(network, method=method, device=device, seed=seed, **meaning.keywords())
+    source, encoder = inputs.described(describing, reading)
+    if (encoder or machines) and getattr(context.get_parameter_source("method"), "name", "") == "DEFAULT":
+        method = "consensus"
+    model = BCCNet(network, method=method, encoder=encoder, device=device, seed=seed, **meaning.keywords())
     model.set_params(**{name: value for name, value in given.items() if value is not None})
     data, validation = inputs.read_inputs(answers, reading, gold=gold, truth=truth), None
     if valid_features and valid_truth:
-        validation = inputs.features_file(valid_features, reading), inputs.truth_file(valid_truth, reading)
-    source = inputs.features_file(features, reading) if features else None
-    model.fit(data.answers(), data.gold, features=source, validation=validation, checkpoint=checkpoint)
+        validation = (
+            inputs.features_file(valid_features, reading, bool(encoder), describing.text_column),
+            inputs.truth_file(valid_truth, reading),
+        )
+    model.fit(
+        data.answers(),
+        data.gold,
+        features=source,
+        validation=validation,
+        checkpoint=checkpoint,
+        **inputs.machines_in(machines, reading, data),
+    )
     results.describe_fits({"": model})
     say(f"  kept epoch {model.best_epoch_} of {model.n_iter_}")
+    if (recipe := fit_of(model).details["recipe"]).get("kind") == "image" and not encoder:
+        size = " × ".join(map(str, recipe["shape"][:0:-1]))
+        say(f"  note: it learned from {size} pixels; for photographs, the pretrained encoder of --images is better")
     if data.truth is not None:
         results.describe_scores(model, data.answers(), data.truth, data.gold)
     if save_model:

@@ -52,3 +52,13 @@ def as_numbers(frame: pd.DataFrame, wanted: list[str]) -> Any:
             f"the feature {quoted(frame.columns[column])} of task {quoted(frame.index[row])} is "
             f"{quoted(frame.iat[row, column])}, which is not a number such as 1.5"
         ) from None
+
+
+def texts_in(source: Any) -> "pd.Series[Any] | None":
+    """A Series, or a frame's only column, if it holds text that is not numbers."""
+    if isinstance(source, pd.DataFrame):
+        table = source.set_index("task") if "task" in source.columns else source
+        source = table.iloc[:, 0] if table.shape[1] == 1 else None
+    if isinstance(source, pd.Series) and pd.to_numeric(source.dropna()[:1000], errors="coerce").isna().mean() > 0.5:
+        return source
+    return None

@@ -76,7 +76,7 @@ def predictions(given: Any, scheme: Scheme, repeats: str = "first") -> Predictio
             f"the machines need a column label, or p_<class> for the classes {listed(scheme.classes)}; "
             f"they have {listed(rows.columns)}"
         )
-    soft = np.zeros(len(rows), bool) if probas is None else probas.any(axis=1)
+    soft: Any = np.zeros(len(rows), bool) if probas is None else probas.any(axis=1)
     if probas is not None:
         votes[soft] = probas[soft].argmax(axis=1)
     if (unknown := strays & ~soft).any():

@@ -73,19 +73,33 @@ def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]", *, order: Any = None
         shares = normalised(leading(support).astype(float))
         right, confidence = credit(support, actual), (shares * values).sum(axis=1)
         mean_error = grade_error(shares, actual, scheme)
-    scored = pd.DataFrame({"confidence": confidence, "accuracy": right})
-    groups = scored.groupby(np.clip(np.ceil(confidence * BINS - 1e-9) - 1, 0, BINS - 1).astype(int))
+    log_loss = float(-np.log(np.maximum(given, LEAST_PROBABILITY)).mean())
+    brier = float(((values**2).sum(axis=1) - 2 * given + 1).mean())
+    return scored(right, confidence, gold.codes[known], log_loss, brier, mean_error)
+
+
+def scored(
+    right: Reals,
+    confidence: Reals,
+    classes: Codes,
+    log_loss: float = np.nan,
+    brier: float = np.nan,
+    mean_error: float | None = None,
+) -> Evaluation:
+    """From how right each label is, its confidence or else NaN, and its task's true class."""
+    rows = pd.DataFrame({"confidence": confidence, "accuracy": right}).dropna()
+    groups = rows.groupby(np.clip(np.ceil(rows["confidence"].to_numpy() * BINS - 1e-9) - 1, 0, BINS - 1).astype(int))
     reliability = pd.concat([groups.size().rename("n_tasks"), groups.mean()], axis=1)
     gaps = (reliability["confidence"] - reliability["accuracy"]).abs()
-    error = np.average(gaps, weights=reliability["n_tasks"])
+    error = np.average(gaps, weights=reliability["n_tasks"]) if len(rows) else np.nan
     reliability = reliability.reindex(range(BINS)).fillna({"n_tasks": 0}).astype({"n_tasks": int})
     reliability.index = pd.IntervalIndex.from_breaks(np.arange(BINS + 1) / BINS, name="bin")
     return Evaluation(
-        n_tasks=len(values),
+        n_tasks=len(right),
         accuracy=float(right.mean()),
-        balanced_accuracy=float(scored["accuracy"].groupby(gold.codes[known]).mean().mean()),
-        log_loss=float(-np.log(np.maximum(given, LEAST_PROBABILITY)).mean()),
-        brier=float(((values**2).sum(axis=1) - 2 * given + 1).mean()),
+        balanced_accuracy=float(pd.Series(right).groupby(classes).mean().mean()),
+        log_loss=log_loss,
+        brier=brier,
         calibration_error=float(error),
         reliability=reliability,
         mean_error=mean_error,

@@ -88,7 +88,7 @@ class PerQuestion:
                 warnings.filterwarnings("ignore", "ignored the groups")
                 gold = of_question(true_labels, question, "the gold")
                 parts[question] = model.totals(by, true_labels=gold, random_gold=random_gold, confidence=confidence)
-        table = pd.concat(parts, names=["question"])
+        table: pd.DataFrame = pd.concat(parts, names=["question"])
         table.attrs = {"confidence": confidence, "note": " ".join({own.attrs["note"]: 0 for own in parts.values()})}
         return table
 

@@ -3,6 +3,7 @@
 One network soon learns its tasks' errors by heart, and then confirms them to the crowd model. These copies cannot.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,7 +31,7 @@ class Committee(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         logs = torch.stack([member(x).log_softmax(dim=1) for member in self.members])
-        return logs.logsumexp(dim=0) - np.log(len(logs)).item()
+        return logs.logsumexp(dim=0) - math.log(len(logs))
 
 
 def folds_of(problem: Problem, seed: int) -> Codes:

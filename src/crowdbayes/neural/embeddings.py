@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,11 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, optional, warn
 from crowdbayes.data.books import text
+from crowdbayes.data.features import texts_in
 from crowdbayes.io.images import IMAGE_SUFFIXES, files_by_name
 from crowdbayes.kernels.progress import track
 from crowdbayes.neural.encoders import Encoder
+from crowdbayes.neural.folders import named_like
 
 BATCH = 16
 CACHE_VERSION = 1  # of the pooling and of the cache's table
@@ -32,27 +35,19 @@ def embed(source: Any, encoder: Any = None, *, device: Any = "auto", progress: b
     return embedded(items, Encoder(encoder, kind, device), progress)
 
 
-def items_of(source: Any) -> tuple["pd.Series[Any]", str]:
-    """Texts or files by task, and which of the two."""
+def items_of(source: Any, tasks: Iterable[Any] = ()) -> tuple["pd.Series[Any]", str]:
+    """Texts or files by task, and which of the two. Files are named as these tasks are."""
     if isinstance(source, str | os.PathLike):
         if not (files := files_by_name(source, IMAGE_SUFFIXES)):
             raise InputError(f"{source} holds no image files ({listed(IMAGE_SUFFIXES)})")
-        return pd.Series(files, dtype=object).rename_axis("task"), "image"
+        return pd.Series(
+            list(files.values()), named_like(pd.Index(list(files)), files.values(), tasks), object
+        ), "image"
     if (texts := texts_in(source)) is None:
         raise InputError("an encoder takes a folder of images, or one column of texts by task")
     if (empty := texts.isna()).any():
         warn(f"the text of {counted(int(empty.sum()), 'task')} is empty ({listed(texts.index[empty], 3)})")
     return texts.astype(object).fillna("").map(text), "text"
-
-
-def texts_in(source: Any) -> "pd.Series[Any] | None":
-    """A Series, or a frame's only column, if it holds text that is not numbers."""
-    if isinstance(source, pd.DataFrame):
-        table = source.set_index("task") if "task" in source.columns else source
-        source = table.iloc[:, 0] if table.shape[1] == 1 else None
-    if isinstance(source, pd.Series) and pd.to_numeric(source.dropna()[:1000], errors="coerce").isna().mean() > 0.5:
-        return source
-    return None
 
 
 def embedded(items: "pd.Series[Any]", encoder: Encoder, progress: bool) -> pd.DataFrame:

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from crowdbayes._errors import InputError, counted, listed, warn
 from crowdbayes.data.books import locate, text
-from crowdbayes.data.features import as_numbers, check_tasks, not_finite
-from crowdbayes.neural.embeddings import embedded, items_of, texts_in
+from crowdbayes.data.features import as_numbers, check_tasks, not_finite, texts_in
+from crowdbayes.neural.embeddings import embedded, items_of
 from crowdbayes.neural.encoders import Encoder
-from crowdbayes.neural.folders import named_like, open_folder
+from crowdbayes.neural.folders import open_folder
 
 Recipe = dict[str, Any]  # what prediction must know to prepare features as the fit did
 
@@ -101,7 +101,7 @@ def _encoded(
     source: Any, recipe: Recipe | None, answered: pd.Index | None, how: Encoding
 ) -> tuple[pd.DataFrame, Recipe]:
     """A fitted model needs the very encoder that it was trained on, wherever that is now."""
-    items, kind = items_of(source)
+    items, kind = items_of(source, () if answered is None else answered)
     if recipe and kind != recipe["kind"]:
         raise InputError(f"the model was trained on {recipe['kind']}s, and these are {kind}s")
     name = how.encoder if not recipe or how.encoder not in (None, "auto") else recipe["encoder"]
@@ -110,8 +110,6 @@ def _encoded(
         raise InputError(
             f"the encoder {encoder.name} is not the one that the model was trained on; restore it, or train again"
         )
-    if kind == "image":
-        items = items.set_axis(named_like(items.index, items, [] if answered is None else answered))
     more = {"kind": kind, "encoder": encoder.name, "revision": encoder.revision, "fingerprint": encoder.fingerprint}
     return embedded(items, encoder, how.progress), more
 

@@ -14,12 +14,13 @@ from crowdbayes.evaluation.replay import Replay
 from crowdbayes.evaluation.study import Study
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.report.style import COLOURS, GREY, figure, save, short
+from crowdbayes.report.totals import draw_totals, is_totals
 
 RULES = {"bayes": "Bayes threshold", "margin": "lead in votes", "fixed": "fixed count"}
 
 
-def plot(result: Study | Rehearsal | Replay | Evaluation, path: PathLike | None = None) -> Figure:
-    """Draws the result of `study`, `rehearse`, `replay` or `evaluate`, and saves the picture if there is a path."""
+def plot(result: Study | Rehearsal | Replay | Evaluation | pd.DataFrame, path: PathLike | None = None) -> Figure:
+    """Draws the result of `study`, `rehearse`, `replay`, `evaluate` or `totals`, and saves it if there is a path."""
     if isinstance(result, Study):
         picture = _study(result)
     elif isinstance(result, Rehearsal):
@@ -28,8 +29,12 @@ def plot(result: Study | Rehearsal | Replay | Evaluation, path: PathLike | None 
         picture = _replay(result)
     elif isinstance(result, Evaluation):
         picture = _reliability(result)
+    elif is_totals(result):
+        picture = draw_totals(result)
     else:
-        raise InputError(f"plot draws the result of study, rehearse, replay or evaluate, not a {type(result).__name__}")
+        raise InputError(
+            f"plot draws the result of study, rehearse, replay, evaluate or totals, not a {type(result).__name__}"
+        )
     if path is not None:
         save(picture, path)
     return picture

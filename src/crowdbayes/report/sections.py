@@ -39,6 +39,7 @@ class Question:
     truth: "pd.Series[Any] | None"
     workers: pd.DataFrame | None
     tasks: pd.DataFrame | None
+    machines: Any
 
 
 def overview(question: Question) -> dict[str, Any]:
@@ -65,14 +66,14 @@ def overview(question: Question) -> dict[str, Any]:
         "sure": float((confidence > 0.95).mean()),
         "n_classes": len(classes),
         "graded": graded,
-        "most": int(classes["n"].max()),
         "classes": classes.head(2 * MOST_ROWS).to_dict("records"),
         "uncertain": _uncertain(question, probas, confidence.to_numpy()),
     }
 
 
 def details(question: Question) -> dict[str, Any]:
-    records = question.model.workers_
+    everyone = question.model.workers_
+    records, machines = everyone.iloc[: (n := len(question.answers.workers))], everyone.iloc[n:]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CrowdWarning)
         saving = _saving(question)
@@ -81,10 +82,22 @@ def details(question: Question) -> dict[str, Any]:
         calibration = _calibration(question)
     return {
         "workers": _workers(question, records),
+        "machines": machines.reset_index().to_dict("records"),
         "attributes": _attributes(question, records),
         "calibration": calibration,
         "saving": saving,
     }
+
+
+def totals_section(model: Any, counting: dict[str, Any]) -> dict[str, Any]:
+    """Overall, and by any groups."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CrowdWarning)
+        tables = [model.totals(random_gold=counting["random_gold"])]
+        tables += [] if counting["by"] is None else [model.totals(**counting)]
+    found = {"note": tables[-1].attrs["note"], "pictures": [embedded(plot(table)) for table in tables]}
+    found["warnings"] = list(dict.fromkeys(str(one.message) for one in caught if one.category is CrowdWarning))
+    return {"totals": found | {"by_class": tables[0].to_dict("index")}}
 
 
 def embedded(picture: Figure) -> str:
@@ -199,7 +212,9 @@ def _calibration(question: Question) -> dict[str, Any] | None:
         for hidden, rest in held_out(gold.codes, FOLDS):
             try:
                 other = with_classes(model, model.classes_)
-                other.fit(answers, true_labels=truth[rest[known] >= 0], workers=question.workers)
+                other.fit(
+                    answers, true_labels=truth[rest[known] >= 0], workers=question.workers, machines=question.machines
+                )
                 parts.append(other.probas_.iloc[hidden])
             except InputError:  # a model that needs gold of every class, and a class that has one task
                 return None
@@ -215,10 +230,12 @@ def _saving(question: Question) -> dict[str, Any]:
     if len(question.model.classes_) < 2:
         return {"sentence": TOO_FEW}
     model, share = with_classes(question.model, question.model.classes_), MOST_REHEARSED / len(question.answers)
-    return rehearsed(question.answers, model, question.gold, question.truth, question.workers, share)
+    return rehearsed(question.answers, model, question.gold, question.truth, question.workers, share, question.machines)
 
 
-def rehearsed(answers: Coded, model: Any, gold: Any, truth: Any, workers: Any, chance: float) -> dict[str, Any]:
+def rehearsed(
+    answers: Coded, model: Any, gold: Any, truth: Any, workers: Any, chance: float, machines: Any = None
+) -> dict[str, Any]:
     """What a campaign would save on the tasks, each of which takes part by this chance."""
     n_tasks = len(answers.tasks)
     if len(answers) < 1.5 * n_tasks or n_tasks < 20:
@@ -236,7 +253,7 @@ def rehearsed(answers: Coded, model: Any, gold: Any, truth: Any, workers: Any, c
         gold = gold[locate(gold.index, answers.tasks) >= 0]
     try:
         data = Answers(answers).to_frame() if isinstance(model, Measure) else answers
-        result = rehearse(data, truth, model=model, true_labels=gold, workers=workers)
+        result = rehearse(data, truth, model=model, true_labels=gold, workers=workers, machines=machines)
     except InputError as error:
         return {"sentence": f"No saving could be estimated: {error}."}
     sizes = {"n_rehearsed": len(answers.tasks), "n_tasks": n_tasks, "most": result.settings["max_answers"]}

@@ -57,7 +57,6 @@ def _choices(found: Judged, table: pd.DataFrame, part: TickPart) -> pd.DataFrame
     columns = {
         "n": table["choice"].value_counts(),
         "sure": table["choice"][table["confidence"] > 0.95].value_counts(),
-        "expected": pd.Series(finding.probas.sum(axis=0, dtype=float), finding.options),
         "plurality": named[votes.wins].value_counts(),
         "ticked": named.value_counts(),
     }

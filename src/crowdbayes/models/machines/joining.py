@@ -75,6 +75,8 @@ def with_machines(workers: pd.DataFrame, fit: Fit) -> pd.DataFrame:
         return workers
     panel, index = fit.scorer.panel, pd.Index(found["names"], name="worker")
     columns = {"n_answers": found["n"]} | accuracy_columns(found["right"] + 0.5, found["n"] - found["right"] + 0.5)
-    rows = pd.DataFrame(columns, index).assign(abstention_rate=0.0, **dict.fromkeys(workers.select_dtypes(bool), False))
+    rows = pd.DataFrame(columns, index).assign(
+        abstention_rate=0.0, **{str(name): False for name in workers.select_dtypes(bool)}
+    )
     weights = pd.Series(panel.weights, panel.names).reindex(index, fill_value=0.0)
     return pd.concat([workers.assign(machine=False, weight=np.nan), rows.assign(machine=True, weight=weights)])

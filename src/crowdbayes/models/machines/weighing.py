@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from crowdbayes.data.predictions import Said
-from crowdbayes.kernels.arrays import Offsets, Reals, log, normalised
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals, log, normalised
 from crowdbayes.models.consensus.hierarchy import usual_skill
 from crowdbayes.models.machines.panel import Panel, logs
 
@@ -37,7 +37,7 @@ def weigh(said: Mapping[str, Said], crowd: Reals, log_prior: Reals, judged: Offs
     n_kinds = sum(2 if own.probas is None else 4 for own in said.values())
     sample = tasks[:: 1 + len(tasks) // max(BUDGET // (n_kinds * n_classes), 1000)]
     place[judged], place[sample] = -1, np.arange(len(sample))
-    evidence, kinds = np.zeros((n_kinds, len(sample), n_classes)), []
+    evidence, kinds = np.zeros((n_kinds, len(sample), n_classes)), list[tuple[int, Reals, Reals]]()
     for at, own in enumerate(said.values()):
         chosen = place[own.tasks] >= 0
         for table, values, power in _kinds(own, crowd[own.tasks], chosen):
@@ -55,7 +55,7 @@ def weigh(said: Mapping[str, Said], crowd: Reals, log_prior: Reals, judged: Offs
     return Panel(list(said), tables, powers, scale * offset, shares / max(shares.sum(), 1e-12), len(tasks))
 
 
-def _kinds(own: Said, crowd: Reals, chosen: Offsets) -> list[tuple[Reals, Reals, Reals]]:
+def _kinds(own: Said, crowd: Reals, chosen: Flags) -> list[tuple[Reals, Reals, Reals]]:
     """A machine's kinds of evidence: each one's table, its values on the chosen rows, and its powers.
 
     They are a plain vote, a vote by the machine's confusions on all other tasks, and any probabilities.

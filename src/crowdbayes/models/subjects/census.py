@@ -44,5 +44,12 @@ def of_survey(
     chances = probas.reindex(columns=options, fill_value=0).to_numpy(float).clip(0, 1)
     labels = present(finding.values)[finding.code] & result.applies[:, None]
     return Census(
-        tasks, pd.Index(options), chances, labels, rows, present(values) * 1.0, sampled[rows] & random_gold, False
+        tasks,
+        pd.Index(options),
+        chances,
+        labels,
+        rows,
+        present(values).astype(float),
+        sampled[rows] & random_gold,
+        False,
     )

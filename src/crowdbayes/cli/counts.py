@@ -1,0 +1,61 @@
+"""What the commands that give totals share: the tasks' groups, and the result."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crowdbayes._errors import InputError, quoted
+from crowdbayes.cli.console import say
+from crowdbayes.cli.inputs import task_table
+from crowdbayes.cli.options import PERIODS, Counting, Reading
+from crowdbayes.cli.results import write_result
+from crowdbayes.data.columns import place_of
+from crowdbayes.data.times import UnclearTimesError, parsed_times
+
+
+def groups(wanted: list[str], tasks: Path | None, reading: Reading, kept: pd.DataFrame | None) -> pd.DataFrame | None:
+    """Each of wanted is a field of the file of tasks, or else of those kept from the answers; or FIELD:PERIOD."""
+    if not wanted:
+        if tasks:
+            raise InputError("--tasks holds the fields to count by; name one of them too")
+        return None
+    if (table := kept if tasks is None else task_table(tasks, reading)) is None:
+        raise InputError("the fields to count by must come from a file of the tasks; pass --tasks")
+    columns = {}
+    for word, (field, period) in zip(wanted, map(Counting.parted, wanted), strict=True):
+        values = table.iloc[:, place_of(list(table.columns), field)]
+        columns[word if period else values.name] = (_periods(values, period) if period else values).to_numpy(object)
+    return pd.DataFrame(columns, table.index).replace("", None)
+
+
+def write(
+    source: Any,
+    counting: Counting,
+    reading: Reading,
+    kept: Any,
+    gold: Any,
+    draw: Callable[[Any], object],
+    output: Path | None,
+) -> None:
+    by = groups(counting.by or [], counting.tasks, reading, kept)
+    table = source.totals(by, true_labels=gold, random_gold=not counting.picked_gold, confidence=counting.confidence)
+    say(f"Totals with {counting.confidence:.0%} intervals. {table.attrs['note']}")
+    draw(table)
+    write_result(table.round(2), output)
+
+
+def _periods(values: "pd.Series[Any]", period: str) -> "pd.Series[Any]":
+    """By the clock time that is written, whatever its zone. A camera's 2024:01:31 14:05:00 is read too."""
+    words = values.reset_index(drop=True).replace("", None).dropna().astype(str).str.strip()
+    words = words.str.replace(r"^(\d{4}):(\d\d):", r"\1-\2-", regex=True)
+    words = words.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d:?\d\d)$", r"\1", regex=True)
+    try:
+        times = parsed_times(words)
+    except UnclearTimesError as error:
+        raise InputError(f"{quoted(values.name)}: {str(error).split(';')[0]}; write dates as 2024-01-31") from None
+    if times.dtype.kind != "M":
+        raise InputError(f"{quoted(values.name)} does not hold clear dates; write them as 2024-01-31")
+    named: pd.Series[Any] = times.dt.strftime(PERIODS[period])
+    return named.reindex(range(len(values)))

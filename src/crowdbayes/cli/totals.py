@@ -1,0 +1,52 @@
+"""crowdbayes totals"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from crowdbayes._errors import InputError
+from crowdbayes.cli import options
+from crowdbayes.cli.options import option
+
+
+def totals(
+    reading: options.Reads,
+    meaning: options.Means,
+    counting: options.Counts,
+    answers: options.MaybeAnswers = None,
+    output: options.Output = None,
+    plot: options.Plot = None,
+    gold: options.RandomGold = None,
+    machines: options.Machines = None,
+    model: Annotated[
+        Path | None, option(help="Count the tasks of a saved fit, in place of answers.", metavar="FILE")
+    ] = None,
+    order: options.Order = None,
+    survey: Annotated[bool, option("--survey", help="The answers are ticks: any number of choices a task.")] = False,
+    nothing: options.Nothing = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Count the tasks of each class, overall or by site, date or another field, with an interval."""
+    from crowdbayes.cli import counts, inputs, results, subjects
+    from crowdbayes.models.per_question import PerQuestion
+
+    draw, fitting = results.drawer(plot), options.Fitting(order=order, jobs=jobs)
+    if bool(answers) == (model is not None) or (model and machines):
+        raise InputError("name a file of answers, with any --machines; or else a --model, whose own tasks are counted")
+    fitted: Any = inputs.saved_or_new(model, fitting, meaning)
+    if answers:
+        data = inputs.read_inputs(answers, counting.reading(reading), gold=gold, whole=survey, kind=fitting.taken)
+        known, fields, guesses = None, data.export.tasks, inputs.machines_in(machines, reading, data)
+        if survey or (data.export.surveys and data.export.whole):
+            if guesses or order or replace(meaning, repeats="first") != options.Meaning():
+                raise InputError("a survey has its own model; leave out --machines and the flags that describe another")
+            fitted = subjects.survey_model(data.export, nothing=nothing or None, repeats=meaning.repeats, n_jobs=jobs)
+        elif data.several:
+            fitted = PerQuestion(fitted)
+        fitted.fit(data.for_model(fitted), data.gold, **guesses)
+        results.describe_dropped(fitted)
+    elif not hasattr(fitted, "totals"):
+        raise InputError(f"totals count classes or a survey's choices, and {model} is a model of numbers or marks")
+    else:
+        known, fields = None if gold is None else inputs.truth_file(gold, reading), None
+    counts.write(fitted, counting, reading, fields, known, draw, output)
