@@ -44,7 +44,7 @@ scale: .venv/.bench  ## 100 million answers, a 5-million-row export and the awkw
 	$(BIN)/pytest benchmarks --quiet -m scale -W ignore::UserWarning --disable-warnings $(ARGS)
 
 experiments: .venv/.bench  ## the tables of docs/benchmarks.md that are not about speed
-	for name in accuracy held_out bad_crowds campaigns surveys savings measures neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in accuracy held_out bad_crowds campaigns surveys savings measures machines totals neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 dist: .venv/.pip  ## an sdist, and a manylinux wheel that is built from it
 	$(PIP) --group dist

@@ -88,6 +88,45 @@ def real(name):
     )
 
 
+def improved(name):
+    """The method consensus beside the paper's. A perfectly calibrated model would have the error `by chance`."""
+    answers, truth, *_ = shared.data_set(name)
+    (features, _), (test, test_truth), rows = shared.features(name), shared.features(name, "test_"), {}
+    for method in ("vb", "consensus"):
+        for seed in range(30):
+            fit = BCCNet(method=method, seed=seed).fit(answers, features=features)
+            probas, rng = fit.predict_proba(features=test), np.random.default_rng(seed)
+            drawn = pd.Series([rng.choice(probas.columns, p=row) for row in probas.to_numpy()], probas.index)
+            new, own, ideal = (
+                cb.evaluate(probas, test_truth),
+                cb.evaluate(fit.probas_, truth),
+                cb.evaluate(probas, drawn),
+            )
+            rows[method, seed] = (
+                new.accuracy,
+                new.calibration_error,
+                ideal.calibration_error,
+                own.accuracy,
+                own.calibration_error,
+            )
+    names = "test accuracy", "its calibration error", "by chance", "own labels", "their calibration error"
+    show(name, pd.DataFrame(rows, names).T.groupby(level=0, sort=False).mean())
+
+
+def sentences():
+    """med_cause, with a random one, two or all of each task's answers."""
+    answers, truth, *_ = shared.data_set("med_cause")
+    texts, rows = pd.read_csv(shared.path("data", "med_cause", "texts.csv"), index_col="task")["text"], {}
+    for title, n in {"one answer": 1, "two": 2, "all": len(answers)}.items():
+        for seed in range(5):
+            some = answers.sample(frac=1, random_state=seed).groupby("task").head(n).sort_index()
+            fits = cb.Consensus().fit(some), BCCNet(method="consensus", seed=seed).fit(some, features=texts)
+            scores = [cb.evaluate(fit.probas_, truth) for fit in fits]
+            rows[title, seed] = [getattr(own, name) for name in ("accuracy", "log_loss") for own in scores]
+    names = "answers alone", "with sentences", "log loss alone", "log loss with sentences"
+    show("med_cause", pd.DataFrame(rows, names).T.groupby(level=0, sort=False).mean(), 4)
+
+
 def simulated_answers(rng, truth, matrices, chance):
     """truth is a Series of class numbers, and matrices is (workers, classes, labels)."""
     parts = []
@@ -129,7 +168,7 @@ def imbalanced():
         false_alarm = np.r_[rng.uniform(0.01, 0.05, 6), rng.uniform(0.25, 0.4, 2)]
         matrices = np.array([[1 - false_alarm, false_alarm], [1 - hit, hit]]).transpose(2, 0, 1)
         answers, row = simulated_answers(rng, pd.Series(y[:2000] == 8).astype(int), matrices, 0.4), {}
-        for title, method in METHODS.items():
+        for title, method in (METHODS | {"consensus": "consensus"}).items():
             found = BCCNet(method=method, seed=seed).fit(answers, features=x).predict(features=test).to_numpy() == 1
             row[title] = 2 * (found & (test_y == 8)).sum() / (found.sum() + (test_y == 8).sum())
         scores.append(row)
@@ -144,5 +183,10 @@ def music():
     real("music")
 
 
+def consensus():
+    improved("labelme")
+    improved("music")
+
+
 if __name__ == "__main__":
-    run(labelme, music, imbalanced, mnist)
+    run(labelme, music, consensus, sentences, imbalanced, mnist)

@@ -1,7 +1,5 @@
 """Do the intervals of `totals` hold the true counts? Each set is cut down to its tasks that have truth."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
@@ -76,5 +74,4 @@ def by_site(draws=40):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", cb.CrowdWarning)
     run(with_gold, gold_in_the_fit, by_site)

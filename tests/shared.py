@@ -46,3 +46,7 @@ def features(name, part=""):
     folder = path("data", name)
     table = pd.read_csv(next(folder.glob(f"{part}features.csv*")), dtype={"task": str}, index_col="task")
     return table, cb.read_truth(folder / f"{part}truth.csv")
+
+
+def machines(name):
+    return pd.read_csv(path("data", name, "machines.csv"))

@@ -1,7 +1,6 @@
 """What is known of a task before any answer: machines' predictions, and features for the campaign's network."""
 
 import sqlite3
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import repeat
@@ -17,7 +16,7 @@ from crowdbayes.data.books import words
 from crowdbayes.data.features import feature_table
 from crowdbayes.data.predictions import MOST_MACHINES, Predictions, Said
 from crowdbayes.kernels.arrays import Reals
-from crowdbayes.models.machines.network import FOLDS, NETWORK, Described, Network
+from crowdbayes.models.machines.network import NETWORK, Described, Network, folds_for
 from crowdbayes.models.machines.panel import Panel
 
 MOST_FEATURES = 4096
@@ -104,8 +103,9 @@ def stored_features(db: sqlite3.Connection, names: Sequence[str]) -> Described |
     if not (rows := db.execute(query, (keys(names),)).fetchall()):
         return None
     places, tasks, blobs = zip(*rows, strict=True)
-    folds = np.array([zlib.crc32(task.encode()) % FOLDS for task in tasks], np.int32)
-    return Described(np.array(places, np.int32), np.frombuffer(b"".join(blobs), "<f4").reshape(len(rows), -1), folds)
+    return Described(
+        np.array(places, np.int32), np.frombuffer(b"".join(blobs), "<f4").reshape(len(rows), -1), folds_for(tasks)
+    )
 
 
 def for_fit(store: Store, tasks: pd.Index, n_classes: int) -> tuple[dict[str, Said], Described | None]:

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -16,12 +16,12 @@ from crowdbayes.campaign.project import Campaign, disposable, shuffled_summary, 
 from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
 from crowdbayes.campaign.tasks import Tasks
-from crowdbayes.data.answers import Answers, Coded, Data, coded
+from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.books import encode, locate, locate_label, words
 from crowdbayes.data.features import feature_table
 from crowdbayes.data.free_text import check_classes
 from crowdbayes.data.gold import align_gold, check_known
-from crowdbayes.data.predictions import prediction_rows
+from crowdbayes.data.predictions import prediction_rows, predictions
 from crowdbayes.data.replies import parsed
 from crowdbayes.data.scheme import Scheme, scheme_for
 from crowdbayes.evaluation.metrics import check_rare_classes, grade_error, leading
@@ -32,10 +32,12 @@ from crowdbayes.evaluation.votes import leads, settings_up_to
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.progress import track
-from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of, is_fitted
+from crowdbayes.models.base import Estimator, clone, crowd_model, is_fitted, solved
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.kinds import assessor_of
+from crowdbayes.models.machines.network import Described, folds_for
 from crowdbayes.models.measures import Measure
+from crowdbayes.models.problem import pose
 from crowdbayes.models.subjects.estimators import (
     SubjectModel,
     Workflow,
@@ -215,23 +217,23 @@ def _of_classes(
     template = clone(template, classes=classes, repeats="all" if template.repeats == "all" else "first")
     scored = np.ones(len(answers.tasks), bool) if gold is None else gold.codes < 0
     actual = _actual(answers, truth, scheme, scored) if truth is not None else None
+    if machines is not None:
+        machines = _by_codes(prediction_rows(machines), answers.tasks, "the machines")
+    if features is not None:
+        features = _by_codes(feature_table(features).rename_axis("task").reset_index(), answers.tasks, "the features")
     run = plan.run(
         template,
         answers,
         gold and pd.Series(gold.values[gold.codes[~scored]], np.flatnonzero(~scored)),
         workers,
-        machines=None if machines is None else _by_codes(prediction_rows(machines), answers.tasks, "the machines"),
-        features=None
-        if features is None
-        else _by_codes(feature_table(features).rename_axis("task").reset_index(), answers.tasks, "the features"),
+        machines=machines,
+        features=features,
     )
 
     votes, probas = _vote_rules(run.platform, scheme), run.looks[max(run.looks)]["probas"]
     if actual is None:
-        everything = clone(template).fit(Answers(answers), true_labels=true_labels, workers=workers)
-        targets = [
-            np.where(scored, scheme.decide(end)[0], -2) for end in (fit_of(everything).probas, votes["all", 0][0])
-        ]
+        everything = _from_everything(template, answers, true_labels, workers, machines, features)
+        targets = [np.where(scored, scheme.decide(end)[0], -2) for end in (everything, votes["all", 0][0])]
     else:
         targets = [actual, actual]
     rows = {("campaign", n): _score(own["probas"], n, targets[0], answers, scheme) for n, own in run.looks.items()}
@@ -295,6 +297,21 @@ def _of_measures(model: Measure[Any], data: Any, truth: Any, true_labels: Any, p
     for n in settings_up_to(answers.sizes.max()):
         rows["fixed", n] = marker(from_answers(blank, answers.select(step < n), gold)[1], int((step < n).sum()))
     return run.result(run.status, rows | {("all", 0): marker(marker.everything, len(answers))}, truth is not None)
+
+
+def _from_everything(
+    template: Estimator, answers: Coded, gold: Any, workers: Any, machines: Any, features: Any
+) -> Reals:
+    """The probabilities of a campaign that had bought every answer. The last two have the tasks' codes."""
+    problem = pose(template, answers, gold, workers)
+    if machines is not None:
+        problem = replace(
+            problem, machines=predictions(machines, problem.scheme).among(pd.RangeIndex(len(answers.tasks)))
+        )
+    if features is not None:
+        codes, values = features["task"].to_numpy(np.int32), features.drop(columns="task").to_numpy(np.float32)
+        problem = replace(problem, described=Described(codes, values, folds_for(map(str, codes))))
+    return solved(clone(template), problem).probas
 
 
 def _by_codes(rows: pd.DataFrame, tasks: pd.Index, what: str) -> pd.DataFrame:

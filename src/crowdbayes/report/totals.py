@@ -38,6 +38,8 @@ def draw_totals(table: pd.DataFrame) -> Figure:
             rows = table[table["kind"] == kind].set_index("group").reindex(groups)
             (_dots if few else _series)(axes, rows, rows.index)
             axes.set_title(short(kind, 36))
+            if few and axes.get_subplotspec().is_first_col():
+                axes.set_ylabel(short(", ".join(map(str, levels.columns.drop(named)))))
         for axes in panels[len(kinds) :]:
             axes.remove()
         _finish(picture, table, len(kinds), len(sizes))

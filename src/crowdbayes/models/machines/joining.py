@@ -27,7 +27,7 @@ def joined(estimate: Callable[[Problem], Fit], problem: Problem) -> Fit:
     fit = estimate(replace(problem, hints=_weighed(problem, fit).hints))
     said, panel, network, hints = _weighed(problem, fit)
     fit = problem.judged(fit, panel, hints)
-    learned = {"machines": _records(said, fit.probas)}
+    learned = {"machines": _records(said, normalised(fit.probas ** (1 / panel.temper)))}
     return fit._replace(details=fit.details | learned | ({"network": network._asdict()} if network else {}))
 
 
@@ -70,11 +70,13 @@ def _records(said: Mapping[str, Said], probas: Reals) -> dict[str, Any]:
 
 
 def with_machines(workers: pd.DataFrame, fit: Fit) -> pd.DataFrame:
-    """The workers' records, and after them those of any machines."""
+    """The workers' records, and after them those of any machines, whose intervals allow for the same shared error."""
     if not (found := fit.details.get("machines")) or not found["names"]:
         return workers
     panel, index = fit.scorer.panel, pd.Index(found["names"], name="worker")
-    columns = {"n_answers": found["n"]} | accuracy_columns(found["right"] + 0.5, found["n"] - found["right"] + 0.5)
+    accuracy = (found["right"] + 0.5) / (found["n"] + 1)
+    size = 1 / (1 / (found["n"] + 1) + accuracy * (1 - accuracy) * fit.details.get("shared_error", 0.0) ** 2)
+    columns = {"n_answers": found["n"]} | accuracy_columns(accuracy * size, (1 - accuracy) * size)
     rows = pd.DataFrame(columns, index).assign(
         abstention_rate=0.0, **{str(name): False for name in workers.select_dtypes(bool)}
     )

@@ -4,6 +4,8 @@ Its hidden layer is fixed: the standardised features, and Gaussian units around 
 ridge regression on the crowd's probabilities. Each fold of the tasks has its own, which saw no answer to them.
 """
 
+import zlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +25,7 @@ class Described(NamedTuple):
 
     tasks: Codes
     values: NDArray[np.float32]  # (tasks, features)
-    folds: Codes  # under FOLDS. A task's must never change
+    folds: Codes
 
     def part(self, rows: Any) -> "Described":
         return Described(self.tasks[rows], self.values[rows], self.folds[rows])
@@ -47,6 +49,11 @@ class Network(NamedTuple):
             outputs[rows] = self.hidden(described.values[rows]) @ self.weights[fold]
         odds = np.exp(SHARPNESS * (outputs - outputs.max(axis=1, keepdims=True)))
         return said_of(described.tasks, normalised(odds))
+
+
+def folds_for(names: Iterable[str]) -> Codes:
+    """From each task's id alone, so that it keeps its fold."""
+    return np.array([zlib.crc32(name.encode()) % FOLDS for name in names], np.int32)
 
 
 def train(described: Described, crowd: Reals) -> Network | None:

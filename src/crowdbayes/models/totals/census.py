@@ -5,26 +5,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes.data.books import locate
+from crowdbayes._errors import warn
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.models.fitted import Fit
-from crowdbayes.models.totals.table import Census
+from crowdbayes.models.totals.table import LEAST_SAMPLE, Census
 
 
 def of_fit(fit: Fit, true_labels: Any, random_gold: bool) -> Census:
     probas, gold, known = fit.probas.copy(), np.full(len(fit.tasks), -1, np.int32), fit.details.get("gold", [])
     gold[known] = probas[known].argmax(axis=1)
-    if "unruled" not in fit.details:  # a file of format 3 or earlier has not kept what the crowd said of its gold
-        if true_labels is not None:
-            true_labels = pd.Series(true_labels)
-            true_labels = true_labels[locate(true_labels.index, fit.tasks[known]) < 0]
-        return of_classes(
-            fit.tasks, fit.scorer.scheme, probas, gold, np.zeros(len(gold), bool), true_labels, random_gold
+    sampled = (gold >= 0) & ("unruled" in fit.details)  # format 3 has not kept what the crowd said of its gold
+    probas[sampled] = fit.details.get("unruled", probas[sampled])
+    census = of_classes(fit.tasks, fit.scorer.scheme, probas, gold, sampled, true_labels, random_gold)
+    taught = gold[census.known] >= 0
+    census.sampled[taught & ~sampled[census.known]] = False
+    if fit.history and "dependence" not in fit.details and (census.sampled & taught).sum() >= LEAST_SAMPLE:
+        warn(
+            "this model fits its gold tasks better than the others, so the intervals may be too narrow; use Consensus, "
+            "or keep the random sample out of the fit and give it to totals alone"
         )
-    probas[known] = fit.details["unruled"]
-    return of_classes(fit.tasks, fit.scorer.scheme, probas, gold, gold >= 0, true_labels, random_gold)
+    return census
 
 
 def of_classes(
