@@ -1,4 +1,4 @@
-"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v5
+"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v6
 
 Run it when a format's version rises. The folders of released versions never change.
 """
@@ -8,13 +8,14 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import torch
 from typer.testing import CliRunner
 
 import crowdbayes as cb
 from crowdbayes.cli import app
 from crowdbayes.models.registry import METHODS
 from crowdbayes.neural import BCCNet
-from tests import surveys
+from tests import guides, surveys
 from tests.measures import crowds
 from tests.platforms.standin import listening
 from tests.platforms.zooniverse import CREDENTIALS, Panoptes, question
@@ -74,6 +75,34 @@ def measures(folder):
             campaign.status().join(cb.retire(model, answers), rsuffix="_saved").to_csv(folder / f"{name}.csv")
 
 
+def guided(folder):
+    """A model with machines, a cross-fitted network, and a campaign with machines and features."""
+    answers, truth, _ = cb.simulate(60, 8, 2, answers_per_task=3)
+    machines, features = guides.machine(truth, 0.8, soft=True).round(3), guides.features(truth, width=2).round(2)
+    for name, table in (
+        ("answers", answers.set_index("task")),
+        ("machines", machines.set_index("task")),
+        ("features", features),
+    ):
+        table.to_csv(folder / f"guided_{name}.csv")
+    model = cb.Consensus().fit(answers, truth[:25], machines=machines)
+    net = BCCNet(torch.nn.Linear(2, 2), method="consensus", n_iter=3).fit(answers, features=features)
+    model.save(folder / "guided.model")
+    net.save(folder / "committee.model")
+    with cb.Campaign.create(folder / "guided.db", cb.Consensus(classes=["c0", "c1"])) as campaign:
+        campaign.add_tasks(machines=machines, features=features)
+        campaign.add(answers.query("task < 50"))
+        found = {
+            "model": model.predict_proba(answers, machines=machines),
+            "net": net.predict_proba(answers, features=features),
+        }
+        expected = {name: own["c0"].tolist() for name, own in found.items()} | {
+            "totals": model.totals()["low"].tolist()
+        }
+        expected["campaign"] = campaign.status()["confidence"].tolist()
+    (folder / "guided.json").write_text(json.dumps(expected) + "\n")
+
+
 def main(folder):
     folder.mkdir()
     answers, truth, workers = cb.simulate(80, 12, 3, skill={"a": 0.7, "b": 0.9}, abstention=0.1)
@@ -105,6 +134,7 @@ def main(folder):
     subjects(folder)
     connected(folder, answers)
     measures(folder)
+    guided(folder)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

@@ -129,3 +129,30 @@ def test_grades_numbers_and_marks_go_on(folder, name, here):
         assert_frame_equal(status := campaign.status(), expected[list(status)], check_dtype=False)
         assert campaign.add(answers.query("task == 0").assign(task=99)).attrs["added"] > 4
         campaign.refit()
+
+
+@pytest.mark.parametrize("folder", FOLDERS[4:], ids=lambda folder: folder.name)
+def test_machines_and_networks_go_on(folder, here):
+    answers, machines, features = (
+        pd.read_csv(folder / f"guided_{name}.csv") for name in ("answers", "machines", "features")
+    )
+    expected, model = json.loads((folder / "guided.json").read_text()), cb.load(folder / "guided.model")
+    assert model.predict_proba(answers, machines=machines)["c0"].tolist() == pytest.approx(expected["model"])
+    assert model.totals()["low"].tolist() == pytest.approx(expected["totals"])
+    with cb.Campaign(shutil.copy(folder / "guided.db", here)) as campaign:
+        campaign.add_tasks(features=features)  # which judges every task again
+        assert campaign.status()["confidence"].tolist() == pytest.approx(expected["campaign"], abs=1e-6)
+        campaign.add(answers)
+        campaign.refit()
+        assert campaign.model.workers_["machine"].sum() == 2
+    net = cb.load(folder / "committee.model", network=pytest.importorskip("torch").nn.Linear(2, 2))
+    assert net.predict_proba(answers, features=features)["c0"].tolist() == pytest.approx(expected["net"], abs=1e-5)
+
+
+def test_an_older_model_and_campaign_give_totals_and_take_machines(sample):
+    later = sample[0]
+    assert cb.load("consensus.model").totals()["estimate"].sum() == pytest.approx(30)
+    with cb.Campaign("campaign.db") as campaign:
+        assert campaign.totals()["estimate"].sum() == pytest.approx(len(campaign.status()))
+        with pytest.raises(cb.InputError, match="has not weighed the machine"):
+            campaign.add_tasks(machines=later[:1].assign(worker="m", label="c0"))

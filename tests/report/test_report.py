@@ -58,7 +58,7 @@ def test_every_section_is_there_and_markup_stays_text(hostile):
         "would save",
     )
     assert [heading for heading in (*headings, MARKUP, "likely spammer") if heading not in page.text] == []
-    assert sum(tag == "img" for tag, _ in page.tags) == 3
+    assert sum(tag == "img" for tag, _ in page.tags) == 4
 
 
 @pytest.mark.parametrize("width", [1200, 390])
@@ -67,7 +67,7 @@ def test_a_browser_runs_nothing_from_the_page(hostile, browser, width):
         page.goto(hostile.as_uri())
         Page(page.content()).check_inert()
         assert page.title().startswith("<img") and page.elsewhere == []
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
         check_look(page, f"report-{width}")
 
 

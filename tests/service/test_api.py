@@ -17,13 +17,13 @@ import crowdbayes as cb
 from crowdbayes.campaign import store
 from crowdbayes.campaign.live.helper import Helper
 from crowdbayes.service.dashboard import from_folder
-from tests import surveys
+from tests import guides, surveys
 from tests.campaign.driver import blank
 from tests.service.running import contents, eventually, post, rows, served
 
 LATER = cb.simulate(60, 50, 3, answers_per_task=6, abstention=0.05, seed=2).answers.eval("task = task + 1000")
-ROUTES = "post /api/answers, get /api/next, get /api/events, get /api/summary, post /api/tasks, post /api/workers, "
-ROUTES += "post /api/verdicts, "
+ROUTES = "post /api/answers, get /api/next, get /api/events, get /api/summary, post /api/tasks, "
+ROUTES += "post /api/machines, post /api/workers, post /api/verdicts, "
 ROUTES += "delete /api/verdicts, post /api/refit, get /health"
 
 
@@ -221,3 +221,17 @@ def test_a_newcomers_attributes_count(fitted, here):
         assert client.post("/api/workers", json=rows(workers)).status_code == 204
         post(client, "answers", rows(answers))
     assert_frame_equal(status(), cb.retire(fitted, answers, workers=workers))
+
+
+def test_machines_and_features_are_free_first_answers(learning):
+    answers, truth, _ = cb.simulate(200, 12, 3, answers_per_task=2, skill=0.7)
+    features, machine = guides.features(truth), guides.machine(truth, 0.85)
+    post(learning, "tasks", [{"task": task, "features": own} for task, own in features.to_dict("index").items()])
+    said = [*machine[1:].to_dict("records"), {"task": 0, "worker": "m", "probabilities": {"c1": 0.8}}]
+    reply = post(learning, "machines", [*said, {"task": 1, "worker": "other", "label": "dont_know"}])
+    assert reply == {"added": 200, "dropped": 1, "retired": []} and status()["label"][0] == "c1"
+    post(learning, "answers", rows(answers))
+    eventually(lambda: (status()["label"] == truth).mean() > 0.92)
+    assert learning.get("/api/summary").json()["n_answers"] == 400
+    with cb.Campaign("c.db") as campaign:
+        assert campaign.model.workers_.query("machine").index.tolist() == ["m", "(network)"]

@@ -13,7 +13,6 @@ from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.tasks import AUDIT, filled, marked
 from crowdbayes.data.replies import parsed
 from crowdbayes.models.subjects.census import of_survey
-from crowdbayes.models.subjects.outline import one_survey
 from crowdbayes.models.totals.census import of_classes
 from crowdbayes.models.totals.table import Census
 from crowdbayes.retirement.policy import OPEN
@@ -27,10 +26,8 @@ def census(ledger: Ledger, true_labels: Any, random_gold: bool) -> Census:
         sampled &= tasks["draw"] >= 1 - ledger.allocator.goal.shares(len(tasks))[1]
     sampled &= not (tasks["status"][sampled] == OPEN).any()
     if isinstance(judge, SubjectJudge):
-        sheet, gold = judge.whole(tasks, ledger.answers(tasks), ids).sheet, parsed(x or "{}" for x in tasks["verdict"])
-        return of_survey(
-            judge.subjects, sheet, ids, one_survey(judge.subjects, None), gold, sampled, true_labels, random_gold
-        )
+        found, gold = judge.whole(tasks, ledger.answers(tasks), ids), parsed(own or "{}" for own in tasks["verdict"])
+        return of_survey(found, gold, sampled, true_labels, random_gold)
     if isinstance(judge, SidedJudge):
         raise InputError("totals count classes or a survey's choices, and this campaign has numbers or marks")
     known = np.where(ruled, tasks["probas"].argmax(axis=1), -1).astype(np.int32)

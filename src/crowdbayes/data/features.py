@@ -7,6 +7,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.data.books import encode, locate, text
+from crowdbayes.data.numerals import NUMERAL
 
 
 def feature_table(given: Any, wanted: list[str] | None = None) -> pd.DataFrame:
@@ -59,6 +60,6 @@ def texts_in(source: Any) -> "pd.Series[Any] | None":
     if isinstance(source, pd.DataFrame):
         table = source.set_index("task") if "task" in source.columns else source
         source = table.iloc[:, 0] if table.shape[1] == 1 else None
-    if isinstance(source, pd.Series) and pd.to_numeric(source.dropna()[:1000], errors="coerce").isna().mean() > 0.5:
-        return source
-    return None
+    if not isinstance(source, pd.Series) or source.dtype.kind in "biuf":
+        return None
+    return source if source.dropna().iloc[:1000].astype(str).str.strip().str.fullmatch(NUMERAL).mean() < 0.5 else None

@@ -291,7 +291,7 @@ class BCCNet(IterativeEstimator):
                     module.adapt(sample)
             schedule = Schedule(rate, *common, *stopping)
             run = (
-                CrossFittedRun(network, Anchored(problem, crowd.probas), source, folds_of(problem, self.seed), schedule)
+                CrossFittedRun(network, Anchored(problem, crowd), source, folds_of(problem, self.seed), schedule)
                 if crowd
                 else Run(
                     network, teacher_for(self.method, problem, alpha0), source, judge.taught, problem.known, schedule

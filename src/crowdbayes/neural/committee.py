@@ -13,12 +13,14 @@ from scipy.special import logsumexp, softmax
 from torch import Tensor, nn
 
 from crowdbayes.kernels.arrays import Codes, Reals, log
+from crowdbayes.models.fitted import Fit
 from crowdbayes.models.problem import Problem
 from crowdbayes.neural.features import Features
 from crowdbayes.neural.teachers import Teacher
 from crowdbayes.neural.training import Run, Schedule, log_probabilities, logits_of
 
 MEMBERS = 5
+HEED = 0.6  # the power on the crowd's evidence in what is taught, so that a member can outvote a shared error
 MIXUP = 0.4  # each task is blended with another, in a share drawn from Beta(MIXUP, MIXUP) (Zhang et al. 2018)
 
 
@@ -54,23 +56,28 @@ def held_out_logs(
 
 
 class Anchored(Teacher):
-    """The crowd's probabilities times the network's likelihood. The class proportions stay the crowd model's."""
+    """Holds a belief for each member: the crowd's evidence times that member's own.
 
-    def __init__(self, problem: Problem, crowd: Reals) -> None:
+    Were a member taught what the others think, their knowledge of its held-out tasks would reach it. The class
+    proportions stay the crowd model's, or the members would drift toward the classes that the crowd favours.
+    """
+
+    def __init__(self, problem: Problem, crowd: Fit) -> None:
         super().__init__(problem)
-        self.q, self.crowd, self.known = crowd, log(crowd), problem.known
+        self.q = np.repeat(crowd.probas[:, :, None], MEMBERS, axis=2)
+        self.crowd = HEED * log(crowd.probas) + (1 - HEED) * crowd.scorer.log_prior
 
-    def update(self, log_prior: Reals) -> None:
-        self.q = softmax(self.crowd + log_prior - logsumexp(log_prior[self.known], axis=0), axis=1)
+    def hear(self, member: int, tasks: Any, logs: Reals) -> None:
+        self.q[tasks, :, member] = softmax(self.crowd[tasks] + logs - logsumexp(logs, axis=0), axis=1)
 
 
 class CrossFittedRun(Run):
     def __init__(
-        self, network: nn.Module, teacher: Teacher, features: Features, folds: Codes, schedule: Schedule
+        self, network: nn.Module, teacher: Anchored, features: Features, folds: Codes, schedule: Schedule
     ) -> None:
         judged = np.flatnonzero(folds >= 0)
         super().__init__(network, teacher, features, judged, judged, schedule)
-        self.folds = folds
+        self.folds, self.hear = folds, teacher.hear
 
     def _loss(self, tasks: Any, rng: np.random.Generator) -> Tensor:
         batch, targets = self.features.batch(tasks).to(self.device), self._tensor(self.teacher.q[tasks])
@@ -78,7 +85,7 @@ class CrossFittedRun(Run):
         for fold, member in enumerate(members.children()):
             if len(own := np.flatnonzero(self.folds[tasks] != fold)) < 2:
                 continue
-            x, q = batch[own], targets[own]
+            x, q = batch[own], targets[own, :, fold]
             if x.is_floating_point():  # and not tokens
                 share = self._tensor(rng.beta(MIXUP, MIXUP, (len(own), 1)))
                 x, q = x.lerp(x.roll(1, 0), share.reshape(-1, *[1] * (x.ndim - 1))), q.lerp(q.roll(1, 0), share)
@@ -89,6 +96,13 @@ class CrossFittedRun(Run):
     def _judgement(self) -> Reals:
         sizes = self.teacher.q.shape[1], self.schedule.batch_size
         return held_out_logs(self.average, self.features, self.judged, self.folds, *sizes)
+
+    def _teach(self, log_prior: Reals) -> None:
+        for fold, member in enumerate(self.average.get_submodule("members").children()):
+            own = self.judged[self.folds[self.judged] != fold]
+            self.hear(
+                fold, own, log_probabilities(member, self.features, own, log_prior.shape[1], self.schedule.batch_size)
+            )
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)

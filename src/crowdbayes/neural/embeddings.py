@@ -43,8 +43,10 @@ def items_of(source: Any, tasks: Iterable[Any] = ()) -> tuple["pd.Series[Any]", 
         return pd.Series(
             list(files.values()), named_like(pd.Index(list(files)), files.values(), tasks), object
         ), "image"
-    if (texts := texts_in(source)) is None:
+    if (texts := source if isinstance(source, pd.Series) else texts_in(source)) is None:
         raise InputError("an encoder takes a folder of images, or one column of texts by task")
+    if texts.empty:
+        raise InputError("there are no texts")
     if (empty := texts.isna()).any():
         warn(f"the text of {counted(int(empty.sum()), 'task')} is empty ({listed(texts.index[empty], 3)})")
     return texts.astype(object).fillna("").map(text), "text"

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -71,9 +71,12 @@ class Encoder:
             reason = (
                 "it needs code of its own, which is never run" if "trust_remote_code" in str(error) else _brief(error)
             )
-            raise InputError(
-                f"cannot use {self.name} as an encoder of {self.kind}s ({reason}); try {DEFAULTS[self.kind]}"
-            ) from error
+            remedy = (
+                "check that transformers can be imported"
+                if self.name == DEFAULTS[self.kind]
+                else f"try {DEFAULTS[self.kind]}"
+            )
+            raise InputError(f"cannot use {self.name} as an encoder of {self.kind}s ({reason}); {remedy}") from error
         if self.kind == "text":
             prepare.pad_token, prepare.padding_side = prepare.pad_token or prepare.eos_token, "right"
         return prepare, model.float().to(self.device).eval()
@@ -82,9 +85,9 @@ class Encoder:
 def _downloaded(name: str, revision: str | None) -> Path:
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise InputError(f"the encoder {name} is no folder, and no model's name such as {DEFAULTS['text']}")
-    hub = optional("huggingface_hub", "neural")
+    hub, bars = optional("huggingface_hub", "neural"), optional("huggingface_hub.utils", "neural")
     try:
-        with hub.utils.disable_progress_bars():
+        with bars.disable_progress_bars() if hub.try_to_load_from_cache(name, "config.json") else nullcontext():
             return Path(hub.snapshot_download(name, revision=revision, allow_patterns=FILES, ignore_patterns=["*/*"]))
     except Exception as error:
         raise InputError(

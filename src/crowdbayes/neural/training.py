@@ -91,7 +91,7 @@ class Run:
         loss = self._epoch()
         marks.append(time.perf_counter())
         n_classes = self.teacher.q.shape[1]
-        log_prior = np.full(self.teacher.q.shape, -np.log(n_classes))
+        log_prior = np.full(self.teacher.q.shape[:2], -np.log(n_classes))
         log_prior[self.judged] = self._judgement()
         if not (np.isfinite(loss) and np.isfinite(log_prior).all()) or loss > 1e4:
             raise DivergedError(
@@ -99,7 +99,7 @@ class Run:
                 f"{self.schedule.learning_rate:g}; lower learning_rate, or scale the features"
             )
         marks.append(time.perf_counter())
-        self.teacher.update(log_prior)
+        self._teach(log_prior)
         marks.append(time.perf_counter())
         value = score(self.average, log_prior)
         seconds = dict(
@@ -118,6 +118,9 @@ class Run:
         return log_probabilities(
             self.average, self.features, self.judged, self.teacher.q.shape[1], self.schedule.batch_size
         )
+
+    def _teach(self, log_prior: Reals) -> None:
+        self.teacher.update(log_prior)
 
     def _loss(self, tasks: Any, rng: np.random.Generator) -> Tensor:
         return self.teacher.loss(logits_of(self.network, self.features.batch(tasks), self.teacher.q.shape[1]), tasks)

@@ -38,7 +38,7 @@ class Judge:
         crowd: Fit | None = None,
     ) -> None:
         """With a crowd model of the tasks, the training is cross-fitted, and every one of them is held out in turn."""
-        judged = problem.known
+        judged, self.most = problem.known, 3.0 if crowd else 1.5  # a network that learns from blends is too modest
         self.batch_size, self.features, n_classes = batch_size, None, len(problem.scheme.classes)
         if (validation is None or crowd) and len(judged) < 2 * LEAST_HELD_OUT:
             raise InputError(
@@ -87,5 +87,5 @@ class Judge:
         def loss(factor: float) -> float:
             return -float(logsumexp(log_softmax(factor * logs, axis=1) + self.evidence, axis=1).mean())
 
-        best = minimize_scalar(loss, bounds=(0.1, 1.5), method="bounded", options={"xatol": 0.02})
+        best = minimize_scalar(loss, bounds=(0.1, self.most), method="bounded", options={"xatol": 0.02})
         return -float(best.fun), float(best.x)

@@ -69,7 +69,7 @@ def worker_table(ledger: Ledger) -> pd.DataFrame:
     if isinstance(ledger.judge, SidedJudge):
         known = ledger.judge.accuracy.to_frame("accuracy")
     elif isinstance(model, Estimator) and is_fitted(model):
-        known = model.workers_
+        known = model.workers_.iloc[: len(ledger.scorer.workers)]  # without any machines, whose names may clash
         known.index = words(known.index)
     said = np.full(len(known), "", object)
     for name in known.columns.intersection(list(WARNINGS)):

@@ -48,8 +48,8 @@ def _weighed(problem: Problem, fit: Fit) -> _Weighed:
     gold = np.full(n_tasks, -1, np.int32) if problem.gold is None else problem.gold
     dependence, votes = fit.details.get("dependence", 0.0), np.maximum(fit.n_answers, 1)
     panel = weigh(said, fit.probas, fit.scorer.log_prior, problem.known, dependence * (1 - 1 / votes) * (gold < 0))
-    if problem.earlier and (before := problem.earlier.fit.scorer.panel).n_tasks > panel.n_tasks:
-        said.pop(NETWORK, None)
+    before = problem.earlier.fit.scorer.panel if problem.earlier else panel
+    if before.n_tasks > panel.n_tasks and not network and said.keys() <= set(before.names):  # it knows them better
         return _Weighed(said, before, None, before.hints(said, n_tasks))
     hints, crowd = panel.hints(said, n_tasks), fit.probas.copy()
     if len(both := np.flatnonzero((fit.n_answers > 0) & hints.any(axis=1))):

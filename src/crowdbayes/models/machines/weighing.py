@@ -5,6 +5,7 @@ the same divide one weight among them, and nobody's probabilities are taken at t
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from crowdbayes.models.machines.panel import Panel, logs
 
 PRIOR_VOTES = 20  # for each class, from a machine that errs evenly: what its confusions are drawn toward
 SPREAD = 0.5  # of the prior on each weight. That on their sum is 1
+BY_CHANCE = 4.0  # nats: machines that make the answers no likelier than this are more likely to know nothing
 SHARED = 0.5  # × how much the crowd's votes echo each other: the part of the machines' evidence that echoes them too
 BUDGET = 1 << 22  # tasks × classes × kinds of evidence; more would not change the weights
 
@@ -77,7 +79,7 @@ def _kinds(own: Said, crowd: Reals, chosen: Flags) -> list[tuple[Reals, Reals, R
 def _regress(evidence: Reals, crowd: Reals, log_prior: Reals, echo: Reals) -> tuple[Reals, Reals]:
     """A weight of 0 or more for each kind, and the offset that makes their sum a likelihood."""
     from scipy.optimize import minimize
-    from scipy.special import log_softmax, logsumexp
+    from scipy.special import expit, log_softmax, logsumexp
 
     n, answers = len(evidence), log(crowd) - log_prior
 
@@ -93,6 +95,10 @@ def _regress(evidence: Reals, crowd: Reals, log_prior: Reals, echo: Reals) -> tu
         along = np.tensordot(evidence, slope, 2) + weights.sum() + weights / SPREAD**2
         return float(penalty / 2 - fit), np.r_[along, slope.sum(axis=0) + bias]
 
-    bounds = [(0, None)] * n + [(None, None)] * len(log_prior)
-    x = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    def best(most: float | None) -> Any:
+        bounds = [(0, most)] * n + [(None, None)] * len(log_prior)
+        return minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds)
+
+    without, found = best(0), best(None)
+    x = without.x + expit(without.fun - found.fun - BY_CHANCE) * (found.x - without.x)
     return x[:n], log_prior + x[n:] - logsumexp(predicted(x), axis=0, b=1 / len(crowd))

@@ -8,27 +8,28 @@ import pandas as pd
 
 from crowdbayes.data.books import fold
 from crowdbayes.kernels.arrays import Flags
-from crowdbayes.models.subjects.parts import Sheet
-from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
+from crowdbayes.models.subjects.outline import one_survey
+from crowdbayes.models.subjects.results import Judged
+from crowdbayes.models.subjects.scorer import Examiner
 from crowdbayes.models.subjects.truth import by_subject, known
 from crowdbayes.models.totals.table import Census
 
 
 def of_survey(
-    scorer: SubjectScorer,
-    sheet: Sheet,
-    tasks: pd.Index,
-    question: str,
+    found: Judged,
     gold: Sequence[Mapping[str, Any]],
     sampled: Flags,
     true_labels: Any,
     random_gold: bool,
 ) -> Census:
     """As `of_classes`. The last class is that of the subjects with no choice."""
+    scorer, tasks, sheet, judgement = found.scorer, found.tasks, found.sheet, found.judgement
+    if any(gold):  # what the crowd alone says of those subjects
+        judgement = Examiner(scorer, sheet, [{}] * len(tasks))(*sheet.spans, True)
     if true_labels is not None:
         new = by_subject(known(true_labels, scorer, "the gold"), tasks, "the gold")
         gold, sampled = [own or old for own, old in zip(new, gold, strict=True)], np.array([bool(own) for own in new])
-    result = Examiner(scorer, sheet, [{}] * len(tasks))(*sheet.spans, True).results[question]
+    result = judgement.results[question := one_survey(scorer, None)]
     finding, outcomes = result.finding, [scorer.outcome(own) if own else {} for own in gold]
     rows = np.flatnonzero([question in own for own in outcomes])
     values = [outcomes[row][question] for row in rows]

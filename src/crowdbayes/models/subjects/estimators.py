@@ -94,10 +94,8 @@ class SubjectModel(Settings):
         """In how many subjects each choice of the survey is present, as in `Consensus.totals`."""
         if (found := self._fit.judged) is None:
             raise InputError("a survey's model that was loaded no longer has its answers; fit it again")
-        gold, question = self._fit.gold, outline.one_survey(found.scorer, None)
-        sampled = np.array([bool(own) for own in gold])
-        census = of_survey(found.scorer, found.sheet, found.tasks, question, gold, sampled, true_labels, random_gold)
-        return totals(census, by, confidence)
+        sampled = np.array([bool(own) for own in self._fit.gold])
+        return totals(of_survey(found, self._fit.gold, sampled, true_labels, random_gold), by, confidence)
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""

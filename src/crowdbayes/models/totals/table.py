@@ -13,7 +13,7 @@ from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.models.totals.intervals import Estimate, by_gold, by_group, by_model, localised, slopes
 
 LEAST_SAMPLE = 20  # gold tasks, for a correction of their own
-UNUSUAL = 4.5  # standard errors by which gold must differ from the other tasks to be called hand-picked
+UNUSUAL = 4.0  # standard errors by which gold must differ from the other tasks to be called hand-picked
 MOST_ROWS = 5_000_000
 MISSING = "(missing)"
 NOTES = {
@@ -104,7 +104,7 @@ def _pooled(model: Estimate, doubt: Reals, sizes: Reals, whole: Estimate) -> Est
 
 def _check_random(probas: Reals, sample: Any) -> None:
     traits = np.column_stack([probas, probas.max(axis=1)])
-    gaps = np.abs(traits[sample].mean(axis=0) - traits.mean(axis=0)) - 2 / len(sample)
+    gaps = np.abs(traits[sample].mean(axis=0) - traits.mean(axis=0)) - 1 / len(sample)
     if (gaps > UNUSUAL * traits.std(axis=0) / np.sqrt(len(sample))).any():
         warn(
             "the gold does not look like a random sample: its tasks differ from the others in their classes or in how "
@@ -118,7 +118,7 @@ def _groups(by: Any, tasks: pd.Index) -> tuple[Codes, pd.DataFrame]:
         return np.zeros(len(tasks), np.int32), pd.DataFrame(index=[0])
     fields = pd.Series(by) if isinstance(by, Mapping) else by
     if isinstance(fields, pd.Series):
-        fields = fields.to_frame("group" if fields.name is None else fields.name)
+        fields = fields.to_frame("group" if fields.name in (None, "task") else fields.name)
     if not isinstance(fields, pd.DataFrame):
         raise InputError("by must be a Series of each task's group, indexed by task, or a DataFrame of several fields")
     fields = fields.set_index("task") if "task" in fields.columns else fields
