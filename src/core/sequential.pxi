@@ -16,6 +16,7 @@ cdef extern from "core/walk.h" nogil:
         const double *worth
         const double *lead
         const double *temper
+        const double *opening
         const double *ladder
         int64_t n_labels, prior_stride, last_power, n_rungs, least, most
         double *scores
@@ -39,6 +40,7 @@ def walk(
     const double[::1] worth,         # (sources,) how many votes one counts as in that, or None for 1
     const double[::1] lead,          # (J,) the part of the prior that is discounted along with the votes, or None
     const double[::1] temper,        # (n,) a factor on all of the scores of a task that has votes, or None
+    const double[:, ::1] opening,    # (n, J) what is added to them until it has, or None
     const int32_t[::1] order,        # positions of each task's answers as they arrived, or None for the stored order
     const double[:, ::1] ladder,     # (J, 1) thresholds in log-odds, or more that rise with rungs; or None
     int64_t least,
@@ -65,7 +67,10 @@ def walk(
     require(prior.shape[1] == probas.shape[1] == width > 0 and most >= 0, "classes")
     require(probas.shape[0] == used.shape[0] == passed.shape[0] == n and prior.shape[0] in (1, n), "tasks")
     require(ladder is None or (ladder.shape[1] > 0 and ladder.shape[0] == width), "a threshold per class")
-    w.rungs, w.trail, w.worth, w.lead, w.temper = NULL, NULL, NULL, NULL, NULL
+    w.rungs, w.trail, w.worth, w.lead, w.temper, w.opening = NULL, NULL, NULL, NULL, NULL, NULL
+    if opening is not None and n:
+        require(opening.shape[0] == n and opening.shape[1] == width, "an opening per task")
+        w.opening = &opening[0, 0]
     if temper is not None and n:
         require(temper.shape[0] == n, "a temper per task")
         w.temper = &temper[0]

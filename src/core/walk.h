@@ -12,7 +12,7 @@
 typedef struct {
     const int64_t *indptr;
     const int32_t *order, *worker, *label, *source, *row, *names_class;
-    const double *table, *prior, *power, *worth, *lead, *temper, *ladder;
+    const double *table, *prior, *power, *worth, *lead, *temper, *opening, *ladder;
     int64_t n_labels, prior_stride, last_power, n_rungs, least, most;
     double *scores, *trail;
     int32_t *used, *passed, *rungs;
@@ -76,6 +76,8 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
                     for (int64_t j = 0; j < width; j++) scores[j] += (power - 1) * w.lead[j];
                 if (weighed && w.temper && votes)
                     for (int64_t j = 0; j < width; j++) scores[j] *= w.temper[i];
+                if (weighed && w.opening && !votes)
+                    for (int64_t j = 0; j < width; j++) scores[j] += w.opening[i * width + j];
                 if (checks) passed = cb_climb(scores, w.ladder, traced ? passed : 0, n_rungs, log_rivals, width);
                 if (!traced && (passed || step == size)) break;
             }
@@ -106,7 +108,7 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
 /* Leaves the log posteriors of tasks first..end in scores, not yet normalised. wide is scratch for two rows. */
 CB_CLONED void cb_walk(const cb_walk_arguments *w, int64_t first, int64_t end, double *wide, int64_t width) {
     if (w->rungs) CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 1, 1)
-    else if (w->worth || w->lead || w->temper) CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 0, 1)
+    else if (w->worth || w->lead || w->temper || w->opening) CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 0, 1)
     else CB_BY_WIDTH(width, cb_walk_width, w, first, end, wide, 0, 0)
 }
 

@@ -36,6 +36,7 @@ def walk(
     worth: Reals | None,
     lead: Reals | None,
     temper: Reals | None,
+    opening: Reals | None,
     order: Codes | None,
     ladder: Reals | None,
     least: int,

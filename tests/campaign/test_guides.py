@@ -94,7 +94,7 @@ def test_a_fixed_policy_retires_as_retire_does_and_a_refit_keeps_its_machines(he
         campaign.add(later)
         assert_frame_equal(campaign.status(), cb.retire(model, later, 0.9, machines=MACHINE[400:]))
         campaign.refit()
-        before, after = (one.predict_proba(machines=MACHINE) for one in (model, campaign.model))
+        before, after = (one.predict_proba(None, machines=MACHINE) for one in (model, campaign.model))
         assert (before - after).abs().max(axis=None) < 0.05
         with pytest.raises(cb.InputError, match="features need a campaign that runs itself"):
             campaign.add_tasks(features=FEATURES)

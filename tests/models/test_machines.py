@@ -1,5 +1,7 @@
 """Machines join the crowd for what they are worth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,7 +55,7 @@ def test_no_probability_overrules_a_crowd():
     crowd = pd.DataFrame({"task": "x", "worker": range(30), "label": "c1"})
     said = pd.DataFrame({"task": ["x"], "worker": "m", "p_c0": 1.0, "p_c1": 0.0, "p_c2": 0.0})
     assert model.predict(crowd, machines=said)["x"] == "c1"
-    assert 0.7 < model.predict_proba(machines=said).loc["x", "c0"] < 0.95
+    assert 0.7 < model.predict_proba(None, machines=said).loc["x", "c0"] < 0.95
 
 
 def test_probabilities_say_more_than_labels_however_they_are_scaled():
@@ -92,10 +94,18 @@ def test_the_walk_tempers_only_where_both_speak(model):
     machines, answers = GOOD[:600], ANSWERS.query("300 <= task")
     temper = scorer_of(model).panel.temper
     assert 0.5 < temper < 0.9
-    crowd, alone = model.predict_proba(answers), model.predict_proba(machines=machines)
-    both = (crowd * alone / np.exp(scorer_of(model).log_prior)).dropna() ** temper
+    crowd, alone = model.predict_proba(answers), model.predict_proba(None, machines=machines)
+    both = (crowd * alone / np.exp(scorer_of(model).panel.log_prior)).dropna() ** temper
     expected = pd.concat([alone[:300], both.div(both.sum(axis=1), axis=0), crowd[300:]])
     assert model.predict_proba(answers, machines=machines).to_numpy() == pytest.approx(expected.to_numpy())
+
+
+def test_machines_alone_start_from_the_class_proportions(model):
+    """With many answers a task, the prior of Consensus may lie far from them."""
+    scorer = scorer_of(model)
+    skewed = replace(scorer, log_prior=np.log([0.98, 0.01, 0.01]))
+    found, expected = (own.posterior(own.score(ANSWERS[:0], machines=GOOD).evidence) for own in (skewed, scorer))
+    assert found == pytest.approx(expected) and found.mean(axis=0) == pytest.approx(model.probas_.mean(), abs=0.02)
 
 
 def test_gold_gives_independent_machines_their_due(model):

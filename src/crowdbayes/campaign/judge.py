@@ -76,7 +76,7 @@ class Judge:
             worth = np.append(worth, np.ones(len(table) - len(worth)))
         tables = table, prior, scorer.power, worth, scorer.lead
         evidence = Evidence(indptr, worker, label, source, self._rows, self._votes, *tables)
-        return self.guide.panel.joined(evidence, self.guide.hints(tasks)) if self.guide else evidence
+        return scorer.hinted(evidence, self.guide.hints(tasks) if self.guide else None)
 
     def judged(self, tasks: Tasks, answers: Sequence[Sequence[Answer]], first: Any = None) -> Tasks:
         """A copy, with what all of each task's answers say, or the first so many of each that count."""

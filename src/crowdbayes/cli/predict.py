@@ -56,7 +56,7 @@ def predict(
         elif not hasattr(fitted, "classes_"):
             raise InputError("a model of several questions needs answers as well")
         else:
-            probas = fitted.scan(recording, hop=hop) if recording else fitted.predict_proba(**more)
+            probas = fitted.scan(recording, hop=hop) if recording else fitted.predict_proba(None, **more)
         results.describe_unseen(probas)
         rules = rules._replace(order=getattr(fitted, "order", None))
         table = results.label_table(probas, scheme=None if rules.order is None else scorer_of(fitted).scheme)

@@ -27,6 +27,7 @@ class Evidence(NamedTuple):
     worth: Reals | None
     lead: Reals | None
     temper: Reals | None = None
+    opening: Reals | None = None
 
     def votes(self) -> Reals:
         """By task: the number of its votes, each counted by its worth."""
@@ -57,8 +58,8 @@ def walk(
 
     def step(span: slice) -> None:
         prior = evidence.prior[span] if len(evidence.prior) > 1 else evidence.prior
-        temper = None if evidence.temper is None else evidence.temper[span]
-        part = evidence._replace(indptr=bounds(evidence.indptr, span), prior=prior, temper=temper)
+        temper, opening = (None if own is None else own[span] for own in (evidence.temper, evidence.opening))
+        part = evidence._replace(indptr=bounds(evidence.indptr, span), prior=prior, temper=temper, opening=opening)
         _core.walk(*part, order, ladder, least, most, rungs, trail, probas[span], used[span], passed[span])
 
     run(step, segment_spans(evidence.indptr), n_jobs)

@@ -107,13 +107,13 @@ class Estimator(Settings, ABC):
 
     def predict_proba(
         self,
-        data: Data | None = None,
+        data: Data | None,
         *,
         workers: pd.DataFrame | None = None,
         task_prior: pd.DataFrame | None = None,
         machines: Any = None,
     ) -> pd.DataFrame:
-        """Class probabilities by task for new answers, machines' predictions or both. The model does not change."""
+        """Class probabilities by task for new answers, which may be None beside machines. The model does not change."""
         if data is None and machines is None:
             raise InputError("pass answers, machines= or both")
         scorer = scorer_of(self)
@@ -122,7 +122,7 @@ class Estimator(Settings, ABC):
         frame.attrs.update(scored.unseen)
         return frame
 
-    def predict(self, data: Data | None = None, **kwargs: Any) -> "pd.Series[Any]":
+    def predict(self, data: Data | None, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of predict_proba, and returns the label of each task."""
         return top_labels(self.predict_proba(data, **kwargs), self._fit.scorer.scheme)
 

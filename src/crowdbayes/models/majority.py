@@ -45,7 +45,7 @@ class MajorityVote(Estimator):
 
     def predict_proba(
         self,
-        data: Data | None = None,
+        data: Data | None,
         *,
         workers: pd.DataFrame | None = None,
         task_prior: pd.DataFrame | None = None,

@@ -138,7 +138,7 @@ class Problem:
 
     def _posterior(self, scorer: Scorer, hints: Reals | None) -> tuple[Reals, dict[str, Any]]:
         """With the gold tasks, and their probabilities before the gold overrules them."""
-        probas = scorer.posterior(scorer.panel.joined(scorer.evidence(self.answers, self.task_prior), hints))
+        probas = scorer.posterior(scorer.hinted(scorer.evidence(self.answers, self.task_prior), hints))
         gold = np.flatnonzero([] if self.gold is None else self.gold >= 0)
         unruled = {"gold": gold, "unruled": probas[gold]}
         return self.with_gold(probas), unruled

@@ -99,7 +99,7 @@ class Scorer:
         if found:
             hints = self.panel.hints(found.among(answers.tasks), len(answers.tasks))
         table, source, unseen = self.rows(answers.workers, attributes)
-        evidence = self.panel.joined(replace(self, table=table, source=source).evidence(answers, own), hints)
+        evidence = self.hinted(replace(self, table=table, source=source).evidence(answers, own), hints)
         return Scored(answers, evidence, unseen | {"dropped_rows": sum(answers.dropped.values())}, self.n_jobs)
 
     def evidence(self, answers: Coded, own: priors.TaskPrior | None) -> Evidence:
@@ -112,6 +112,21 @@ class Scorer:
         codes = answers.indptr, answers.worker, answers.label
         worth = None if self.worth is None else self.worths
         return Evidence(*codes, self.source, row, votes, self.table, prior, self.power, worth, self.lead)
+
+    def hinted(self, evidence: Evidence, hints: Reals | None) -> Evidence:
+        """With what machines say. They err together with people, so where both speak they say less than their sum.
+
+        log_prior may be a threshold that is meant to be discounted along with many votes, so machines alone start from
+        the class proportions instead.
+        """
+        if hints is None or not len(hints):
+            return evidence
+        panel, heard = self.panel, hints.any(axis=1)
+        usual = heard & (evidence.prior == self.log_prior).all(axis=1) & bool(panel.names)
+        opening = np.outer(usual, panel.log_prior - self.log_prior)
+        return evidence._replace(
+            prior=evidence.prior + hints, temper=np.where(heard, panel.temper, 1.0), opening=opening
+        )
 
     def posterior(self, evidence: Evidence) -> Reals:
         """From all of each task's answers."""

@@ -179,6 +179,10 @@ class BCCNet(IterativeEstimator):
         both = own if machines is None else pd.concat([prediction_rows(machines), own], ignore_index=True)
         return super().predict_proba(answers, workers=workers, machines=both)
 
+    def predict(self, data: Data | None = None, **kwargs: Any) -> "pd.Series[Any]":
+        """Takes the arguments of predict_proba, and returns the most probable class of each task."""
+        return super().predict(data, **kwargs)
+
     def scan(self, recording: PathLike, *, hop: float | None = None) -> pd.DataFrame:
         """Class probabilities along a long recording, indexed by each window's start and end in seconds.
 

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from crowdbayes.kernels.arrays import Codes, Reals, log
 from crowdbayes.models.fitted import Fit
+from crowdbayes.models.machines.weighing import log_shares
 from crowdbayes.models.problem import Problem
 from crowdbayes.neural.features import Features
 from crowdbayes.neural.teachers import Teacher
@@ -65,7 +66,7 @@ class Anchored(Teacher):
     def __init__(self, problem: Problem, crowd: Fit) -> None:
         super().__init__(problem)
         self.q = np.repeat(crowd.probas[:, :, None], MEMBERS, axis=2)
-        self.crowd = HEED * log(crowd.probas) + (1 - HEED) * crowd.scorer.log_prior
+        self.crowd = HEED * log(crowd.probas) + (1 - HEED) * log_shares(crowd.probas[problem.known])
 
     def hear(self, member: int, tasks: Any, logs: Reals) -> None:
         self.q[tasks, :, member] = softmax(self.crowd[tasks] + logs - logsumexp(logs, axis=0), axis=1)

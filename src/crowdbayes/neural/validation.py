@@ -15,6 +15,7 @@ from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.bcc import variational
 from crowdbayes.models.dirichlet_prior import PUBLISHED
 from crowdbayes.models.fitted import Fit
+from crowdbayes.models.machines.weighing import log_shares
 from crowdbayes.models.problem import Problem
 from crowdbayes.neural.features import Features, as_features
 from crowdbayes.neural.training import log_probabilities
@@ -38,7 +39,7 @@ class Judge:
         crowd: Fit | None = None,
     ) -> None:
         """With a crowd model of the tasks, the training is cross-fitted, and every one of them is held out in turn."""
-        judged, self.most = problem.known, 3.0 if crowd else 1.5  # a network that learns from blends is too modest
+        judged = problem.known
         self.batch_size, self.features, n_classes = batch_size, None, len(problem.scheme.classes)
         if (validation is None or crowd) and len(judged) < 2 * LEAST_HELD_OUT:
             raise InputError(
@@ -59,7 +60,7 @@ class Judge:
             return
         if crowd:
             self.rows = self.taught = judged
-            self.evidence = log(crowd.probas[judged]) - crowd.scorer.log_prior
+            self.evidence = log(crowd.probas[judged]) - log_shares(crowd.probas[judged])
             return
         # One yardstick for all epochs and methods: the workers' matrices from BCC alone.
         with warnings.catch_warnings(action="ignore", category=CrowdWarning):
@@ -87,5 +88,5 @@ class Judge:
         def loss(factor: float) -> float:
             return -float(logsumexp(log_softmax(factor * logs, axis=1) + self.evidence, axis=1).mean())
 
-        best = minimize_scalar(loss, bounds=(0.1, self.most), method="bounded", options={"xatol": 0.02})
+        best = minimize_scalar(loss, bounds=(0.1, 1.5), method="bounded", options={"xatol": 0.02})
         return -float(best.fun), float(best.x)

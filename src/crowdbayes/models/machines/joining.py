@@ -47,14 +47,15 @@ def _weighed(problem: Problem, fit: Fit) -> _Weighed:
             said[NETWORK] = network.said(described)
     gold = np.full(n_tasks, -1, np.int32) if problem.gold is None else problem.gold
     dependence, votes = fit.details.get("dependence", 0.0), np.maximum(fit.n_answers, 1)
-    panel = weigh(said, fit.probas, fit.scorer.log_prior, problem.known, dependence * (1 - 1 / votes) * (gold < 0))
+    panel = weigh(said, fit.probas, problem.known, dependence * (1 - 1 / votes) * (gold < 0))
+    panel = panel if problem.class_prior is None else panel._replace(log_prior=fit.scorer.log_prior)
     before = problem.earlier.fit.scorer.panel if problem.earlier else panel
     if before.n_tasks > panel.n_tasks and not network and said.keys() <= set(before.names):  # it knows them better
         return _Weighed(said, before, None, before.hints(said, n_tasks))
     hints, crowd = panel.hints(said, n_tasks), fit.probas.copy()
     if len(both := np.flatnonzero((fit.n_answers > 0) & hints.any(axis=1))):
         crowd[fit.details["gold"]] = fit.details["unruled"]
-        alone, known = normalised(np.exp(fit.scorer.log_prior + hints[both])), both[gold[both] >= 0]
+        alone, known = normalised(np.exp(panel.log_prior + hints[both])), both[gold[both] >= 0]
         guess = overlap.temper(crowd[both], alone, dependence, NETWORK in said)
         panel = panel._replace(temper=overlap.with_gold(guess, crowd[known] * np.exp(hints[known]), gold[known]))
     return _Weighed(said, panel, network, hints)

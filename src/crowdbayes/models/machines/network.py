@@ -67,28 +67,27 @@ def train(described: Described, crowd: Reals) -> Network | None:
     spectrum, axes = np.linalg.eigh(_units(centres.astype(float), centres))
     kept = spectrum > 1e-6 * spectrum[-1]
     network = Network(mean, scale, centres, axes[:, kept] / np.sqrt(spectrum[kept]), np.zeros(0))
-    hidden, usual = network.hidden(values), crowd.mean(axis=0)
-    left, sizes, right = np.linalg.svd(hidden, full_matrices=False)
-    targets = crowd - usual
+    hidden, targets = network.hidden(values), crowd - crowd.mean(axis=0)
+    if hidden.shape[1] > len(hidden):  # the same regression, in no more directions than there are tasks
+        axes, triangle = np.linalg.qr(hidden.T)
+        return network._replace(weights=axes @ _ridge(triangle.T, targets, folds))
+    return network._replace(weights=_ridge(hidden, targets, folds))
 
-    def held_out(ridge: float) -> tuple[float, Reals]:
-        """The squared error and, by fold, the weights from all other folds: exact, by Woodbury's identity."""
-        kept, error, weights = sizes**2 / (sizes**2 + ridge), 0.0, []
-        whole = left.T @ targets
-        for fold in range(FOLDS):
-            own, wanted = left[folds == fold], targets[folds == fold]
-            rest = whole - own.T @ wanted
-            if len(own) < len(kept):
-                missed = np.linalg.solve(np.eye(len(own)) - own * kept @ own.T, own * kept @ rest)
-                along = kept[:, None] * (rest + own.T @ missed)
-            else:
-                along = np.linalg.solve(np.eye(len(kept)) - kept[:, None] * (own.T @ own), kept[:, None] * rest)
-            error += float(np.sum((own @ along - wanted) ** 2))
-            weights.append(along)
-        return error, np.array(weights)
 
-    along = min(map(held_out, RIDGES), key=lambda found: found[0])[1]
-    return network._replace(weights=right.T / np.maximum(sizes, 1e-9) @ along)
+def _ridge(inputs: Reals, targets: Reals, folds: Codes) -> Reals:
+    """(folds, inputs, classes): the weights from all other folds."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    gram, pull = inputs.T @ inputs, inputs.T @ targets
+    weights, errors = np.empty((len(RIDGES), FOLDS, *pull.shape)), np.zeros(len(RIDGES))
+    for fold in range(FOLDS):
+        own, wanted = inputs[folds == fold], targets[folds == fold]
+        rest, toward = gram - own.T @ own, pull - own.T @ wanted
+        for at, ridge in enumerate(RIDGES):
+            factor = cho_factor(rest + ridge * np.eye(len(rest)), overwrite_a=True, check_finite=False)
+            weights[at, fold] = cho_solve(factor, toward, check_finite=False)
+            errors[at] += np.sum((own @ weights[at, fold] - wanted) ** 2)
+    return np.array(weights[errors.argmin()])
 
 
 def _standard(values: Any, mean: Reals, scale: Reals) -> Reals:

@@ -8,7 +8,6 @@ import numpy as np
 from crowdbayes._errors import InputError, listed
 from crowdbayes.data.predictions import Said
 from crowdbayes.kernels.arrays import Reals, normalised
-from crowdbayes.kernels.sequential import Evidence
 from crowdbayes.models.consensus.hierarchy import usual_skill
 
 FLOORS, SCALES = (1e-2, 1e-6), (1, 1 / 3)  # a probability is read twice: with and without its extremes
@@ -22,13 +21,15 @@ class Panel(NamedTuple):
     tables: Reals  # (machines, classes, classes)
     powers: Reals  # (machines, 2)
     offset: Reals  # for a task on which any of them speaks
+    log_prior: Reals  # of such a task, while it has no vote
     weights: Reals  # by machine: its share of the evidence
     n_tasks: int  # that they were weighed on
     temper: float = 1.0  # the power on the probabilities of a task that has both answers and hints
 
     @classmethod
     def empty(cls, n_classes: int) -> "Panel":
-        return cls([], np.zeros((0, n_classes, n_classes)), np.zeros((0, 2)), np.zeros(n_classes), np.zeros(0), 0)
+        even = np.zeros(n_classes)
+        return cls([], np.zeros((0, n_classes, n_classes)), np.zeros((0, 2)), even, even, np.zeros(0), 0)
 
     def check_knows(self, names: Iterable[str]) -> None:
         if unknown := [name for name in names if name not in self.names]:
@@ -36,12 +37,6 @@ class Panel(NamedTuple):
             raise InputError(
                 f"the model has not weighed the machine {listed(unknown)}; {known}. Fit it with their predictions"
             )
-
-    def joined(self, evidence: Evidence, hints: Reals | None) -> Evidence:
-        """Machines and people err together, so where both speak they say less than their sum."""
-        if hints is None or not len(hints):
-            return evidence
-        return evidence._replace(prior=evidence.prior + hints, temper=np.where(hints.any(axis=1), self.temper, 1.0))
 
     def hints(self, said: Mapping[str, Said], n_tasks: int) -> Reals:
         """(tasks, classes). Machines that it does not know count a little, and only where no other speaks."""

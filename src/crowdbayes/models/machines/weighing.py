@@ -21,11 +21,11 @@ SHARED = 0.5  # × how much the crowd's votes echo each other: the part of the m
 BUDGET = 1 << 22  # tasks × classes × kinds of evidence; more would not change the weights
 
 
-def weigh(said: Mapping[str, Said], crowd: Reals, log_prior: Reals, judged: Offsets, echo: Reals) -> Panel:
+def weigh(said: Mapping[str, Said], crowd: Reals, judged: Offsets, echo: Reals) -> Panel:
     """Makes the crowd's answers most likely, given the machines.
 
     Args:
-        crowd: (tasks, classes): the probabilities from log_prior and the answers alone.
+        crowd: (tasks, classes): the probabilities from the answers alone.
         judged: The tasks that have answers or gold.
         echo: By task, from 0 to 1: how far its answers repeat each other. So far, machines may share their error too,
             and are held to the crowd's probabilities and not to the classes behind them.
@@ -47,6 +47,7 @@ def weigh(said: Mapping[str, Said], crowd: Reals, log_prior: Reals, judged: Offs
             evidence[len(kinds), place[own.tasks[chosen]]] = values - centre
             kinds.append((at, table - centre, power))
     evidence -= evidence.mean(axis=2, keepdims=True)
+    log_prior = log_shares(crowd[sample])
     weights, offset = _regress(evidence, crowd[sample], log_prior, echo[sample, None])
     scale = 1 - SHARED * echo[sample].mean()
     tables, powers, shares = np.zeros((len(said), n_classes, n_classes)), np.zeros((len(said), 2)), np.zeros(len(said))
@@ -54,7 +55,12 @@ def weigh(said: Mapping[str, Said], crowd: Reals, log_prior: Reals, judged: Offs
         tables[at] += weight * table
         powers[at] += weight * power
         shares[at] += weight * values.std()
-    return Panel(list(said), tables, powers, scale * offset, shares / max(shares.sum(), 1e-12), len(tasks))
+    return Panel(list(said), tables, powers, scale * offset, log_prior, shares / max(shares.sum(), 1e-12), len(tasks))
+
+
+def log_shares(probas: Reals) -> Reals:
+    """The class proportions that these probabilities imply: the prior under which they are a posterior."""
+    return np.log(normalised(probas.sum(axis=0) + 0.1))
 
 
 def _kinds(own: Said, crowd: Reals, chosen: Flags) -> list[tuple[Reals, Reals, Reals]]:

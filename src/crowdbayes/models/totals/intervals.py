@@ -54,7 +54,7 @@ def by_model(probas: Reals, group: Codes, sizes: Reals, strength: Any) -> tuple[
     """
     total, doubt = (by_group(values, group, len(sizes)) for values in (probas, probas * (1 - probas)))
     information = total * (1 - total / sizes[:, None]) * (1 + np.minimum(strength, 1e12) / sizes[:, None])
-    variance = doubt / np.maximum(1 - doubt / np.maximum(information, 1e-12), 0.01) + (SHARED_ERROR * doubt) ** 2
+    variance = doubt / np.maximum(1 - doubt / np.maximum(information, 1e-12), 0.1) + (SHARED_ERROR * doubt) ** 2
     return Estimate(total, variance), doubt
 
 
