@@ -66,7 +66,7 @@ def checks(ledger: Ledger, allocator: Allocator) -> Checks:
 
 def _against_the_crowd(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> tuple[Reals, Sample]:
     judge, answers = ledger.judge, ledger.answers(tasks)
-    early, final = judge.judged(tasks, answers, _stops(ledger, allocator, tasks)), judge.judged(tasks, answers)
+    early, final = judge.judged(tasks, answers, stops_of(ledger, allocator, tasks)), judge.judged(tasks, answers)
     early["status"] = OPEN
     allocator.conclude(early, np.ones(len(early), bool), ledger.state)
     label, retired = judge.labels(early), early["status"] == RETIRED
@@ -74,7 +74,7 @@ def _against_the_crowd(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> tu
     return 1 - judge.agreement(label, judge.labels(final))[retired], sample
 
 
-def _stops(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> Any:
+def stops_of(ledger: Ledger, allocator: Allocator, tasks: Tasks) -> Any:
     """The answers after which each control task would have stopped.
 
     Those are answered early, before the machines are trusted. So as large a share of them is taken to need no answer as
