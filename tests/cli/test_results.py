@@ -65,7 +65,7 @@ def test_a_campaign_with_machines_and_features_to_its_totals(cli):
 def test_totals_from_answers_or_a_saved_fit(cli):
     expected = cb.Consensus().fit(ANSWERS, TRUTH[:80]).totals(SITE, confidence=0.95).reset_index()
     cli("aggregate answers.csv --gold gold.csv --save-model m")
-    SITE.to_csv("tasks.csv")
+    SITE.mask(TRUTH.index < 9, SITE.str.upper()).to_csv("tasks.csv")
     for words in ("answers.csv --gold gold.csv --by site", "--model m --by SITE --tasks tasks.csv"):
         done = cli(f"totals {words} --confidence 0.95")
         pd.testing.assert_frame_equal(table(done.stdout), expected, atol=0.006, check_dtype=False)
@@ -111,6 +111,8 @@ def test_evaluate_agrees_with_the_library_and_with_predict(cli):
     assert scores(cli, "labels.csv --truth truth.csv")[expected.index].tolist() == pytest.approx(expected.tolist())
     cb.load("m").probas_.to_csv("bare.csv")
     assert scores(cli, "bare.csv --truth truth.csv")["brier"] == pytest.approx(expected["brier"])
+    cb.load("m").probas_.add_prefix("Prob ").rename(columns=str.upper).to_csv("other.csv")
+    assert scores(cli, "other.csv --truth truth.csv")["brier"] == pytest.approx(expected["brier"])
     said = cli("predict answers.csv --model m --truth truth.csv").stderr
     assert f"log loss                 {expected['log_loss']:.4f}" in said
 

@@ -11,6 +11,7 @@ from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import task_table
 from crowdbayes.cli.options import PERIODS, Counting, Reading
 from crowdbayes.cli.results import write_result
+from crowdbayes.data.books import fold
 from crowdbayes.data.columns import place_of
 from crowdbayes.data.times import UnclearTimesError, parsed_times
 
@@ -26,7 +27,9 @@ def groups(wanted: list[str], tasks: Path | None, reading: Reading, kept: pd.Dat
     columns = {}
     for word, (field, period) in zip(wanted, map(Counting.parted, wanted), strict=True):
         values = table.iloc[:, place_of(list(table.columns), field)]
-        columns[word if period else values.name] = (_periods(values, period) if period else values).to_numpy(object)
+        columns[word if period else values.name] = (
+            _periods(values, period) if period else _one_spelling(values)
+        ).to_numpy(object)
     return pd.DataFrame(columns, table.index).replace("", None)
 
 
@@ -44,6 +47,13 @@ def write(
     say(f"Totals with {counting.confidence:.0%} intervals. {table.attrs['note']}")
     draw(table)
     write_result(table.round(2), output)
+
+
+def _one_spelling(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    """North and north are one site, under the commoner of the two."""
+    names = values.value_counts().index
+    usual = {fold(name): name for name in names[::-1]}
+    return values.map({name: usual[fold(name)] for name in names})
 
 
 def _periods(values: "pd.Series[Any]", period: str) -> "pd.Series[Any]":

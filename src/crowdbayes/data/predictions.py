@@ -62,7 +62,7 @@ def prediction_rows(given: Any) -> pd.DataFrame:
 
 
 def predictions(given: Any, scheme: Scheme, repeats: str = "first") -> Predictions:
-    """A row counts by its probabilities if it has any, and else by its label, with its confidence if it has one."""
+    """A row counts by its probabilities if it has any, and else by its label, with its confidence or the usual one."""
     rows = prediction_rows(given)
     (task, tasks), (machine, names) = encode(rows["task"]), encode(rows["worker"])
     if len(names) > MOST_MACHINES:
@@ -99,7 +99,8 @@ def predictions(given: Any, scheme: Scheme, repeats: str = "first") -> Predictio
             continue
         chances = None
         if soft[own].any() or (sure is not None and np.isfinite(sure[own]).any()):
-            level = np.ones((len(own), 1)) if sure is None else np.nan_to_num(sure[own, None], nan=1.0).clip(1e-6)
+            scores = pd.Series(np.nan if sure is None else sure[own], own)
+            level = scores.fillna(scores.dropna().median()).fillna(1.0).to_numpy()[:, None].clip(1e-6)
             chances = level * (votes[own, None] == np.arange(n_classes)) + (1 - level) / n_classes
             chances = chances if probas is None else np.where(soft[own, None], probas[own], chances)
         said[name] = Said(task[own], votes[own], chances)

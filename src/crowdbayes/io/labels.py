@@ -1,5 +1,6 @@
 """Tables of labels or probabilities by task: a machine's predictions, or a result that is to be scored."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -21,6 +22,7 @@ ROLES: columns.Roles = {
     "confidence": "score probability prob conf",
     "question": "question",
 }
+_CHANCE = re.compile(r"^p(rob|roba|robability)?[ _](?=.)", re.IGNORECASE)  # before the name of a class
 
 
 def read_labels(path: PathLike, **options: Any) -> pd.DataFrame:
@@ -35,7 +37,7 @@ def read_labels(path: PathLike, **options: Any) -> pd.DataFrame:
             places["task"] = 0
         columns.require(table.header, places, "task")
         renamed = {fold(f"p_{old}"): f"p_{new}" for old, new in settings.relabel.items()}
-        free = {at: name for at, name in enumerate(table.header) if name and name not in places}
+        free = {at: _CHANCE.sub("p_", name) for at, name in enumerate(table.header) if name and name not in places}
         names = {at: renamed.get(fold(name), name) for at, name in free.items()} | {
             at: role for role, at in places.items()
         }
