@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -86,14 +86,17 @@ def _downloaded(name: str, revision: str | None) -> Path:
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise InputError(f"the encoder {name} is no folder, and no model's name such as {DEFAULTS['text']}")
     hub, bars = optional("huggingface_hub", "neural"), optional("huggingface_hub.utils", "neural")
-    try:
-        with bars.disable_progress_bars() if hub.try_to_load_from_cache(name, "config.json") else nullcontext():
+    with ExitStack() as after:
+        try:
+            if hub.try_to_load_from_cache(name, "config.json") and not bars.are_progress_bars_disabled():
+                bars.disable_progress_bars()  # there is nothing to fetch
+                after.callback(bars.enable_progress_bars)
             return Path(hub.snapshot_download(name, revision=revision, allow_patterns=FILES, ignore_patterns=["*/*"]))
-    except Exception as error:
-        raise InputError(
-            f"the encoder {quoted(name)} is no folder, and could not be fetched from the model hub ({_brief(error)}); "
-            "check its name and the connection, or download it elsewhere and name its folder"
-        ) from error
+        except Exception as error:
+            raise InputError(
+                f"the encoder {quoted(name)} is no folder, and could not be fetched from the model hub "
+                f"({_brief(error)}); check its name and the connection, or download it elsewhere and name its folder"
+            ) from error
 
 
 def _of_texts(texts: Sequence[str], tokenizer: Any, model: Any) -> Tensor:
