@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -17,27 +17,26 @@ from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
 from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Coded, Data, coded
-from crowdbayes.data.books import encode, locate, locate_label, words
+from crowdbayes.data.books import locate_label, words
 from crowdbayes.data.features import feature_table
 from crowdbayes.data.free_text import check_classes
-from crowdbayes.data.gold import align_gold, check_known
-from crowdbayes.data.predictions import prediction_rows, predictions
+from crowdbayes.data.gold import align_gold
+from crowdbayes.data.predictions import prediction_rows
 from crowdbayes.data.replies import parsed
 from crowdbayes.data.scheme import Scheme, scheme_for
 from crowdbayes.evaluation.metrics import check_rare_classes, grade_error, leading
 from crowdbayes.evaluation.platform import Platform
+from crowdbayes.evaluation.rehearsed_guides import by_codes, from_everything
 from crowdbayes.evaluation.rehearsed_measures import MeasureMarker, from_answers
 from crowdbayes.evaluation.subjects import Marker, reordered, truth_marker, vote_rules
 from crowdbayes.evaluation.votes import leads, settings_up_to
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.progress import track
-from crowdbayes.models.base import Estimator, clone, crowd_model, is_fitted, solved
+from crowdbayes.models.base import Estimator, clone, crowd_model, is_fitted
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.kinds import assessor_of
-from crowdbayes.models.machines.network import Described, folds_for
 from crowdbayes.models.measures import Measure
-from crowdbayes.models.problem import pose
 from crowdbayes.models.subjects.estimators import (
     SubjectModel,
     Workflow,
@@ -218,9 +217,9 @@ def _of_classes(
     scored = np.ones(len(answers.tasks), bool) if gold is None else gold.codes < 0
     actual = _actual(answers, truth, scheme, scored) if truth is not None else None
     if machines is not None:
-        machines = _by_codes(prediction_rows(machines), answers.tasks, "the machines")
+        machines = by_codes(prediction_rows(machines), answers.tasks, "the machines")
     if features is not None:
-        features = _by_codes(feature_table(features).rename_axis("task").reset_index(), answers.tasks, "the features")
+        features = by_codes(feature_table(features).rename_axis("task").reset_index(), answers.tasks, "the features")
     run = plan.run(
         template,
         answers,
@@ -232,7 +231,7 @@ def _of_classes(
 
     votes, probas = _vote_rules(run.platform, scheme), run.looks[max(run.looks)]["probas"]
     if actual is None:
-        everything = _from_everything(template, answers, true_labels, workers, machines, features)
+        everything = from_everything(template, answers, true_labels, workers, machines, features)
         targets = [np.where(scored, scheme.decide(end)[0], -2) for end in (everything, votes["all", 0][0])]
     else:
         targets = [actual, actual]
@@ -297,27 +296,6 @@ def _of_measures(model: Measure[Any], data: Any, truth: Any, true_labels: Any, p
     for n in settings_up_to(answers.sizes.max()):
         rows["fixed", n] = marker(from_answers(blank, answers.select(step < n), gold)[1], int((step < n).sum()))
     return run.result(run.status, rows | {("all", 0): marker(marker.everything, len(answers))}, truth is not None)
-
-
-def _from_everything(
-    template: Estimator, answers: Coded, gold: Any, workers: Any, machines: Any, features: Any
-) -> Reals:
-    """The probabilities of a campaign that had bought every answer. The last two have the tasks' codes."""
-    problem = pose(template, answers, gold, workers)
-    if machines is not None:
-        problem = replace(
-            problem, machines=predictions(machines, problem.scheme).among(pd.RangeIndex(len(answers.tasks)))
-        )
-    if features is not None:
-        codes, values = features["task"].to_numpy(np.int32), features.drop(columns="task").to_numpy(np.float32)
-        problem = replace(problem, described=Described(codes, values, folds_for(map(str, codes))))
-    return solved(clone(template), problem).probas
-
-
-def _by_codes(rows: pd.DataFrame, tasks: pd.Index, what: str) -> pd.DataFrame:
-    codes, ids = encode(rows["task"])
-    check_known(ids, places := locate(ids, tasks), tasks, what, quiet=True)
-    return rows.assign(task=(codes := np.append(places, -1)[codes]))[codes >= 0]
 
 
 def _checked(answers: Coded) -> Coded:

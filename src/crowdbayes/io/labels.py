@@ -48,7 +48,7 @@ def read_labels(path: PathLike, **options: Any) -> pd.DataFrame:
         rows = rows.loc[with_ids(rows[ids], ids, account, settings).index]
         rows = rows.assign(**{role: plain_ids(rows[role], role, account) for role in ids})
         if "label" in rows:
-            rows = rows.assign(label=merged_labels(rows["label"], settings, account).astype(str))
+            rows = rows.assign(label=merged_labels(rows["label"], settings, account).astype(object))
         rows = rows.mask(rows == "")
         rows.attrs["account"] = account
         return rows

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from pathlib import Path
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +14,10 @@ from torch import nn
 
 from crowdbayes._errors import CrowdWarning, InputError, counted, one_of, real, warn, whole
 from crowdbayes.data.answers import Data, coded
-from crowdbayes.data.books import as_list
 from crowdbayes.data.predictions import prediction_rows, said_of
 from crowdbayes.data.priors import TaskPrior
 from crowdbayes.io import archive
-from crowdbayes.io.atomic import PathLike, check_destination
+from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.sweep import expected_logs
@@ -31,22 +30,18 @@ from crowdbayes.models.machines.network import NETWORK
 from crowdbayes.models.problem import Problem, pose
 from crowdbayes.models.registry import restore
 from crowdbayes.neural import sound
-from crowdbayes.neural.committee import MEMBERS, Anchored, Committee, CrossFittedRun, folds_of, held_out_logs
+from crowdbayes.neural.committee import MEMBERS, Committee, folds_of, held_out_logs
 from crowdbayes.neural.devices import pick_device, seeded
 from crowdbayes.neural.features import Encoding, Features, Recipe, as_features
-from crowdbayes.neural.networks import Standardise, built_in
-from crowdbayes.neural.teachers import METHODS, crowd_prior, teacher_for
+from crowdbayes.neural.networks import built_in
+from crowdbayes.neural.search import search
+from crowdbayes.neural.teachers import METHODS, crowd_prior
 from crowdbayes.neural.training import (
-    DivergedError,
-    Run,
-    Schedule,
     arrays,
     log_probabilities,
     set_arrays,
 )
 from crowdbayes.neural.validation import Judge
-
-GRID = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)  # the paper searches a grid of learning rates, and does not list its values
 
 
 @dataclass(eq=False, repr=False)
@@ -128,8 +123,9 @@ class BCCNet(IterativeEstimator):
             crowd = solved(self._blank_crowd_model(), problem) if self._cross_fitted else None
         judge, given = Judge(problem, source, validation, batch_size, seed, crowd), self.alpha0
         alpha0 = crowd_prior(problem) if given is None else dirichlet_prior(given, problem.scheme, answers.workers)
-        best, history = self._search(problem, source, judge, alpha0, crowd, checkpoint)
-        network, rows = self._new_network(source.recipe, n_classes), np.arange(len(source), dtype=np.int32)
+        new_network = partial(self._new_network, source.recipe, n_classes)
+        best, history = search(self, new_network, problem, source, judge, alpha0, crowd, checkpoint)
+        network, rows = new_network(), np.arange(len(source), dtype=np.int32)
         set_arrays(network, best["weights"])
         if crowd:
             logs = held_out_logs(network, source, rows, folds_of(problem, seed), n_classes, batch_size)
@@ -268,62 +264,6 @@ class BCCNet(IterativeEstimator):
             raise InputError("the network has no parameters to train")
         return network.to(device).eval()
 
-    def _search(
-        self,
-        problem: Problem,
-        source: Features,
-        judge: Judge,
-        alpha0: Reals,
-        crowd: Fit | None,
-        checkpoint: PathLike | None,
-    ) -> tuple[dict[str, Any], pd.DataFrame]:
-        """Trains at each learning rate. Returns the best epoch of all, and the history."""
-        wanted = as_list(self.learning_rate) or [None]
-        rates = [real("learning_rate", rate, 0, np.inf, "()") for rate in (GRID if wanted == ["grid"] else wanted)]
-        common = real("weight_decay", self.weight_decay, 0, 10), self.batch_size, whole("n_iter", self.n_iter, 1)
-        stopping = real("tol", self.tol, 0, np.inf, "[)"), whole("patience", self.patience, 1), self.seed
-        stride = 1 + len(judge.taught) * int(np.prod(source.recipe["shape"])) // 20_000_000
-        sample = source.batch(judge.taught[::stride])
-        data = problem.rows, problem.answers.indptr, problem.gold, judge.taught, sample.numpy()
-        job = archive.fingerprint([self.method, rates, common[:2], self.seed, alpha0, *data])
-        saved = _read_checkpoint(checkpoint, job)
-        results, failure = [], None
-        for number, rate in enumerate(rates):
-            network = self._new_network(source.recipe, len(problem.scheme.classes))
-            for module in network.modules():
-                if isinstance(module, Standardise):
-                    module.adapt(sample)
-            schedule = Schedule(rate, *common, *stopping)
-            run = (
-                CrossFittedRun(network, Anchored(problem, crowd), source, folds_of(problem, self.seed), schedule)
-                if crowd
-                else Run(
-                    network, teacher_for(self.method, problem, alpha0), source, judge.taught, problem.known, schedule
-                )
-            )
-            if str(number) in saved:
-                run.restore(saved[str(number)])
-            with track(f"Training at the learning rate {rate:g}, epoch", self.n_iter, self.progress) as advance:
-                advance(len(run.history))
-                try:
-                    while not run.finished:
-                        run.step(judge)
-                        advance(1)
-                        if checkpoint is not None:
-                            saved[str(number)] = run.state()
-                            archive.write(checkpoint, {"model": "checkpoint", "job": job, "runs": saved})
-                except DivergedError as error:
-                    failure = error
-                    continue
-            history = pd.DataFrame(run.history).assign(learning_rate=rate, epoch=np.arange(len(run.history)) + 1.0)
-            results.append((run.best | {"learning_rate": rate, "stalled": run.stalled}, history))
-        if failure and not results:
-            raise InputError(str(failure))
-        if failure:
-            warn(f"left one run out: {failure}")
-        bests, histories = zip(*results, strict=True)
-        return max(bests, key=lambda best: best["score"]), pd.concat(histories, ignore_index=True)
-
     def _blank_crowd_model(self) -> Estimator:
         names = ("alpha0", "classes", "abstain", "label_classes", "class_prior", "repeats", "n_jobs")
         given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
@@ -352,16 +292,3 @@ def restore_net(content: dict[str, Any], network: nn.Module | None) -> BCCNet:
         raise InputError("this model has a network of your own; pass a module of that architecture as network=")
     model = BCCNet(**content["params"] | ({} if network is None else {"network": network}))
     return model._restored(restore(content["crowd"]), content["weights"])  # noqa: SLF001
-
-
-def _read_checkpoint(path: PathLike | None, job: str) -> dict[str, Any]:
-    if path is not None:
-        check_destination(path)
-    if path is None or not Path(path).exists():
-        return {}
-    with archive.opened(path, path) as content:
-        if content.get("job") != job:
-            raise InputError(
-                f"{path} is not a checkpoint of this fit, with this data and these settings; name another file"
-            )
-        return dict(content["runs"])
