@@ -65,30 +65,5 @@ def certificates():
     show("1,000 audits of 1,000 tasks, at 95% confidence", pd.DataFrame(rows).T)
 
 
-def network_prior():
-    """A network and the workers' matrices are fitted on half of labelme, and the other half's answers are retired."""
-    from crowdbayes.neural import BCCNet
-
-    (answers, truth, *_), features = shared.data_set("labelme"), shared.features("labelme")[0]
-    rows = []
-    for seed in range(10):
-        half = truth.sample(frac=0.5, random_state=seed).index
-        pilot, rest = answers[answers["task"].isin(half)], answers[~answers["task"].isin(half)]
-        net = BCCNet(seed=seed).fit(pilot, features=features.loc[half])
-        prior = net.predict_proba(features=features.drop(half))
-
-        def outcome(result):
-            return (result["label"] == truth[result.index]).mean(), result["answers_used"].mean()
-
-        goal, every = outcome(cb.retire(cb.BCC().fit(pilot), rest, 1 - 1e-12))
-        row = {"BCC's accuracy on all answers": goal, "answers a task": every}
-        for name, model, more in (("BCC", cb.BCC().fit(pilot), {}), ("BCCNet", net, {"task_prior": prior})):
-            curve = [outcome(cb.retire(model, rest, x, min_answers=0, **more)) for x in np.arange(50, 100) / 100]
-            row[f"answers that {name} needs"] = min([used for right, used in curve if right >= goal - 0.005] + [every])
-        at_95 = outcome(cb.retire(net, rest, 0.95, min_answers=0, task_prior=prior))
-        rows.append(row | {"BCCNet's accuracy at 0.95": at_95[0], "its answers at 0.95": at_95[1]})
-    show("labelme, the mean of ten splits", pd.DataFrame(rows).mean().to_frame("mean"))
-
-
 if __name__ == "__main__":
-    run(certificates, network_prior)
+    run(certificates)
