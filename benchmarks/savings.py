@@ -1,4 +1,4 @@
-"""Whether certificates hold, and how many answers a network saves."""
+"""Whether certificates hold."""
 
 import numpy as np
 import pandas as pd
