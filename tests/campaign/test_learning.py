@@ -158,7 +158,9 @@ def test_it_is_careful_while_it_knows_little(finished, here):
 @pytest.mark.slow
 def test_all_refits_together_cost_a_multiple_of_the_last(world, here, monkeypatch):
     sizes, fit = [], learner.fitted_with
-    monkeypatch.setattr(learner, "fitted_with", lambda *given: sizes.append(len(given[2])) or fit(*given))
+    monkeypatch.setattr(
+        learner, "fitted_with", lambda *given, **more: sizes.append(len(given[2])) or fit(*given, **more)
+    )
     with cb.Campaign.create("c.db", blank(), budget=4, max_answers=10) as campaign:
         drive(campaign, world.answers, size=20)
     assert len(sizes) > 10
