@@ -90,7 +90,8 @@ def add(
         prior = inputs.task_prior_file(task_prior, reading)
         guides = inputs.machines_in(machines, reading, data)
         if describing.path:
-            named = [*listed.index, *(data.answers()["task"].unique() if data else ()), *project.status().index]
+            stored = project.status().index if describing.path.is_dir() else ()  # only files need naming
+            named = [*listed.index, *(data.answers()["task"].unique() if data else ()), *stored]
             guides["features"] = inputs.features_table(describing, reading, named)
         with one_change(project):  # all of the files go in, or none
             retired = [project.add_tasks(listed.index, task_prior=prior, media=media, **guides)]

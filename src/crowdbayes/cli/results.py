@@ -136,8 +136,8 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
 
 
 def describe_machines(model: Estimator) -> None:
-    if "machine" in (records := model.workers_ if fit_of(model).scorer.machines else ()):
-        found = pd.DataFrame(records).query("machine").sort_values("weight", ascending=False, kind="stable")
+    if fit_of(model).scorer.machines and "machine" in (records := model.workers_):
+        found = records.query("machine").sort_values("weight", ascending=False, kind="stable")
         shown = [f"{quoted(name)} {row['accuracy']:.0%}" for name, row in found.head(12).iterrows()]
         say(f"  machines, the weightiest first, with their estimated accuracy: {', '.join(shown)}")
 

@@ -72,6 +72,11 @@ def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
     return recode(places, lookup), book
 
 
+def empty_or_repeated(ids: pd.Index) -> pd.Index:
+    codes, book = encode(ids)
+    return ids[:0] if len(book) == len(ids) else ids[(codes < 0) | pd.Index(codes).duplicated()]
+
+
 def _encode_dense(array: NDArray[Any], least: int, most: int) -> tuple[Codes, pd.Index]:
     seen = np.zeros(most - least + 1, np.uint8)
     _core.mark_values(array, least, seen)

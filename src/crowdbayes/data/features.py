@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
-from crowdbayes.data.books import encode, locate, text
+from crowdbayes.data.books import empty_or_repeated, locate, text
 from crowdbayes.data.numerals import NUMERAL
 
 
@@ -31,10 +31,8 @@ def not_finite(task: Any) -> InputError:
 
 
 def check_tasks(ids: pd.Index) -> None:
-    codes, book = encode(ids)
-    if len(book) < len(ids):
-        culprit = ids[(codes < 0) | pd.Index(codes).duplicated()][0]
-        raise InputError(f"the features have an empty or repeated task, {quoted(culprit)}")
+    if len(culprits := empty_or_repeated(ids)):
+        raise InputError(f"the features have an empty or repeated task, {quoted(culprits[0])}")
 
 
 def as_numbers(frame: pd.DataFrame, wanted: list[str]) -> Any:

@@ -107,18 +107,12 @@ def predictions(given: Any, scheme: Scheme, repeats: str = "first") -> Predictio
     return Predictions(tasks, said, {reason: n for reason, n in dropped.items() if n})
 
 
-def _classes(values: Any, scheme: Scheme) -> Codes:
-    """The class that each value names, or -1."""
-    codes, pointed = locate_label(values, scheme.classes), locate_label(values, scheme.labels)
-    return np.where(codes >= 0, codes, np.append(scheme.label_class, -1)[pointed]).astype(np.int32)
-
-
 def _votes(rows: pd.DataFrame, scheme: Scheme) -> tuple[Codes, Any]:
     """Each row's class or -1; and whether its label is neither a class nor an abstention."""
     if "label" not in rows:
         return np.full(len(rows), -1, np.int32), np.zeros(len(rows), bool)
     codes, book = encode(rows["label"])
-    classes = _classes(book, scheme)
+    classes = scheme.named_by(book)
     strays = (classes < 0) & (locate_label(book, [*scheme.labels, *scheme.idle]) < 0)
     return np.append(classes, np.int32(-1))[codes], np.append(strays, False)[codes]
 
@@ -128,7 +122,7 @@ def _probabilities(rows: pd.DataFrame, scheme: Scheme) -> Reals | None:
     others = [name for name in rows.columns if name not in ("task", "worker", "label")]
     marked = [name for name in others if text(name).casefold().startswith("p_")]
     columns = marked or ([] if "label" in rows else others)
-    classes = _classes([text(name)[2 * bool(marked) :] for name in columns], scheme)
+    classes = scheme.named_by([text(name)[2 * bool(marked) :] for name in columns])
     strays = [name for name, code in zip(columns, classes, strict=True) if code < 0 and marked]
     if (classes < 0).all():
         if marked:

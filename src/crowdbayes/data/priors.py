@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.data.answers import Coded
-from crowdbayes.data.books import as_list, encode, locate, locate_label
+from crowdbayes.data.books import as_list, empty_or_repeated, locate, locate_label
 from crowdbayes.kernels.arrays import Codes, Reals, log, normalised
 
 
@@ -58,10 +58,8 @@ def probabilities(table: Any, classes: pd.Index, what: str) -> Reals:
     """The checked rows of a frame of probabilities by task, with columns in the order of classes."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"{what} must be a DataFrame indexed by task, with a column for each class")
-    codes, book = encode(table.index)
-    if len(book) < len(table):
-        culprit = table.index[(codes < 0) | pd.Index(codes).duplicated()][0]
-        raise InputError(f"{what} has an empty or repeated task, {quoted(culprit)}; keep one row for each task")
+    if len(culprits := empty_or_repeated(table.index)):
+        raise InputError(f"{what} has an empty or repeated task, {quoted(culprits[0])}; keep one row for each task")
     values = numbers(table.iloc[:, column_order(table.columns, classes, what)], what)
     bad = ~((values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= 0.02))
     if bad.any():

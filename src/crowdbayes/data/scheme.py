@@ -67,11 +67,15 @@ class Scheme:
             )
         return codes
 
-    def class_codes(self, values: pd.Index, what: str) -> Codes:
-        """The class that each value names, by itself or as a label that points to it."""
+    def named_by(self, values: Any) -> Codes:
+        """The class that each value names, by itself or as a label that points to it; or -1."""
         codes = locate_label(values, self.classes)
         pointed = np.append(self.label_class, -1)[locate_label(values, self.labels)]
-        codes = np.where(codes >= 0, codes, pointed).astype(np.int32)
+        return np.where(codes >= 0, codes, pointed).astype(np.int32)
+
+    def class_codes(self, values: pd.Index, what: str) -> Codes:
+        """As named_by, but a value that names none is refused."""
+        codes = self.named_by(values)
         if (codes < 0).any():
             raise InputError(f"{what} names {listed(values[codes < 0])}, but the classes are {listed(self.classes)}")
         return codes

@@ -83,9 +83,8 @@ def score_choices(table: pd.DataFrame, truth: "pd.Series[Any]", nothing: Any = N
     labelled, true, both = [
         pd.Series(side).explode().value_counts().reindex(names, fill_value=0).to_numpy(float) for side in sides
     ]
-    pooled = _rates(labelled.sum(keepdims=True), true.sum(keepdims=True), both.sum(keepdims=True), pd.Index([""])).iloc[
-        0
-    ]
+    sums = [own.sum(keepdims=True) for own in (labelled, true, both)]
+    pooled = _rates(sums[0], sums[1], sums[2], pd.Index([""])).iloc[0]
     figures = {"accuracy": float(np.mean([own == true for own, true in pairs]))}
     figures |= {name: float(pooled[name]) for name in ("precision", "recall", "f1")}
     return Scores(figures, len(pairs), len(theirs) - len(pairs), _rates(labelled, true, both, names))

@@ -17,6 +17,11 @@ def normalised(values: Reals, axis: int = -1) -> Reals:
     return np.asarray(np.divide(values, total, out=np.full(values.shape, 1 / values.shape[axis]), where=total > 0))
 
 
+def by_group(values: Reals, group: Codes, n_groups: int) -> Reals:
+    """(groups, columns): the sums of the rows."""
+    return np.stack([np.bincount(group, column, n_groups) for column in values.T], axis=1).astype(float)
+
+
 def log(values: Reals) -> Reals:
     """The logarithm, with -inf for 0 and no warning."""
     with np.errstate(divide="ignore"):

@@ -45,7 +45,7 @@ class PerQuestion:
             with about(f"question {quoted(question)}"):
                 gold = of_question(true_labels, question, "the gold")
                 models[question] = clone(self.model).fit(
-                    rows, true_labels=gold, workers=workers, **machines_for(machines, question)
+                    rows, true_labels=gold, workers=workers, machines=machines_for(machines, question)
                 )
         if not models:
             raise InputError("there are no answers to fit")
@@ -66,7 +66,9 @@ class PerQuestion:
         self, data: Questions, *, workers: pd.DataFrame | None = None, machines: pd.DataFrame | None = None
     ) -> "pd.Series[Any]":
         return each_question(
-            self, data, lambda name, model, rows: model.predict(rows, workers=workers, **machines_for(machines, name))
+            self,
+            data,
+            lambda name, model, rows: model.predict(rows, workers=workers, machines=machines_for(machines, name)),
         )
 
     def predict_proba(
@@ -75,7 +77,7 @@ class PerQuestion:
         return each_question(
             self,
             data,
-            lambda name, model, rows: model.predict_proba(rows, workers=workers, **machines_for(machines, name)),
+            lambda name, model, rows: model.predict_proba(rows, workers=workers, machines=machines_for(machines, name)),
         ).fillna(0.0)
 
     def totals(
@@ -171,17 +173,17 @@ def of_question(values: Result | None, question: Any, what: str) -> Result | Non
     return part.droplevel(0) if len(part) else None
 
 
-def machines_for(machines: pd.DataFrame | None, question: Any) -> dict[str, Any]:
-    """As a keyword: their rows for one question, with only the columns that those fill."""
+def machines_for(machines: pd.DataFrame | None, question: Any) -> pd.DataFrame | None:
+    """Their rows for one question, with only the columns that those fill."""
     if machines is None:
-        return {}
+        return None
     if "question" not in getattr(machines, "columns", ()):
         raise InputError("with several questions, the machines need a question column")
     codes, questions = encode(machines["question"])
     if (codes < 0).any():
         raise InputError(f"row {machines.index[codes < 0][0]} of the machines has no question; fill it in")
     rows = machines[codes == locate_label([question], questions)[0]]
-    return {"machines": rows.dropna(axis=1, how="all")} if len(rows) else {}
+    return rows.dropna(axis=1, how="all") if len(rows) else None
 
 
 def stacked(parts: dict[Any, Result]) -> Result:

@@ -95,6 +95,11 @@ class Problem:
         """Where every iterative fit starts. Gold overrides the votes."""
         return self.with_gold(normalised(self.votes()))
 
+    def shuffled_by_class(self, seed: int) -> Offsets:
+        """The known tasks in an order from which every nth gives a random sample with its share of each class."""
+        order = np.random.default_rng(seed).permutation(self.known)
+        return order[np.argsort(self.vote_shares()[order].argmax(axis=1), kind="stable")]
+
     def with_gold(self, probas: Reals) -> Reals:
         if self.gold is not None:
             known = np.flatnonzero(self.gold >= 0)

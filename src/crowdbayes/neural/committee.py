@@ -39,8 +39,7 @@ class Committee(nn.Module):
 
 def folds_of(problem: Problem, seed: int) -> Codes:
     """By task: the member that is not trained on it, or -1 if none is. Each fold has its share of every class."""
-    order = np.random.default_rng(seed).permutation(problem.known)
-    order = order[np.argsort(problem.vote_shares()[order].argmax(axis=1), kind="stable")]
+    order = problem.shuffled_by_class(seed)
     folds = np.full(len(problem.answers.tasks), -1, np.int32)
     folds[order] = np.arange(len(order)) % MEMBERS
     return folds

@@ -68,8 +68,7 @@ class Judge:
         evidence = sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, n_classes), problem.n_jobs)
         if problem.gold is not None:
             evidence[problem.gold >= 0] = log(np.eye(n_classes)[problem.gold[problem.gold >= 0]])
-        order = np.random.default_rng(seed).permutation(judged)
-        order = order[np.argsort(problem.vote_shares()[order].argmax(axis=1), kind="stable")]  # a share of each class
+        order = problem.shuffled_by_class(seed)
         n = int(np.clip(round(HELD_OUT * len(order)), LEAST_HELD_OUT, MOST_HELD_OUT))
         self.rows = order[((np.arange(n) + 0.5) * len(order) / n).astype(int)]
         self.taught = np.setdiff1d(judged, self.rows)

@@ -171,5 +171,5 @@ def _questions(
     for name, rows in by_question(data):
         with about(f"question {quoted(name)}"):
             known = of_question(gold, name, "the gold"), of_question(truth, name, "the truth")
-            question = fitted(str(name), rows, *known, machines_for(machines, name).get("machines"))
+            question = fitted(str(name), rows, *known, machines_for(machines, name))
         yield question

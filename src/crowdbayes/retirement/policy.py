@@ -171,7 +171,13 @@ def retire(
             prior = of_question(task_prior, question, "task_prior")
             limits: dict[str, Any] = {"min_answers": min_answers, "max_answers": max_answers}
             return retire(
-                fitted, rows, threshold, task_prior=prior, workers=workers, **limits, **machines_for(machines, question)
+                fitted,
+                rows,
+                threshold,
+                task_prior=prior,
+                workers=workers,
+                **limits,
+                machines=machines_for(machines, question),
             )
 
         return each_question(model, data, one)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from crowdbayes.data.predictions import Said
-from crowdbayes.kernels.arrays import Flags, Offsets, Reals, log, normalised
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals, by_group, log, normalised
 from crowdbayes.models.consensus.hierarchy import usual_skill
 from crowdbayes.models.machines.panel import Panel, logs
 
@@ -69,7 +69,7 @@ def _kinds(own: Said, crowd: Reals, chosen: Flags) -> list[tuple[Reals, Reals, R
     They are a plain vote, a vote by the machine's confusions on all other tasks, and any probabilities.
     """
     n_classes, votes, none = crowd.shape[1], own.votes[chosen], np.zeros(2)
-    counts = np.array([np.bincount(own.votes, column, n_classes) for column in crowd.T]).T
+    counts = by_group(crowd, own.votes, n_classes)
     habits, total = normalised(counts.sum(axis=1) + 1e-3), len(own.votes)
     chance = float(habits @ counts.sum(axis=0)) / total
     skill = np.clip(((counts.trace() + 1) / (total + 2) - chance) / max(1 - chance, 1e-9), 0, 0.99)

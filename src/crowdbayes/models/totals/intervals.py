@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdbayes.kernels.arrays import Codes, Reals, normalised
+from crowdbayes.kernels.arrays import Codes, Reals, by_group, normalised
 
 SHARED_ERROR = 0.6  # log-odds: how far all of a model's probabilities are off together, on the development sets
 ROUNDS = 200
@@ -15,10 +15,6 @@ class Estimate(NamedTuple):
 
     total: Reals
     variance: Reals
-
-
-def by_group(values: Reals, group: Codes, n_groups: int) -> Reals:
-    return np.stack([np.bincount(group, column, n_groups) for column in values.T], axis=1).astype(float)
 
 
 def localised(probas: Reals, group: Codes, n_groups: int) -> tuple[Reals, float]:

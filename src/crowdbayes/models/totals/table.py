@@ -9,8 +9,8 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, quoted, real, warn
 from crowdbayes.data.books import encode, locate
 from crowdbayes.data.gold import check_known
-from crowdbayes.kernels.arrays import Codes, Flags, Reals
-from crowdbayes.models.totals.intervals import Estimate, by_gold, by_group, by_model, localised, slopes
+from crowdbayes.kernels.arrays import Codes, Flags, Reals, by_group
+from crowdbayes.models.totals.intervals import Estimate, by_gold, by_model, localised, slopes
 
 LEAST_SAMPLE = 20  # gold tasks, for a correction of their own
 UNUSUAL = 4.0  # standard errors by which gold must differ from the other tasks to be called hand-picked
