@@ -68,7 +68,7 @@ test-dist: dist  ## that wheel on each Python, and on the first with the lowest 
 	touch $@
 
 .venv/.test: .venv/.pip $(CORE)
-	$(PIP) --no-compile --group test --editable ".[maps,serve,sound]"
+	$(PIP) --no-compile --group test --editable ".[dask,maps,serve,sound]"
 	touch $@ .venv/.package
 
 .venv/.label-studio: .venv/.pip

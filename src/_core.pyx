@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 include "core/checks.pxi"
 include "core/coding.pxi"
 include "core/sweep.pxi"
+include "core/narrow.pxi"
 include "core/sequential.pxi"
 include "core/workers.pxi"
 include "core/pairs.pxi"

@@ -1,5 +1,8 @@
 # Workers who agree with each other far beyond chance: the candidates for copied accounts.
 
+cdef extern from "core/clones.h" nogil:
+    void CB_PREFETCH(const void *address)
+
 
 def closest(
     const int64_t[::1] indptr,     # (tasks + 1,)
@@ -21,6 +24,7 @@ def closest(
     """
     cdef int64_t n = starts.shape[0] - 1, n_workers = habits.shape[0], k, i, j, a, b, size, stride, n_met, worst, own
     cdef double chance, bound
+    cdef int64_t last = starts[n] - 1
     check_index(indptr, worker, n_workers)
     require(worker.shape[0] == named.shape[0] == task.shape[0] == indptr[indptr.shape[0] - 1], "a class per answer")
     require(indptr[0] == 0 and least > 0 and most > 0, "limits")
@@ -36,7 +40,14 @@ def closest(
                 continue
             stride, own = 1 + (size - 1) // most, worker[positions[starts[k]]]
             for i in range((size + stride - 1) // stride):
-                a = positions[starts[k] + i * stride]
+                # An answer's task, that task's bounds and its answers are three scattered reads, one after another.
+                a = starts[k] + i * stride
+                CB_PREFETCH(&task[positions[min(a + 12 * stride, last)]])
+                CB_PREFETCH(&indptr[task[positions[min(a + 6 * stride, last)]]])
+                b = positions[min(a + 6 * stride, last)]
+                CB_PREFETCH(&worker[b])
+                CB_PREFETCH(&named[b])
+                a = positions[a]
                 if named[a] < 0:
                     continue
                 for b in range(max(indptr[task[a]], a - reach), min(indptr[task[a] + 1], a + reach + 1)):

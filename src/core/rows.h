@@ -6,7 +6,7 @@
 
 #define CB_BLOCK 128   /* segments handled at a time, so that their rows stay in the first-level cache */
 #define CB_NARROW 16   /* the widest row that is held in registers */
-#define CB_AHEAD 16    /* how many entries ahead a row is prefetched */
+#define CB_AHEAD 32    /* how many entries ahead a row is prefetched */
 
 /* to += from. Explicit vectors, because compilers leave so short a loop scalar. */
 CB_INLINE void cb_add_row(double *restrict to, const double *restrict from, int64_t width) {
@@ -33,7 +33,7 @@ CB_INLINE void cb_gather_width(const int64_t *indptr, int64_t n, const int32_t *
         double narrow[CB_NARROW], *sum = width <= CB_NARROW ? narrow : out + i * width;
         for (int64_t j = 0; j < width; j++) sum[j] = 0;
         for (int64_t a = indptr[i], end = indptr[i + 1]; a < end; a++) {
-            if (a + CB_AHEAD < n_index) cb_prefetch_row(table + index[a + CB_AHEAD] * width, width);
+            if (width > 1 && a + CB_AHEAD < n_index) cb_prefetch_row(table + index[a + CB_AHEAD] * width, width);
             cb_add_row(sum, table + index[a] * width, width);
         }
         if (width <= CB_NARROW) memcpy(out + i * width, narrow, width * sizeof(double));
@@ -43,7 +43,8 @@ CB_INLINE void cb_gather_width(const int64_t *indptr, int64_t n, const int32_t *
 /* out[i] = the sum of table[index[a]] over segment i */
 CB_CLONED void cb_gather(const int64_t *indptr, int64_t n, const int32_t *index, int64_t n_index, const double *table,
                          double *out, int64_t width) {
-    CB_BY_WIDTH(width, cb_gather_width, indptr, n, index, n_index, table, out)
+    if (width == 1) cb_gather_width(indptr, n, index, n_index, table, out, 1);
+    else CB_BY_WIDTH(width, cb_gather_width, indptr, n, index, n_index, table, out)
 }
 
 CB_INLINE void cb_scatter_width(const int64_t *indptr, int64_t n, const int32_t *index, int64_t n_index,

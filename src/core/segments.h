@@ -30,7 +30,7 @@ static int cb_compare(const void *a, const void *b) {
 CB_CLONED void cb_sort(const int64_t *restrict keys, int64_t *restrict out, int64_t n) {
     if (n > CB_SHORT) {
         memcpy(out, keys, n * sizeof(int64_t));
-        qsort(out, n, sizeof(int64_t), cb_compare);
+        if (!cb_ascending(keys, n)) qsort(out, n, sizeof(int64_t), cb_compare);
         return;
     }
     for (int64_t i = 0; i < n; i += CB_RANKED) {

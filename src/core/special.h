@@ -1,4 +1,4 @@
-/* exp, log, digamma and log-gamma without branches or calls, so that loops over them vectorise. */
+/* exp and log without branches or calls, so that loops over them vectorise. */
 #ifndef CB_SPECIAL_H
 #define CB_SPECIAL_H
 
@@ -40,21 +40,6 @@ CB_CLONED void cb_exps(double *x, int64_t n) {
 
 CB_CLONED void cb_logs(double *x, int64_t n) {
     for (int64_t i = 0; i < n; i++) x[i] = cb_log(x[i]);
-}
-
-/* Both functions at once for 1e-100 < x < 1e30: Stirling's series at x + 8, brought back by the recurrence. */
-CB_CLONED void cb_digamma_lgamma(const double *restrict x, double *restrict digamma, double *restrict lgamma,
-                                 int64_t n) {
-    for (int64_t i = 0; i < n; i++) {
-        double u = x[i] * (x[i] + 7), low = u * (u + 6), high = (u + 10) * (u + 12);
-        double product = low * high; /* x (x + 1) ... (x + 7) */
-        double slope = (2 * x[i] + 7) * ((2 * u + 6) * high + low * (2 * u + 22));
-        double z = x[i] + 8, log_z = cb_log(z), shared = 1 / (z * product), r = shared * product, w = r * r;
-        double tail = 1. / 12 - w * (1. / 120 - w * (1. / 252 - w * (1. / 240 - w * (1. / 132 - w * (691. / 32760)))));
-        digamma[i] = log_z - 0.5 * r - w * tail - slope * (shared * z);
-        tail = 1. / 12 - w * (1. / 360 - w * (1. / 1260 - w * (1. / 1680 - w * (1. / 1188 - w * (691. / 360360)))));
-        lgamma[i] = (z - 0.5) * log_z - z + 0.9189385332046728 + r * tail - cb_log(product);
-    }
 }
 
 #endif

@@ -8,7 +8,11 @@ cdef extern from "core/rows.h" nogil:
                     double *counts, int64_t width)
     void cb_softmax(double *q, int64_t n, const double *prior, double *shifted, double *totals, double *sums,
                     int64_t width)
-    void cb_digamma_lgamma(const double *x, double *digamma, double *lgamma, int64_t n)
+
+cdef extern from "core/dirichlet.h" nogil:
+    int64_t cb_dirichlet_room(int64_t n_labels, int64_t width)
+    double cb_dirichlet(const double *counts, const double *alpha0, int own, double *table, double *scratch, int64_t n,
+                        int64_t n_labels, int64_t width)
 
 
 def gather(
@@ -99,36 +103,12 @@ def dirichlet(
     cdef int64_t n = counts.shape[0], n_labels = counts.shape[1], width = counts.shape[2], cells = n_labels * width
     require(cells > 0 and alpha0.shape[0] in (1, n) and table.shape[0] == n, "a matrix per worker")
     require(alpha0.shape[1] == table.shape[1] == n_labels and alpha0.shape[2] == table.shape[2] == width, "matrices")
-    # A block of workers is laid out flat, each one's cells followed by their sums, for one long vector loop.
-    cdef int64_t stride = cells + width, block = max(1, 512 // stride), start = 0, size, k, label, s, at
-    cdef int64_t own = alpha0.shape[0] > 1
-    cdef double[::1] alpha = reals(block * stride), psi = reals(block * stride), gamma = reals(block * stride)
-    cdef double[::1] log_beta = reals(width)
+    cdef double[::1] scratch = reals(cb_dirichlet_room(n_labels, width))
     cdef double total = 0
-    with nogil:
-        log_beta[:] = 0
-        while start < n:
-            size = min(block, n - start)
-            for k in range(size):
-                at = k * stride
-                for s in range(width):
-                    alpha[at + cells + s] = 0
-                for label in range(n_labels):
-                    for s in range(width):
-                        alpha[at + label * width + s] = (
-                            counts[start + k, label, s] + alpha0[(start + k) * own, label, s]
-                        )
-                        alpha[at + cells + s] += alpha[at + label * width + s]
-            cb_digamma_lgamma(&alpha[0], &psi[0], &gamma[0], size * stride)
-            for k in range(size):
-                at = k * stride
-                for label in range(n_labels):
-                    for s in range(width):
-                        table[start + k, label, s] = psi[at + label * width + s] - psi[at + cells + s]
-                        log_beta[s] += gamma[at + label * width + s]
-                for s in range(width):
-                    log_beta[s] -= gamma[at + cells + s]
-            start += size
-        for s in range(width):
-            total += log_beta[s]
+    if n:
+        with nogil:
+            total = cb_dirichlet(
+                &counts[0, 0, 0], &alpha0[0, 0, 0], alpha0.shape[0] > 1, &table[0, 0, 0], &scratch[0], n, n_labels,
+                width,
+            )
     return total

@@ -65,6 +65,22 @@ CB_INLINE void cb_walk_width(const cb_walk_arguments *given, int64_t first, int6
         double votes = 0;
         size = size < w.most ? size : w.most;
         for (int64_t j = 0; j < width; j++) sums[j] = prior[j] > -INFINITY ? 0 : -INFINITY;
+        if (!traced && !w.ladder && !w.order) { /* nothing stops, so add all at once; or start again, if no class is left */
+            const int64_t ahead = start + size + CB_AHEAD <= w.indptr[end] ? CB_AHEAD : 0;
+            for (int64_t a = start; a < start + size; a++) {
+                int64_t row = w.row[w.label[a]], source = w.source[w.worker[a]], next = w.row[w.label[a + ahead]];
+                cb_prefetch_row(w.table + (w.source[w.worker[a + ahead]] * w.n_labels + next * (next > 0)) * width, width);
+                if (row < 0) continue;
+                cb_add_row(sums, w.table + (source * w.n_labels + row) * width, width);
+                count += w.names_class[row];
+                if (weighed) votes += w.names_class[row] * (w.worth ? w.worth[source] : 1);
+            }
+            for (int64_t j = 0; j < width; j++) step = sums[j] > -INFINITY ? size : step;
+            if (!step) {
+                count = 0, votes = 0;
+                for (int64_t j = 0; j < width; j++) sums[j] = prior[j] > -INFINITY ? 0 : -INFINITY;
+            }
+        }
         for (;;) {
             int checks = w.ladder && step >= w.least && (!traced || passed < n_rungs);
             int64_t before = passed;

@@ -28,6 +28,7 @@ cdef inline void normalise_columns(double *p, double *sums, int64_t n_votes, int
 
 def refit_workers(
     const double[:, :, ::1] counts,  # (K, L, J) expected answers
+    const double[::1] members,       # (K,) how many workers have these counts each
     const int32_t[::1] votes,        # (V,) the labels that name a class,
     const int32_t[::1] named,        # (V,) and that class
     const double[:, ::1] pattern,    # (V, J)
@@ -52,7 +53,7 @@ def refit_workers(
     require(pattern.shape[1] == crowd.shape[2] == table.shape[2] == width, "classes")
     require(table.shape[1] == counts.shape[1] and crowd.shape[0] == 2 and precisions.shape[0] == 3, "labels")
     require(means.shape[0] == traits.shape[0] == information.shape[0] == working.shape[0] == n, "workers")
-    require(table.shape[0] == n, "a matrix per worker")
+    require(table.shape[0] == members.shape[0] == n, "a matrix per worker")
     require(means.shape[1] == traits.shape[1] == information.shape[1] == working.shape[1] == 1 + n_votes, "traits")
     require(not quirky or (quirks.shape[0] == n and quirks.shape[1] == n_votes and quirks.shape[2] == width), "quirks")
     require(not graded or (near.shape[0] == n_votes and near.shape[1] == width), "nearness")
@@ -140,8 +141,8 @@ def refit_workers(
                         slope = counts[k, votes[v], j] - given[j] * p[at] - precisions[2] * quirks[k, v, j]
                         steps[at] = limited(slope / (2 * curve + precisions[2]))
                         quirks[k, v, j] += steps[at]
-                        squares += spread * quirks[k, v, j] * quirks[k, v, j]
-                        effective += spread * curve / (spread * curve + precisions[2])
+                        squares += members[k] * spread * quirks[k, v, j] * quirks[k, v, j]
+                        effective += members[k] * spread * curve / (spread * curve + precisions[2])
                 cb_exps(steps, cells)
                 for at in range(cells):
                     p[at] *= steps[at]
@@ -150,8 +151,8 @@ def refit_workers(
             for v in range(n_votes):
                 for j in range(width):
                     at = v * width + j
-                    crowd[0, v, j] += counts[k, votes[v], j] - given[j] * p[at]
-                    crowd[1, v, j] += given[j] * p[at] * (1 - p[at])
+                    crowd[0, v, j] += members[k] * (counts[k, votes[v], j] - given[j] * p[at])
+                    crowd[1, v, j] += members[k] * given[j] * p[at] * (1 - p[at])
             cb_logs(p, cells)
             for v in range(n_votes):
                 for j in range(width):

@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -50,15 +51,26 @@ def test_a_forked_child_can_fit_after_its_parent():
 
 
 @given(st.lists(st.integers(0, 130), min_size=1, max_size=6), st.integers(0, 99))
-def test_sorting_within_segments_is_stable_and_counts_repeats(sizes, seed):
+def test_sorting_within_segments_is_stable(sizes, seed):
     rng = np.random.default_rng(seed)
     codes = np.int32(rng.permutation(np.repeat(np.arange(len(sizes)), sizes)))
-    key, ordered = rng.integers(0, 40, len(codes), np.int32), np.empty(len(codes), np.int32)
+    key = rng.integers(0, 40, len(codes), np.int32)
     indptr, positions = segments.group(codes, len(sizes))
-    repeats = segments.sort_within(indptr, key, positions, ordered, 1)
+    segments.sort_within(indptr, key, positions, 1)
     assert positions.tolist() == np.lexsort((key, codes)).tolist()
-    assert ordered.tolist() == key[positions].tolist()
-    assert repeats == len(codes) - len(set(zip(codes, key, strict=True)))
+
+
+@given(st.lists(st.integers(0, 130), min_size=1, max_size=40), st.integers(0, 99), st.sampled_from([8, 100, 1 << 15]))
+def test_sorting_by_task_is_stable_and_counts_repeats(sizes, seed, heap):
+    rng = np.random.default_rng(seed)
+    task = np.int32(rng.permutation(np.repeat(np.arange(len(sizes)), sizes)))
+    worker, label = rng.integers(0, 40, (2, len(task)), np.int32)
+    with mock.patch.object(segments, "HEAP", heap), mock.patch.object(segments, "CHUNK", 50):
+        indptr, found, repeats = segments.by_task([task.copy(), worker.copy(), label.copy()], len(sizes), 2)
+    order = np.lexsort((worker, task))
+    assert np.diff(indptr).tolist() == sizes
+    assert np.array_equal(found, [worker[order], label[order], order])
+    assert repeats == len(task) - len(set(zip(task, worker, strict=True)))
 
 
 def test_progress_is_silent_unless_asked_for(monkeypatch, capsys):

@@ -8,6 +8,7 @@ from scipy.special import digamma
 import crowdbayes as cb
 from crowdbayes import _core
 from crowdbayes.kernels import runner, sweep
+from crowdbayes.models import problem
 from crowdbayes.models.problem import pose
 from tests.helpers import frame, random_answers
 from tests.reference import aggregation as reference
@@ -48,10 +49,54 @@ def test_both_layouts_match_the_equations_in_many_chunks(monkeypatch, n_workers,
         monkeypatch.setattr(module, "CHUNK", 64)
     rows, _ = random_answers(2, 1200 // n_workers + 3, n_workers, 3, 3)
     model = cb.BCC(4, 0, n_jobs=2)
-    chosen = pose(model, frame(rows), None, None).sweep()
+    chosen = pose(model, frame(rows), None, None).sweep
     assert (chosen.fused, len(chosen.spans) > 2) == (fused, True)
     q, _ = reference.bcc(rows, 1200 // n_workers + 3, np.tile(1 + 3 * np.eye(3), (n_workers, 1, 1)), 4, {})
     assert np.abs(model.fit_predict_proba(frame(rows)).to_numpy() - q).max() < 1e-9
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4, 5, 9, 10, 17, 40])  # each width of a narrow row
+@pytest.mark.parametrize("guided", [False, True])
+@pytest.mark.filterwarnings("ignore:.*did not converge", "ignore:the gold never has")
+def test_the_narrow_sweep_is_within_its_tolerance_and_the_same_on_any_threads(monkeypatch, n_classes, guided):
+    for module in (runner, sweep, problem):
+        monkeypatch.setattr(module, "CHUNK", 200)
+    rows, truth = random_answers(n_classes, 203, 16, n_classes, n_classes + 1)
+    gold = dict(enumerate(truth[: 40 * guided]))
+    prior = np.random.default_rng(0).dirichlet(np.ones(n_classes), 203) if guided else None
+    q, bounds = reference.bcc(rows, 203, np.tile(1 + 3 * np.eye(n_classes, n_classes + 1), (16, 1, 1)), 6, gold, prior)
+    one, three = (cb.BCC(6, 0, abstain=n_classes, n_jobs=n_jobs) for n_jobs in (1, 3))
+    assert isinstance(pose(one, frame(rows), None, None).sweep, sweep.NarrowSweep)
+    for model in (one, three):
+        model.fit(frame(rows), gold or None, task_prior=pd.DataFrame(prior) if guided else None)
+    assert np.abs(one.probas_.to_numpy() - q).max() < (1e-5 if n_classes < 10 else 1e-3)
+    assert one.loss_history_ == pytest.approx(bounds, rel=1e-6 if n_classes < 10 else 1e-5)
+    assert one.probas_.equals(three.probas_)
+    assert one.loss_history_ == three.loss_history_
+
+
+@pytest.mark.parametrize("n_classes", [1, 2, 5, 7, 30])
+@pytest.mark.parametrize("n_workers", [5, 70_000])  # whose rows are near, and far enough to be prefetched
+def test_one_narrow_step_is_the_wide_one(n_classes, n_workers):
+    rng, shape = np.random.default_rng(0), (n_workers, 4, n_classes)
+    indptr = np.append(0, np.cumsum(rng.integers(0, 12, 301)))
+    rows, table = rng.integers(0, 4 * n_workers, indptr[-1], np.int32), rng.normal(-5, 3, shape)
+    wide, narrow = (kind(indptr, rows, shape, 2) for kind in (sweep.Sweep, sweep.NarrowSweep))
+    prior = rng.normal(size=n_classes)
+    for _ in range(2):  # the first leaves nothing behind
+        for found, wanted in zip(narrow.expect(table, prior), wide.expect(table, prior), strict=True):
+            assert np.allclose(found, wanted, rtol=1e-5, atol=1e-4)
+    assert np.abs(narrow.q() - wide.q()).max() < 1e-5
+    assert n_classes < 10 or 0 < np.count_nonzero(narrow.q() == 1) < 301
+
+
+@pytest.mark.parametrize("model", [cb.DawidSkene(3, 0), cb.BCC(3, 0, alpha0=(0.02, 0.001))])
+@pytest.mark.filterwarnings("ignore:.*did not converge")
+def test_a_model_that_reads_counts_near_zero_keeps_all_digits(monkeypatch, model):
+    answers = frame(random_answers(0, 150, 9, 6, 6)[0])
+    expected = model.fit_predict_proba(answers)
+    monkeypatch.setattr(problem, "CHUNK", 10)
+    assert model.fit_predict_proba(answers).equals(expected)
 
 
 def test_expected_logs_hold_from_tiny_to_huge_counts():
@@ -87,7 +132,7 @@ def test_the_workers_step_of_consensus_matches_the_equations(named, graded):
     )
     votes = np.arange(1, n_votes + 1, dtype=np.int32)  # label 0 abstains
     _core.refit_workers(
-        counts, votes, np.int32(named), pattern, means, precisions, traits, quirks, *outputs, table, near
+        counts, np.ones(5), votes, np.int32(named), pattern, means, precisions, traits, quirks, *outputs, table, near
     )
     for found, wanted in zip((traits, quirks, table[:, 1:]), zip(*expected, strict=True), strict=True):
         assert np.abs(found - wanted).max() < 1e-9

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import crowdbayes as cb
+from crowdbayes.models.base import scorer_of
+from crowdbayes.models.consensus import one_offs
 from tests import shared
 from tests.crowds import TWINS, data_set
 from tests.helpers import frame, slow
@@ -160,3 +162,29 @@ def test_spammers_are_flagged_and_intervals_cover_the_real_skill():
     assert records["spammer"][real["spammer"]].mean() >= 0.9
     assert records["spammer"][~real["spammer"]].mean() <= 0.02
     assert real["skill"].between(records["accuracy_low"], records["accuracy_high"])[~real["spammer"]].mean() >= 0.9
+
+
+@pytest.mark.parametrize("settings", [{}, {"by": "group"}, {"order": ["c0", "c1", "c2"]}], ids=str)
+def test_one_off_workers_who_share_a_row_are_judged_as_they_are_apart(monkeypatch, here, settings):
+    answers, truth, workers = cb.simulate(1500, 40, 3, skill={"novice": 0.5, "expert": 0.85}, abstention=0.03)
+    once = answers["worker"] >= 4
+    guests = workers.loc[answers["worker"][once]].set_axis(100 + answers.index[once])
+    answers, workers = (
+        answers.assign(worker=answers["worker"].mask(once, 100 + answers.index)),
+        pd.concat([workers, guests]),
+    )
+    answers["time"] = answers.index
+    apart = cb.Consensus(abstain="dont_know", **settings).fit(answers, truth[:40], workers=workers)
+    monkeypatch.setattr(one_offs, "MANY", 1000)
+    cb.Consensus(abstain="dont_know", **settings).fit(answers, truth[:40], workers=workers).save("shared.cb")
+    shared = cb.load("shared.cb")
+    assert len(scorer_of(shared).table) < 20 < len(scorer_of(apart).table)
+    assert np.abs(shared.probas_ - apart.probas_).to_numpy().mean() < 0.02
+    assert cb.evaluate(shared.probas_, truth).log_loss < cb.evaluate(apart.probas_, truth).log_loss + 0.005
+    assert shared.workers_["n_answers"].equals(apart.workers_["n_answers"])
+    for column in ("accuracy", "accuracy_low"):
+        assert (shared.workers_[column] - apart.workers_[column]).abs().mean() < 0.03
+    assert np.allclose(shared.predict_proba(answers)[40:], shared.probas_[40:])
+    newcomers = answers[:300].assign(worker=-1 - answers.index[:300])
+    found, wanted = (model.predict_proba(newcomers, workers=workers) for model in (shared, apart))
+    assert np.abs(found - wanted).to_numpy().mean() < 0.02

@@ -61,7 +61,7 @@ def test_the_covariance_with_the_other_workers():
         np.random.default_rng(0).normal(size=(6, 4, 3)),
     )
     table[:, 3] = 0
-    lean, sweep = segments.sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, 3), 1), problem.sweep()
+    lean, sweep = segments.sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, 3), 1), problem.sweep
     found = screening._covariances(
         sweep.count(lean), sweep.count(lean**2), table, given_votes(problem), problem.scheme.pointing
     )

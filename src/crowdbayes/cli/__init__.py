@@ -1,6 +1,7 @@
 """The command. Each file is one subcommand, and imports the library only when it runs, so that --help is quick."""
 
 import gc
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -32,29 +33,20 @@ from crowdbayes.cli.console import Command
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for function in (
-    demo.demo,
-    aggregate.aggregate,
-    survey.survey,
-    marks.marks,
-    totals.totals,
-    evaluate.evaluate,
-    report.report,
-    convert.convert,
-    rehearse.rehearse,
-    suggest.suggest,
-    replay.replay,
-    study.study,
-    certify.certify,
-    retire.retire,
-    serve.serve,
-    train.train,
-    predict.predict,
-    heatmap.heatmap,
-):
-    app.command(cls=Command)(function)
-app.add_typer(campaign.app, name="campaign")
-app.add_typer(connect.app, name="connect")
+JOBS: dict[str, list[Callable[..., None]]] = {
+    "Try it": [demo.demo],
+    "Turn answers into labels": [aggregate.aggregate, survey.survey, marks.marks, convert.convert],
+    "Count, map and check the labels": [totals.totals, heatmap.heatmap, report.report, evaluate.evaluate],
+    "Plan how many answers to collect": [rehearse.rehearse, suggest.suggest, replay.replay, study.study],
+    "Run a live campaign": [serve.serve],
+    "Use a fitted model on new tasks": [predict.predict, certify.certify, retire.retire],
+    "Learn from images, texts or features": [train.train],
+}
+for job, functions in JOBS.items():
+    for function in functions:
+        app.command(cls=Command, rich_help_panel=job)(function)
+app.add_typer(campaign.app, name="campaign", rich_help_panel="Run a live campaign")
+app.add_typer(connect.app, name="connect", rich_help_panel="Run a live campaign")
 
 
 def _print_version(wanted: bool) -> None:

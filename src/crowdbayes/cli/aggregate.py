@@ -34,16 +34,42 @@ def aggregate(
         options.option("--wide", help="Judge each task's questions together, with their branches: a row per task."),
     ] = False,
     nothing: options.Nothing = None,
+    scheduler: Annotated[
+        str | None,
+        options.option(
+            help="The Dask cluster for a folder of Parquet files; a local one by default.", metavar="ADDRESS"
+        ),
+    ] = None,
 ) -> None:
-    """Give each task a label and a confidence: a class, a grade or a number."""
+    """Give each task a label and a confidence: a class, a grade or a number.
+
+    A folder of Parquet files is fitted on Dask, and -o may then name a folder too.
+    """
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import machines_in, read_inputs
+    from crowdbayes.io.endings import holds_parquet
     from crowdbayes.models.per_question import PerQuestion, by_question, of_question, stacked
 
     model: Any = fitting.model(meaning)
     one_of("--shape", shape, ("auto", "long", "wide"))
     if fitting.taken in options.DRAWINGS:
         raise InputError(f"for {fitting.taken}, use the command marks")
+    if scheduler or any(map(holds_parquet, answers)):
+        unfit = {"--truth": truth, "--machines": machines, "--wide": wide, "--shape": shape == "wide"}
+        unfit |= {"numbers": fitting.taken in options.NUMBERS, "--method demographic": fitting.method == "demographic"}
+        if given := [name for name, value in unfit.items() if value]:
+            raise InputError(f"a fit on Dask takes no {given[0]}" + "; score its labels with evaluate" * bool(truth))
+        from crowdbayes.cli.sharded import aggregate_shards
+
+        named = {
+            "gold": gold,
+            "workers": workers,
+            "output": output,
+            "save_model": save_model,
+            "workers_out": workers_out,
+        }
+        aggregate_shards(model, answers, reading, scheduler, named)
+        return
     files = {"gold": gold, "truth": truth, "workers": workers}
     data = read_inputs(answers, reading, **files, by=fitting.attributes, whole=wide, kind=fitting.taken)
     if machines and (wide or fitting.taken in options.NUMBERS):

@@ -15,7 +15,7 @@ from typer.core import TyperCommand
 from crowdbayes._errors import CrowdWarning, InputError, printable
 from crowdbayes.cli.options import GROUPS
 from crowdbayes.io.atomic import check_destination, raw_csv
-from crowdbayes.io.endings import check_written, without_sheet
+from crowdbayes.io.endings import check_written, holds_parquet, without_sheet
 from crowdbayes.kernels.progress import shown
 
 RESULTS = (
@@ -70,12 +70,18 @@ def _check_files(paths: list[tuple[str, Path]]) -> None:
     """Finds at once a result that has nowhere to go, or that would replace an input or another result."""
     results = {name: path for name, path in paths if name in RESULTS or name.endswith("_out")}
     for name, path in results.items():
-        check_destination(path)
+        if not (name == "output" and path.is_dir() and _on_dask(paths)):
+            check_destination(path)
         check_written(path)
         for other, own in paths:
             if other != name and without_sheet(own)[0].resolve() == path.resolve() and not path.is_char_device():
                 clash = "named for two results" if other in results else "also an input"
                 raise InputError(f"{path} is {clash}; choose another name")
+
+
+def _on_dask(paths: list[tuple[str, Path]]) -> bool:
+    """Then the result may be a folder."""
+    return any(name == "answers" and holds_parquet(path) for name, path in paths)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ def predict(
     from crowdbayes.cli import inputs, results, scoring
     from crowdbayes.models.base import scorer_of
     from crowdbayes.models.kinds import answer_kind, takes_marks
+    from crowdbayes.models.label_table import label_table
     from crowdbayes.models.measures import outcome_of
     from crowdbayes.models.subjects.estimators import Survey
 
@@ -59,7 +60,7 @@ def predict(
             probas = fitted.scan(recording, hop=hop) if recording else fitted.predict_proba(None, **more)
         results.describe_unseen(probas)
         rules = rules._replace(order=getattr(fitted, "order", None))
-        table = results.label_table(probas, scheme=None if rules.order is None else scorer_of(fitted).scheme)
+        table = label_table(probas, scheme=None if rules.order is None else scorer_of(fitted).scheme)
     results.write_result(table, output, fields)
     if known is not None:
         scoring.describe(table.reset_index(), known, rules, reading.question)

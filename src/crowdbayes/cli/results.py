@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,25 @@ from crowdbayes._errors import counted, listed, quoted
 from crowdbayes.cli.console import say
 from crowdbayes.data.books import locate
 from crowdbayes.data.replies import NO, YES
-from crowdbayes.data.scheme import Scheme
 from crowdbayes.evaluation.metrics import evaluate
 from crowdbayes.io.writers import write_table
-from crowdbayes.kernels.sequential import decide
 from crowdbayes.models.base import Estimator, fit_of
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.label_table import label_table
 from crowdbayes.models.majority import MajorityVote
 
+CONFIDENT = 0.95
 
-def label_table(probas: pd.DataFrame, n_answers: Any = None, scheme: Scheme | None = None) -> pd.DataFrame:
-    values = probas.to_numpy()
-    best, n_tied = scheme.decide(values) if scheme else decide(values)
-    shown = scheme.shown if scheme else range(values.shape[1])
-    columns = {"label": probas.columns.take(best), "confidence": values[np.arange(len(values)), best]}
-    columns |= {} if n_answers is None else {"n_answers": n_answers}
-    columns |= {"tie": n_tied > 1} | {f"p_{probas.columns[j]}": values[:, j] for j in shown}
-    return pd.DataFrame(columns, probas.index, copy=False)
+
+class Tallies(NamedTuple):
+    n_answers: int
+    labels: Any  # of each class
+    n_confident: int
+
+
+def _tallies(fit: Fit) -> Tallies:
+    labels = np.bincount(fit.scorer.scheme.decide(fit.probas)[0], minlength=fit.probas.shape[1])
+    return Tallies(int(fit.n_answers.sum()), labels, int((fit.probas.max(axis=1) > CONFIDENT).sum()))
 
 
 def fitted_table(model: Estimator) -> pd.DataFrame:
@@ -103,16 +106,15 @@ def drawer(path: Path | None) -> Callable[[Any], object]:
     return lambda result: plot(result, path)
 
 
-def describe_fits(models: Mapping[str, Estimator]) -> None:
-    """One question in full; several in brief."""
+def describe_fits(models: Mapping[str, Estimator], apart: Tallies | None = None) -> None:
+    """One question in full; several in brief. apart is for a fit whose labels are not at hand."""
     dropped: Counter[str] = Counter()
     for number, (question, model) in enumerate(models.items()):
         fit, dropped = fit_of(model), dropped | Counter(model.dropped_)
         if number < 12:
-            n_answers, n_workers = counted(int(fit.n_answers.sum()), "answer"), counted(len(fit.counts), "worker")
-            say(f"{question or type(model).__name__}: {n_answers} to {counted(len(fit.tasks), 'task')} by {n_workers}")
-            scheme = fit.scorer.scheme
-            totals = np.bincount(scheme.decide(fit.probas)[0], minlength=len(model.classes_))
+            (n_answers, totals, n_confident), scheme = apart or _tallies(fit), fit.scorer.scheme
+            sizes = f"{counted(n_answers, 'answer')} to {counted(int(totals.sum()), 'task')}"
+            say(f"{question or type(model).__name__}: {sizes} by {counted(len(fit.counts), 'worker')}")
             shown = [f"{quoted(model.classes_[j])} {totals[j]:,}" for j in scheme.shown[:20]]
             kind = "classes" if scheme.rank is None else "grades, lowest first"
             say(f"  {kind}: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
@@ -132,7 +134,7 @@ def describe_fits(models: Mapping[str, Estimator]) -> None:
     if len(notes) > 12:
         say(f"  and {counted(len(notes) - 12, 'more note')}, which the report shows")
     if len(models) == 1:
-        say(f"  {(fit.probas.max(axis=1) > 0.95).mean():.0%} of the labels have a confidence above 0.95")
+        say(f"  {n_confident / totals.sum():.0%} of the labels have a confidence above {CONFIDENT}")
 
 
 def describe_machines(model: Estimator) -> None:

@@ -15,7 +15,7 @@ from crowdbayes.data.times import arrival_order
 from crowdbayes.data.wide import is_wide, lengthened
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets
 from crowdbayes.kernels.runner import CHUNK, run
-from crowdbayes.kernels.segments import group, owners, recode, sort_within
+from crowdbayes.kernels.segments import by_task, owners, recode, sort_within
 
 COLUMNS = ("task", "worker", "label")
 REPEATS = ("first", "last", "all")
@@ -43,15 +43,17 @@ class Coded:
     def __len__(self) -> int:
         return len(self.worker)
 
-    @property
+    @cached_property
     def sizes(self) -> Offsets:
-        return np.diff(self.indptr)
+        sizes = np.diff(self.indptr)
+        sizes.flags.writeable = False
+        return sizes
 
     @cached_property
     def order(self) -> Codes:
         """Within each task, the positions of its answers in order of arrival."""
         order = np.arange(len(self), dtype=np.int32)
-        sort_within(self.indptr, self.arrival, order, None, None)
+        sort_within(self.indptr, self.arrival, order, None)
         return order
 
     def of(self, tasks: Any, most: int = MOST_ANSWERS) -> tuple[Offsets, Offsets, Offsets]:
@@ -73,6 +75,14 @@ class Coded:
         worker, workers = _without_unused(part.worker, self.workers)
         indptr = np.append(part.indptr[:-1][keep], len(part))
         return replace(part, tasks=self.tasks[keep], workers=workers, worker=worker, indptr=indptr)
+
+    def at(self, tasks: Offsets) -> Self:
+        """The tasks at these ascending positions, with the same workers and labels."""
+        if len(tasks) == len(self.tasks):
+            return self
+        position, _, starts = self.of(tasks)
+        codes = {name: getattr(self, name).take(position) for name in ("worker", "label", "arrival")}
+        return replace(self, tasks=self.tasks[tasks], indptr=np.append(starts, len(position)), **codes)
 
     def with_tasks(self, tasks: pd.Index) -> Self:
         """The same answers, with further tasks that have none."""
@@ -158,17 +168,16 @@ def coded(data: Data, repeats: str = "first", n_jobs: int | None = None) -> Code
         encode, [data[name] for name in COLUMNS], n_jobs if len(data) > CHUNK else 1
     )
     for name, codes in (("task", task), ("worker", worker)):
-        if codes.min(initial=0) < 0 and (absent := (codes < 0) & (label >= 0)).any():
-            raise InputError(f"row {data.index[absent][0]} has no {name}; fill it in or remove the row")
+        if codes.min(initial=0) < 0:
+            check_identified(data.index, name, (codes < 0) & (label >= 0))
     if label.min(initial=0) < 0:
         keep = label >= 0
         dropped["no label"] = int((~keep).sum())
         task, label = task[keep], label[keep]
         worker, workers = _without_unused(worker[keep], workers)
-    indptr, arrival = group(task, len(tasks))
-    n_repeats = sort_within(indptr, worker, arrival, task, n_jobs)  # the task codes have served: reuse their room
-    worker, books = task, (tasks.rename("task"), workers.rename("worker"), labels.rename("label"))
-    answers = Coded(*books, indptr, worker, recode(arrival, label, n_jobs=n_jobs), arrival, dropped, "time" in data)
+    indptr, (worker, label, arrival), n_repeats = by_task([task, worker, label], len(tasks), n_jobs)
+    books = tasks.rename("task"), workers.rename("worker"), labels.rename("label")
+    answers = Coded(*books, indptr, worker, label, arrival, dropped, "time" in data)
     if not n_repeats or repeats == "all":
         return answers
     again = (np.diff(worker) == 0) & (np.diff(owners(indptr)) == 0)
@@ -181,7 +190,21 @@ def _coded_wide(table: Any, n_jobs: int | None) -> Coded:
     return coded(rows, n_jobs=n_jobs).with_tasks(tasks)
 
 
+def check_identified(rows: pd.Index, name: str, absent: Flags) -> None:
+    if absent.any():
+        raise InputError(f"row {rows[absent][0]} has no {name}; fill it in or remove the row")
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__") and hasattr(data, "columns")
+
+
 def check_frame(data: pd.DataFrame) -> None:
+    if is_dask(data):
+        raise InputError(
+            "only the fit of Consensus, BCC, DawidSkene or MajorityVote takes a Dask DataFrame; "
+            "pass data.compute(), or one partition of whole tasks at a time"
+        )
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"answers must be a DataFrame, not {type(data).__name__}; read_answers reads a file into one")
     for name in COLUMNS:

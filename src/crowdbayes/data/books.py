@@ -55,9 +55,10 @@ def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
     """Each value's code, -1 where it is missing or empty, and the book."""
     if values.dtype in (np.dtype(np.int32), np.dtype(np.int64)) and len(values):
         array = np.ascontiguousarray(values.to_numpy())
-        least, most = int(array.min()), int(array.max())
+        codes = np.empty(len(array), np.int32)
+        least, most = _core.extremes(array, codes)
         if most - least < 2 * len(array) + 1024:
-            return _encode_dense(array, least, most)
+            return _encode_dense(array, codes, least, most)
     if isinstance(values.array, pd.Categorical):
         found, used = values.array.codes.astype(np.int32), np.zeros(len(values.array.categories), np.uint8)
         _core.mark_values(found[found >= 0] if found.min(initial=0) < 0 else found, 0, used)
@@ -77,15 +78,23 @@ def empty_or_repeated(ids: pd.Index) -> pd.Index:
     return ids[:0] if len(book) == len(ids) else ids[(codes < 0) | pd.Index(codes).duplicated()]
 
 
-def _encode_dense(array: NDArray[Any], least: int, most: int) -> tuple[Codes, pd.Index]:
-    seen = np.zeros(most - least + 1, np.uint8)
-    _core.mark_values(array, least, seen)
-    book = pd.Index((np.flatnonzero(seen) + least).astype(array.dtype))
-    return recode(array, np.cumsum(seen, dtype=np.int32) - 1, least), book
+def _encode_dense(array: NDArray[Any], codes: Codes, least: int, most: int) -> tuple[Codes, pd.Index]:
+    """codes holds the values' low bits."""
+    source, seen = codes if least >= -(2**31) and most < 2**31 else array, np.zeros(most - least + 1, np.uint8)
+    _core.mark_values(source, least, seen)
+    if least or not seen.all():
+        _core.recode(source, least, np.cumsum(seen, dtype=np.int32) - 1, codes)
+    return codes, pd.Index((np.flatnonzero(seen) + least).astype(array.dtype))
 
 
 def _sorted(distinct: pd.Index) -> tuple[Codes, pd.Index]:
     """Sorts values, merging those with one text. Returns each one's place, and the book."""
+    if isinstance(distinct.dtype, np.dtype) and distinct.dtype.kind in "iu" and len(distinct):
+        order = np.argsort(distinct.to_numpy())
+        if max(-int(distinct[order[0]]), int(distinct[order[-1]])) < 10**18:
+            lookup = np.empty(len(order), np.int32)
+            lookup[order] = np.arange(len(order), dtype=np.int32)
+            return lookup, distinct[order]
     spelled = texts(distinct)
     numbers = pc.if_else(pc.match_substring_regex(spelled, _INTEGER), spelled, None).cast(pa.int64())
     keys = pa.table({"number": numbers, "word": spelled})

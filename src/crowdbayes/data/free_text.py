@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from crowdbayes._errors import InputError, listed
 from crowdbayes.data.answers import Coded
@@ -42,15 +43,19 @@ def is_free_text(counts: Mapping[Any, int], name: str = "") -> bool:
 
 
 def check_classes(settings: Any, answers: Coded) -> None:
+    if len(answers.labels) > FEW:
+        check_counts(settings, answers.labels, np.bincount(answers.label), int(np.count_nonzero(answers.sizes)))
+
+
+def check_counts(settings: Any, labels: pd.Index, counts: Any, n_answered: int) -> None:
     """With one answer a task, rare classes look the same, and so only nearly all labels being new tells."""
-    if declared(settings) is not None or settings.label_classes or not FEW < len(answers.labels) <= MOST_LABELS:
+    if declared(settings) is not None or settings.label_classes or not FEW < len(labels) <= MOST_LABELS:
         return  # more labels than that are refused anyway
-    counts = np.bincount(answers.label)
-    several = len(answers) >= 2 * np.count_nonzero(answers.sizes)
-    if seldom_repeat(counts) and (several or len(counts) > 0.9 * len(answers)):
-        numbers = all(re.fullmatch(NUMERAL, text(label)) for label in answers.labels[:FEW])
+    n_answers = int(counts.sum())
+    if seldom_repeat(counts) and (n_answers >= 2 * n_answered or len(labels) > 0.9 * n_answers):
+        numbers = all(re.fullmatch(NUMERAL, text(label)) for label in labels[:FEW])
         remedy = ", or declare the classes" + ". Numbers need NumberConsensus, or --kind numbers" * numbers
-        raise InputError(_refusal(answers.labels, len(answers)) + remedy)
+        raise InputError(_refusal(labels, n_answers) + remedy)
 
 
 def check_ticks(replies: Sequence[Reply], given: Any, most: int) -> None:

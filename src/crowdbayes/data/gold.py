@@ -9,7 +9,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, quoted, warn
 from crowdbayes.data.books import encode, locate, text
 from crowdbayes.data.scheme import Scheme
-from crowdbayes.kernels.arrays import Codes
+from crowdbayes.kernels.arrays import Codes, Offsets
 
 
 class Gold(NamedTuple):
@@ -60,7 +60,7 @@ def align_gold(truth: Any, tasks: pd.Index, what: str = "the gold", *, quiet: bo
     return Gold(codes, values)
 
 
-def check_known(ids: pd.Index, places: Codes, tasks: pd.Index, what: str, quiet: bool) -> None:
+def check_known(ids: pd.Index, places: Codes | Offsets, tasks: pd.Index, what: str, quiet: bool) -> None:
     """places holds where each of the ids is among the tasks."""
     unknown = ids[places < 0].unique()
     if len(ids) and (places < 0).all():

@@ -116,13 +116,8 @@ def make_scheme(
     setting: str = "classes",
 ) -> Scheme:
     """From the labels that workers gave, the distinct gold values, and the user's declarations."""
-    for values, what in ((given, "the answers have"), (gold, "the gold has")):
-        if values is not None and len(values) > MOST_LABELS:
-            raise InputError(
-                f"{what} {len(values):,} different labels ({listed(values, 3)}), and the limit is {MOST_LABELS:,}; "
-                "check that the label column does not hold ids or free text. Numbers need NumberConsensus, or "
-                "--kind numbers"
-            )
+    check_few(given, "the answers have")
+    check_few(gold, "the gold has")
     if label_classes is not None and not isinstance(label_classes, Mapping):
         raise InputError('label_classes must map labels to classes, as in {"minor": "damaged"}')
     mapping, abstentions = dict(label_classes or {}), as_list(abstain)
@@ -164,6 +159,15 @@ def make_scheme(
             f"add it to {setting}, abstain or label_classes"
         )
     return Scheme(book.rename("label"), labels.rename("label"), label_class, tuple(text(value) for value in idle))
+
+
+def check_few(labels: pd.Index | None, what: str) -> None:
+    if labels is not None and len(labels) > MOST_LABELS:
+        raise InputError(
+            f"{what} {len(labels):,} different labels ({listed(labels, 3)}), and the limit is {MOST_LABELS:,}; "
+            "check that the label column does not hold ids or free text. Numbers need NumberConsensus, or "
+            "--kind numbers"
+        )
 
 
 def _others(values: list[Any], book: pd.Index) -> list[Any]:

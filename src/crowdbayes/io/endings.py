@@ -9,6 +9,7 @@ from crowdbayes.io.atomic import PathLike
 # Every ending of a family is read, and its first is written.
 WORKBOOKS, COMPRESSIONS = (".xlsx", ".xlsm", ".xls", ".ods"), (".gz", ".bz2")
 LINES = (".jsonl", ".ndjson", ".manifest")
+PARQUET = (".parquet", ".pq")
 
 
 def suffix(path: PathLike) -> str:
@@ -26,3 +27,7 @@ def check_written(path: Path) -> None:
     for written, *others in (WORKBOOKS, COMPRESSIONS):
         if path.suffix.lower() in others:
             raise InputError(f"cannot write {path}: {path.suffix} files are only read; use {written}")
+
+
+def holds_parquet(path: Path) -> bool:
+    return path.is_dir() and any(suffix(file) in PARQUET for file in path.rglob("*"))

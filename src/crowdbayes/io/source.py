@@ -20,7 +20,7 @@ from crowdbayes.data.books import as_list
 from crowdbayes.data.columns import Roles
 from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.io.endings import LINES, WORKBOOKS, suffix, without_sheet
+from crowdbayes.io.endings import LINES, PARQUET, WORKBOOKS, holds_parquet, suffix, without_sheet
 from crowdbayes.io.options import Options
 from crowdbayes.io.tables.delimited import Delimited
 from crowdbayes.io.tables.records import from_records, json_lines, read_json
@@ -60,6 +60,8 @@ class Source:
     @cached_property
     def document(self) -> Any:
         """What a JSON file holds, or the records of JSON Lines. None for any other file."""
+        if holds_parquet(self.path):
+            raise InputError("only aggregate takes a folder of Parquet files; here, name the files in it")
         if not self.path.is_file():
             raise InputError("this is a folder, not a file; name the files in it")
         if suffix(self.path) in LINES:
@@ -74,7 +76,7 @@ class Source:
     def table(self) -> Table:
         if self.document is not None:
             return from_records(self.records, self.options, self.account)
-        if suffix(self.path) in (".parquet", ".pq"):
+        if suffix(self.path) in PARQUET:
             stored = pd.read_parquet(self.path)
             stored = stored.reset_index(drop=not any(stored.index.names))
             columns = [stored.iloc[:, place] for place in range(stored.shape[1])]

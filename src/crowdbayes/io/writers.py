@@ -17,7 +17,7 @@ from crowdbayes._errors import InputError, listed, printable, quoted, warn
 from crowdbayes.data.books import texts
 from crowdbayes.io.atomic import PathLike, raw_csv, replacing
 from crowdbayes.io.cells import may_hold, would_run
-from crowdbayes.io.endings import suffix
+from crowdbayes.io.endings import PARQUET, suffix
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_TEXT = 1_048_575, 16_384, 32_767
 JSON: dict[str, Any] = {"orient": "records", "date_format": "iso", "date_unit": "us", "double_precision": 15}
@@ -33,7 +33,7 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike | N
         shown = file.isatty()
         if path is not None and Path(path).suffix.lower() == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
-        if kind in (".parquet", ".pq", ".xlsx", ".json"):
+        if kind in (*PARQUET, ".xlsx", ".json"):
             whole = pd.concat(parts, ignore_index=True)
             whole.attrs = {}
             if kind == ".xlsx":

@@ -1,5 +1,7 @@
 """The array types that kernels exchange."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,3 +37,8 @@ def first_faults(faults: dict[str, Flags]) -> tuple[dict[str, Flags], Flags]:
         if (rows := rows & sound).any():
             found[reason], sound = rows, sound & ~rows
     return found, sound
+
+
+def highest(values: Reals) -> Reals:
+    """Of each row. max is slow on a short axis."""
+    return np.asarray(reduce(np.maximum, values.T) if values.shape[1] < 10 else values.max(axis=1))

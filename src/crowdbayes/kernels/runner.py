@@ -7,7 +7,7 @@ Chunks are cut from the data alone and results come back in order, so the number
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import pairwise
@@ -53,7 +53,7 @@ def stream(
 @contextmanager
 def helpers(n_jobs: int | None) -> Iterator[None]:
     """Threads that serve all work in the block. Starting new ones costs as much as a short kernel takes."""
-    with ThreadPoolExecutor(thread_count(n_jobs)) as pool:
+    with ThreadPoolExecutor(max(thread_count(n_jobs) - 1, 1)) as pool:
         token = _helpers.set(pool)
         try:
             yield
@@ -62,28 +62,45 @@ def helpers(n_jobs: int | None) -> Iterator[None]:
 
 
 def results(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> Iterator[Result]:
+    """For long work, whose results are wanted as they come."""
     n_threads = min(thread_count(n_jobs), len(items))
     if n_threads <= 1:
         yield from map(function, items)
         return
-    failed: list[int] = []
-
-    def attempt(place: int) -> Result:
-        if failed and place > min(failed):  # the caller gets the earlier error, and never asks for this result
-            raise CancelledError
-        try:
-            return function(items[place])
-        except BaseException:
-            failed.append(place)
-            raise
-
-    shared = _helpers.get()
-    with nullcontext(shared) if shared else ThreadPoolExecutor(n_threads) as pool:
-        yield from stream(attempt, range(len(items)), pool, 8 * n_threads)
+    with ThreadPoolExecutor(n_threads) as pool:
+        yield from stream(function, items, pool, 8 * n_threads)
 
 
 def run(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
-    return list(results(function, items, n_jobs))
+    """The caller's thread works too, since waking another can take as long as a kernel does."""
+    n_threads = min(thread_count(n_jobs), len(items))
+    if n_threads <= 1:
+        return list(map(function, items))
+    waiting, done, failed = deque(range(len(items))), dict[int, Result](), dict[int, BaseException]()
+
+    def work() -> None:
+        while True:
+            try:
+                place = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                done[place] = function(items[place])
+            except BaseException as error:
+                failed[place] = error
+                waiting.clear()
+
+    shared = _helpers.get()
+    with nullcontext(shared) if shared else ThreadPoolExecutor(n_threads - 1) as pool:
+        others = [pool.submit(work) for _ in range(n_threads - 1)]
+        try:
+            work()
+        finally:
+            waiting.clear()
+            wait([other for other in others if not other.cancel()])
+    if failed:
+        raise next((error for error in failed.values() if not isinstance(error, Exception)), failed[min(failed)])
+    return [done[place] for place in range(len(items))]
 
 
 def spans(n: int, size: int) -> list[slice]:
@@ -94,9 +111,9 @@ def spans(n: int, size: int) -> list[slice]:
 
 def segment_spans(indptr: Offsets, count: int | None = None) -> list[slice]:
     """Runs of whole segments with about equal numbers of entries: count of them, or of about CHUNK entries each."""
-    total = int(indptr[-1])
+    total = int(indptr[-1] - indptr[0])
     count = count or max(1, -(-total // CHUNK))
-    cuts = np.searchsorted(indptr, np.arange(1, count) * total // count)
+    cuts = np.searchsorted(indptr, indptr[0] + np.arange(1, count) * total // count)
     edges = sorted({0, *cuts.tolist(), len(indptr) - 1})
     return [slice(start, stop) for start, stop in pairwise(edges)]
 

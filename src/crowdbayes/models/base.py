@@ -4,13 +4,13 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed
-from crowdbayes.data.answers import COLUMNS, Coded, Data
+from crowdbayes.data.answers import COLUMNS, Coded, Data, is_dask
 from crowdbayes.data.books import locate
 from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.io import archive
@@ -25,6 +25,9 @@ from crowdbayes.models.totals.census import of_fit
 from crowdbayes.models.totals.table import totals
 from crowdbayes.models.warm import continued
 from crowdbayes.models.workers import confusion_frame, worker_summary
+
+if TYPE_CHECKING:
+    from crowdbayes.models.sharded.shards import Shards
 
 Model = TypeVar("Model", bound="Estimator")
 Described = TypeVar("Described", bound="Settings")
@@ -77,6 +80,8 @@ class Estimator(Settings, ABC):
     n_jobs: int | None = None
     _kinds: ClassVar[tuple[type[Scorer], type[Newcomers]]] = Scorer, Newcomers  # that a saved fit is read into
     _needs_gold: ClassVar[bool] = False
+    _takes_shards: ClassVar[bool] = False
+    _shards = cast("Shards | None", None)  # of a fit to a Dask DataFrame
 
     @abstractmethod
     def _estimate(self, problem: Problem) -> Fit: ...
@@ -92,10 +97,12 @@ class Estimator(Settings, ABC):
         """Fits to answers, with gold for some tasks and the workers' attributes where there are any.
 
         Args:
+            data: A frame with the columns task, worker and label, or `Answers`. It may be a Dask DataFrame, which is
+                fitted on the current Dask client, or else on a local one.
             machines: Classifiers' predictions: a frame with the columns task, worker, and label or p_<class>. What
                 each is worth is learned from the answers, and tasks that only they have seen are labelled too.
         """
-        return self._solve(pose(self, data, true_labels, workers, machines=machines))
+        return self._fit_to(data, true_labels, workers, machines=machines)
 
     def fit_predict(self, data: Data, *args: Any, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of fit, and returns labels_."""
@@ -142,7 +149,17 @@ class Estimator(Settings, ABC):
             By class, or by (group, class): estimate, low and high; labelled, the count of labels; the group's n_tasks
             and n_gold; and basis, which is "gold", "pooled" (other groups' gold) or "model".
         """
-        return totals(of_fit(self._fit, true_labels, random_gold), by, confidence)
+        return totals(of_fit(self._gathered, true_labels, random_gold), by, confidence)
+
+    def to_dask(self) -> Any:
+        """After a fit to a Dask DataFrame: another, by task, with label, confidence, n_answers, tie and p_<class>.
+
+        Its partitions stay on the cluster. It is the one way to the labels of a fit that is too large to gather.
+        """
+        fit = self._fit
+        if self._shards is None:
+            raise InputError("this model was not fitted to a Dask DataFrame; use labels_ and probas_")
+        return self._shards.table(fit)
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""
@@ -155,17 +172,19 @@ class Estimator(Settings, ABC):
     @property
     def probas_(self) -> pd.DataFrame:
         """Task × class."""
-        return self._frame(self._fit.probas.copy(), self._fit.tasks)
+        return self._frame(self._gathered.probas.copy(), self._fit.tasks)
 
     @property
     def labels_(self) -> "pd.Series[Any]":
         """Each task's most probable class, or its median grade. A tie goes to the first class in sorted order."""
-        return top_labels(self._frame(self._fit.probas, self._fit.tasks), self._fit.scorer.scheme)
+        return top_labels(self._frame(self._gathered.probas, self._fit.tasks), self._fit.scorer.scheme)
 
     @property
     def ties_(self) -> "pd.Series[bool]":
         """Whether a task's label was a tie."""
-        return pd.Series(self._fit.scorer.scheme.decide(self._fit.probas)[1] > 1, index=self._fit.tasks, name="tie")
+        return pd.Series(
+            self._fit.scorer.scheme.decide(self._gathered.probas)[1] > 1, index=self._fit.tasks, name="tie"
+        )
 
     @property
     def dropped_(self) -> dict[str, int]:
@@ -194,6 +213,23 @@ class Estimator(Settings, ABC):
         if not hasattr(self, "_state"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._state
+
+    @property
+    def _gathered(self) -> Fit:
+        if n_tasks := self._fit.details.get("tasks_apart"):
+            raise InputError(f"the labels of {n_tasks:,} tasks were left on the cluster; to_dask() has them")
+        return self._fit
+
+    def _fit_to(self, data: Data, true_labels: Any, workers: Any, **guides: Any) -> Self:
+        self._shards = None
+        if not (self._takes_shards and is_dask(data)):
+            return self._solve(pose(self, data, true_labels, workers, **guides))
+        from crowdbayes.models.sharded.posing import posed
+
+        with posed(self, data, true_labels, workers, guides) as problem:
+            self._solve(problem)
+        self._shards = problem.shards
+        return self
 
     def _solve(self, problem: Problem) -> Self:
         if not problem.earlier:

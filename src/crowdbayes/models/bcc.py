@@ -1,7 +1,7 @@
 """Independent Bayesian classifier combination, by variational Bayes."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +14,11 @@ from crowdbayes.models.base import IterativeEstimator
 from crowdbayes.models.dirichlet_prior import PUBLISHED, dirichlet_prior
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.iteration import iterate
-from crowdbayes.models.problem import Problem, pose
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.scorer import Scorer
 
 LEAST_PROPORTION = 0.01  # the proportions' prior must be positive, even for a class that nobody voted for
+FIRM = 0.5  # under a weaker prior, counts near 0 need all of their digits
 
 
 @dataclass(eq=False, repr=False)
@@ -35,6 +36,7 @@ class BCC(IterativeEstimator):
     tol: float = 1e-6
     _: KW_ONLY
     alpha0: Any = PUBLISHED
+    _takes_shards = True
 
     def fit(
         self,
@@ -49,7 +51,7 @@ class BCC(IterativeEstimator):
 
         A classifier's belong in machines, which learns how far to trust them.
         """
-        return self._solve(pose(self, data, true_labels, workers, task_prior, machines=machines))
+        return self._fit_to(data, true_labels, workers, task_prior=task_prior, machines=machines)
 
     def _estimate(self, problem: Problem) -> Fit:
         return variational(problem, self.alpha0, self.n_iter, self.tol)
@@ -57,7 +59,8 @@ class BCC(IterativeEstimator):
 
 def variational(problem: Problem, given: Any, n_iter: int, tol: float) -> Fit:
     alpha0 = dirichlet_prior(given, problem.scheme, problem.answers.workers)
-    (table, prior, counts), history, done = iterate("BCC", _steps(problem, alpha0), n_iter, tol, len(problem.answers))
+    problem = problem if alpha0.min() >= FIRM else replace(problem, narrow=False)
+    (table, prior, counts), history, done = iterate("BCC", _steps(problem, alpha0), n_iter, tol, problem.n_answers)
     return problem.fit(dirichlet_scorer(problem, table, counts, alpha0, prior), counts, history, done, alpha0=alpha0)
 
 
@@ -72,23 +75,22 @@ def prior_log_beta(alpha0: Reals, n_workers: int) -> float:
 
 
 def _steps(problem: Problem, alpha0: Reals) -> Iterator[tuple[float, tuple[Reals, Reals, Reals]]]:
-    passes = problem.passes()
-    stats = passes.start()
+    stats = problem.start()
     table = expected_logs(stats.counts, alpha0, problem.n_jobs)[0]
     constant, nu0 = prior_log_beta(alpha0, len(table)), np.maximum(stats.totals, LEAST_PROPORTION)[None, :, None]
+    own_constant = prior_log_beta(nu0, 1)
 
     def proportions(totals: Reals) -> tuple[Reals, float]:
         """The log prior of a task, and the proportions' term in the bound."""
         if problem.class_prior is not None:
             return np.log(problem.class_prior), float(totals @ np.log(problem.class_prior))
         logs, log_beta = expected_logs(totals.reshape(nu0.shape), nu0)
-        return logs.ravel(), log_beta - prior_log_beta(nu0, 1)
+        return logs.ravel(), log_beta - own_constant
 
-    prior = proportions(stats.totals)[0]
-    while True:
-        del stats
-        stats = passes.expect(table, prior)
-        next_table, log_beta = expected_logs(stats.counts, alpha0, problem.n_jobs)
+    prior, spare = proportions(stats.totals)[0], None
+    while True:  # fresh memory for a large table would cost a third of an iteration
+        stats = problem.expect(table, prior, stats.counts)
+        next_table, log_beta = expected_logs(stats.counts, alpha0, problem.n_jobs, spare)
         next_prior, term = proportions(stats.totals)
         yield stats.bound + log_beta - constant + term, (table, prior, stats.counts)
-        table, prior = next_table, next_prior
+        spare, table, prior = table, next_table, next_prior

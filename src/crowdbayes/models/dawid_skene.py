@@ -1,7 +1,7 @@
 """Dawid and Skene's model, by expectation-maximisation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,10 +21,12 @@ class DawidSkene(IterativeEstimator):
 
     n_iter: int = 500
     tol: float = 1e-6
+    _takes_shards = True
 
     def _estimate(self, problem: Problem) -> Fit:
+        problem = replace(problem, narrow=False)  # the logarithm of a count near 0 needs all of its digits
         (table, prior, counts), history, converged = iterate(
-            "DawidSkene", _steps(problem), self.n_iter, self.tol, len(problem.answers)
+            "DawidSkene", _steps(problem), self.n_iter, self.tol, problem.n_answers
         )
         pooled = np.log(normalised(np.maximum(counts.sum(axis=0), FLOOR), axis=0))
         # A label that a worker never gave has no estimate of its own, and means what it means from anyone.
@@ -42,10 +44,9 @@ def point_estimates(counts: Reals) -> Reals:
 
 
 def _steps(problem: Problem) -> Iterator[tuple[float, tuple[Reals, Reals, Reals]]]:
-    passes, fixed = problem.passes(), problem.class_prior
-    stats = passes.start()
+    stats, fixed = problem.start(), problem.class_prior
     while True:
         table = point_estimates(stats.counts)
         prior = np.log(np.maximum(normalised(stats.totals), FLOOR) if fixed is None else fixed)
-        stats = passes.expect(table, prior)
+        stats = problem.expect(table, prior, stats.counts)
         yield stats.log_evidence, (table, prior, stats.counts)

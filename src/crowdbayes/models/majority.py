@@ -31,6 +31,7 @@ class MajorityVote(Estimator):
     """
 
     _kinds = Shares, Newcomers
+    _takes_shards = True
 
     def fit(  # type: ignore[override]  # crowd-kit has skills in the second place, so true_labels is keyword-only
         self,
@@ -57,7 +58,8 @@ class MajorityVote(Estimator):
         return super().predict_proba(data, workers=workers)
 
     def _estimate(self, problem: Problem) -> Fit:
-        scheme, workers, weight = problem.scheme, problem.answers.workers, vote_weight(problem.votes())
+        scheme, workers = problem.scheme, problem.answers.workers
+        weight = vote_weight(problem.total(_pairs), len(scheme.classes))
         if problem.earlier:
             weight += problem.earlier.share * (problem.earlier.fit.scorer.table.max() - weight)
         source = np.zeros(len(workers), np.int32)
@@ -69,14 +71,23 @@ def check_weighs(model: Any, *given: Any) -> None:
         raise InputError("a majority vote cannot weigh machines or features; use Consensus")
 
 
-def vote_weight(votes: Reals, own: float | None = None) -> float:
-    """The log-likelihood ratio of an average worker's vote, from how often two votes on a task agree.
+def _pairs(problem: Problem) -> Reals:
+    return pairs(problem.votes())
+
+
+def pairs(votes: Reals) -> Reals:
+    """The votes; and the ordered pairs of them on a task, each with itself too: those that agree, and all."""
+    totals = np.einsum("ij->i", votes)
+    return np.array([totals.sum(), np.einsum("ij,ij", votes, votes), np.einsum("i,i", totals, totals)])
+
+
+def vote_weight(counted: Reals, n: int, own: float | None = None) -> float:
+    """The log-likelihood ratio of an average worker's vote among n classes, from the `pairs` of votes.
 
     Where votes have weights, own is the sum of their squares.
     """
-    n, totals = votes.shape[1], np.einsum("ij->i", votes)
-    own = totals.sum() if own is None else own
-    agreement = (np.einsum("ij,ij", votes, votes) - own + 1.5) / (np.einsum("i,i", totals, totals) - own + 2)
+    own = counted[0] if own is None else own
+    agreement = (counted[1] - own + 1.5) / (counted[2] - own + 2)
     # Two workers of accuracy p, who err evenly, agree with chance p² + (1 - p)² / (n - 1). Solve for p.
     accuracy = (1 + np.sqrt((n - 1) * max(n * agreement - 1, 0.01))) / n
     return float(np.log(accuracy * (n - 1) / (1 - accuracy))) if n > 1 else 0.0

@@ -1,9 +1,12 @@
-"""What a fit starts from, and its passes over the answers."""
+"""What a fit starts from, and its passes over the answers.
 
-from collections.abc import Mapping
+A fit that reaches the answers only through the methods of the second half of `Problem` also runs on shards.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,18 +17,20 @@ from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.attributes import training_attributes
 from crowdbayes.data.books import as_list, encode, locate, words
 from crowdbayes.data.free_text import check_classes
-from crowdbayes.data.gold import align_gold, check_known
+from crowdbayes.data.gold import Gold, align_gold, check_known
 from crowdbayes.data.predictions import Said, prediction_rows, predictions
 from crowdbayes.data.scheme import Scheme, declared, scheme_for
-from crowdbayes.kernels.arrays import Codes, Offsets, Reals, normalised
-from crowdbayes.kernels.runner import thread_count
+from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, normalised
+from crowdbayes.kernels.runner import CHUNK, thread_count
 from crowdbayes.kernels.segments import recode, sum_rows
-from crowdbayes.kernels.sweep import Sweep
+from crowdbayes.kernels.sweep import NarrowSweep, Sweep
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.machines.network import Described
 from crowdbayes.models.machines.panel import Panel
 from crowdbayes.models.scorer import Scorer
 from crowdbayes.models.stats import Stats
+
+Sum = TypeVar("Sum")
 
 
 class Earlier(NamedTuple):
@@ -37,6 +42,12 @@ class Earlier(NamedTuple):
     workers: Codes
     labels: Codes
     gold: pd.Index  # its gold tasks
+
+
+class Sample(NamedTuple):
+    problem: "Problem"  # of these tasks alone
+    tasks: Offsets  # their positions in the whole
+    stride: int
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,7 @@ class Problem:
     machines: Mapping[str, Said] = field(default_factory=dict)
     described: Described | None = None
     hints: Reals | None = None  # (tasks, classes): the log-likelihoods of what those two say, once that is known
+    narrow: bool = False  # whether the sweep works in fixed point
 
     @cached_property
     def label(self) -> Codes:
@@ -109,26 +121,105 @@ class Problem:
 
     def gold_counts(self) -> Reals:
         """(workers, labels, classes): the answers to gold tasks."""
-        return self.sweep().count(self.with_gold(np.zeros((len(self.answers.tasks), len(self.scheme.classes)))))
+        return self.sweep.count(self.with_gold(np.zeros((len(self.answers.tasks), len(self.scheme.classes)))))
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return len(self.answers.workers), len(self.scheme.labels), len(self.scheme.classes)
 
+    @cached_property
     def sweep(self) -> Sweep:
-        """A sweep with a matrix for each worker."""
-        return Sweep(self.answers.indptr, self.rows, self.shape, self.n_jobs)
+        """With a matrix for each worker."""
+        kind = NarrowSweep if self.narrow else Sweep
+        return kind(self.answers.indptr, self.rows, self.shape, self.n_jobs)
 
-    def passes(self) -> "Passes":
-        return Passes(self, self.sweep(), self.gold)
+    @property
+    def moments(self) -> Any:
+        """By answer: what increases with the time of arrival, in all shards alike."""
+        return self.answers.arrival
+
+    def part(self, tasks: Offsets) -> "Problem":
+        gold, hints = None if self.gold is None else self.gold[tasks], None if self.hints is None else self.hints[tasks]
+        same = self.class_prior, self.attributes, self.n_jobs
+        return Problem(self.answers.at(tasks), self.scheme, gold, *same, hints=hints, narrow=self.narrow)
+
+    def given(self, probas: Reals) -> Stats:
+        """Of its own answers, for these probabilities."""
+        own = self.task_prior
+        return Stats(
+            self.sweep.count(probas), np.einsum("ij->j", probas if own is None else np.delete(probas, own.tasks, 0))
+        )
+
+    @property
+    def n_answers(self) -> int:
+        return len(self.answers)
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.answers.tasks)
+
+    @cached_property
+    def gold_tally(self) -> Offsets:
+        """By class: its gold tasks."""
+        return np.bincount([] if self.gold is None else self.gold[self.gold >= 0], minlength=len(self.scheme.classes))
+
+    def total(self, function: Callable[..., Sum], *args: Any) -> Sum:
+        """function(shard, *args), summed over the shards. A tuple is summed entry by entry."""
+        return function(self, *args)
+
+    def sample(self, chosen: Callable[..., Flags], *args: Any, most: float = np.inf, of: str = "tasks") -> Sample:
+        """Every so many of the tasks for which chosen(shard, *args) holds, up to about the most tasks or answers."""
+        tasks = np.flatnonzero(chosen(self, *args))
+        stride = 1 + int((len(tasks) if of == "tasks" else self.answers.sizes[tasks].sum()) // most)
+        return Sample(self.part(tasks[::stride]), tasks[::stride], stride)
+
+    def changed(self, function: Callable[..., Self], *args: Any) -> Self:
+        """With function(shard, *args) in the place of each shard."""
+        return function(self, *args)
+
+    def by_worker(self, produce: Callable[..., tuple[Any, ...]], consume: Callable[..., Sum], *args: Any) -> list[Sum]:
+        """produce(shard, *args) gives entries as three columns: workers, moments and small integers. consume(*columns)
+        then gets all those of one range of workers after another."""
+        return [consume(*produce(self, *args))]
+
+    def without_gold(self, tasks: Offsets) -> Self:
+        assert self.gold is not None
+        gold = self.gold.copy()
+        gold[tasks] = -1
+        return replace(self, gold=gold)
+
+    def start(self) -> Stats:
+        """For the vote shares. Like those of expect, they include an earlier fit's."""
+        return self.total(_start) + getattr(self.earlier, "stats", None)
+
+    def expect(self, table: Reals, log_prior: Reals, room: Reals | None = None) -> Stats:
+        """For the probabilities that these log-likelihoods give. room is earlier counts, which may be overwritten."""
+        own, offset = self.task_prior, self.hints
+        if own is not None:
+            offset = np.zeros((self.n_tasks, len(log_prior))) if offset is None else offset.copy()
+            offset[own.tasks] += own.logs - log_prior
+        stats = Stats(*self.sweep.expect(table, log_prior, offset, self.gold, room))
+        if own is not None:
+            q = self.sweep.q(own.tasks)
+            bound = stats.bound + float(np.vdot(q[q > 0], own.logs[q > 0]))
+            stats = replace(stats, totals=np.maximum(stats.totals - q.sum(axis=0), 0), bound=bound)
+        return stats + getattr(self.earlier, "stats", None)
+
+    def q(self, sample: Sample) -> Reals:
+        """The probabilities that the last expect found."""
+        return self.sweep.q(sample.tasks)
+
+    def total_with_q(self, function: Callable[["Problem", Reals], Sum]) -> Sum:
+        """As total, with a copy of those probabilities."""
+        return function(self, self.sweep.q())
 
     def fit(
         self, scorer: Scorer, counts: Reals | None = None, history: Any = (), converged: bool = True, /, **details: Any
     ) -> Fit:
         """The result, from what an estimator learned. counts are those of Stats, where it has them at hand."""
         answers, scorer = self.answers, replace(scorer, n_jobs=self.n_jobs)
-        probas, unruled = self._posterior(scorer, None)
-        counts = self.passes().given(probas).counts if counts is None else counts
+        probas, unruled = self.posterior(scorer)
+        counts = (self.given(probas) + getattr(self.earlier, "stats", None)).counts if counts is None else counts
         details |= unruled
         if self.earlier:
             taught = words(self.earlier.fit.taught)
@@ -138,10 +229,10 @@ class Problem:
 
     def judged(self, fit: Fit, panel: Panel, hints: Reals) -> Fit:
         """The fit, with hints in its probabilities. Until then they have only helped to judge the workers."""
-        probas, unruled = self._posterior(scorer := replace(fit.scorer, machines=panel), hints)
+        probas, unruled = self.posterior(scorer := replace(fit.scorer, machines=panel), hints)
         return fit._replace(scorer=scorer, probas=probas, details=fit.details | unruled)
 
-    def _posterior(self, scorer: Scorer, hints: Reals | None) -> tuple[Reals, dict[str, Any]]:
+    def posterior(self, scorer: Scorer, hints: Reals | None = None) -> tuple[Reals, dict[str, Any]]:
         """With the gold tasks, and their probabilities before the gold overrules them."""
         probas = scorer.posterior(scorer.hinted(scorer.evidence(self.answers, self.task_prior), hints))
         gold = np.flatnonzero([] if self.gold is None else self.gold >= 0)
@@ -149,10 +240,9 @@ class Problem:
         return self.with_gold(probas), unruled
 
     def check_gold(self, needed: bool = False) -> None:
-        if needed and self.gold is None:
+        if needed and not self.gold_tally.any():
             raise InputError("DemographicBayes counts its tables from gold: pass true_labels= or --gold")
-        classes = self.scheme.classes
-        if self.gold is None or not len(absent := classes[~np.isin(np.arange(len(classes)), self.gold)]):
+        if not self.gold_tally.any() or not len(absent := self.scheme.classes[self.gold_tally == 0]):
             return
         if needed:
             remedy = "add gold for it or, if it names no class, list it in abstain"
@@ -176,34 +266,12 @@ class Problem:
             )
 
 
-class Passes(NamedTuple):
-    """What an iteration sees of the answers: Stats, with those of an earlier fit added."""
+def _start(problem: Problem) -> Stats:
+    return problem.given(problem.vote_shares())
 
-    problem: Problem
-    sweep: Sweep
-    gold: Codes | None
 
-    def given(self, probas: Reals) -> Stats:
-        """For given probabilities."""
-        own = self.problem.task_prior
-        stats = Stats(self.sweep.count(probas), (probas if own is None else np.delete(probas, own.tasks, 0)).sum(0))
-        return stats + getattr(self.problem.earlier, "stats", None)
-
-    def start(self) -> Stats:
-        return self.given(self.problem.vote_shares())
-
-    def expect(self, table: Reals, log_prior: Reals) -> Stats:
-        """For the probabilities that these log-likelihoods give, which are left in sweep.q."""
-        own, offset = self.problem.task_prior, self.problem.hints
-        if own is not None:
-            offset = np.zeros_like(self.sweep.q) if offset is None else offset.copy()
-            offset[own.tasks] += own.logs - log_prior
-        stats = Stats(*self.sweep.expect(table, log_prior, offset, self.gold))
-        if own is not None:
-            q = self.sweep.q[own.tasks]
-            bound = stats.bound + float(np.vdot(q[q > 0], own.logs[q > 0]))
-            stats = replace(stats, totals=np.maximum(stats.totals - q.sum(axis=0), 0), bound=bound)
-        return stats + getattr(self.problem.earlier, "stats", None)
+def every_task(problem: Problem) -> Flags:
+    return np.ones(problem.n_tasks, bool)
 
 
 def pose(
@@ -218,8 +286,7 @@ def pose(
     """settings is an estimator. labels, if given, are all that exist, and include those of the answers."""
     thread_count(settings.n_jobs)
     answers = coded(data, settings.repeats, settings.n_jobs)
-    if not len(answers):
-        raise InputError("there are no answers to fit: no row has a task, a worker and a label")
+    check_any(len(answers))
     if isinstance(task_prior, pd.DataFrame):
         answers = answers.with_tasks(task_prior.index)
     if machines is not None:
@@ -229,16 +296,8 @@ def pose(
     gold = gold if gold and len(gold.values) else None
     if labels is None:
         check_classes(settings, answers)
-    scheme = scheme_for(settings, answers.labels if labels is None else labels, gold.values if gold else None)
-    problem = Problem(
-        answers,
-        scheme,
-        gold.classes(scheme) if gold else None,
-        priors.class_prior(settings.class_prior, scheme.classes, declared(settings)),
-        training_attributes(workers, as_list(getattr(settings, "by", None)), answers.workers),
-        settings.n_jobs,
-    )
-    problem.check_size(copies=4)
+    problem = problem_of(settings, answers, answers.labels if labels is None else labels, gold, workers)
+    scheme = problem.scheme
     if machines is not None:
         found = predictions(machines, scheme, settings.repeats)
         answers = replace(answers, dropped=answers.dropped | found.dropped)
@@ -249,6 +308,26 @@ def pose(
     if problem.gold is not None:  # gold outranks a prior that rules its class out
         logs[(problem.gold[tasks] >= 0) & np.isinf(logs).any(axis=1)] = -np.log(logs.shape[1])
     return replace(problem, task_prior=own)
+
+
+def problem_of(settings: Any, answers: Coded, labels: pd.Index, gold: Gold | None, workers: Any) -> Problem:
+    scheme = scheme_for(settings, labels, gold.values if gold else None)
+    problem = Problem(
+        answers,
+        scheme,
+        gold.classes(scheme) if gold else None,
+        priors.class_prior(settings.class_prior, scheme.classes, declared(settings)),
+        training_attributes(workers, as_list(getattr(settings, "by", None)), answers.workers),
+        settings.n_jobs,
+        narrow=len(answers) > CHUNK,
+    )
+    problem.check_size(copies=4)
+    return problem
+
+
+def check_any(n_answers: int) -> None:
+    if not n_answers:
+        raise InputError("there are no answers to fit: no row has a task, a worker and a label")
 
 
 def _check_machines(rows: pd.DataFrame, answers: Coded) -> pd.Index:

@@ -281,7 +281,7 @@ class BCCNet(IterativeEstimator):
 
 
 def _dirichlet_fit(problem: Problem, own: TaskPrior, q: Reals, alpha0: Reals) -> Fit:
-    counts = problem.sweep().count(q)
+    counts = problem.sweep.count(q)
     prior = normalised(q[problem.known].sum(axis=0) + 1) if problem.class_prior is None else problem.class_prior
     scorer = dirichlet_scorer(problem, expected_logs(counts, alpha0)[0], counts, alpha0, np.log(prior))
     return replace(problem, task_prior=own).fit(scorer, counts, alpha0=alpha0)

@@ -1,5 +1,6 @@
 """What the network learns from: BCCNet's posterior, or one of the paper's baselines."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def crowd_prior(problem: Problem) -> Reals:
 
 
 def _pooled_confusions(problem: Problem) -> Reals:
-    return normalised(problem.sweep().count(problem.vote_shares()).sum(axis=0) + 1, axis=0)
+    return normalised(problem.sweep.count(problem.vote_shares()).sum(axis=0) + 1, axis=0)
 
 
 class Teacher(nn.Module):
@@ -44,13 +45,14 @@ class Posterior(Teacher):
 
     def __init__(self, problem: Problem, alpha0: Reals | None) -> None:
         super().__init__(problem)
-        self.problem, self.alpha0, self.sweep, self.q = problem, alpha0, problem.sweep(), problem.vote_shares()
+        problem = replace(problem, narrow=False)
+        self.problem, self.alpha0, self.sweep, self.q = problem, alpha0, problem.sweep, problem.vote_shares()
 
     def update(self, log_prior: Reals) -> None:
         counts = self.sweep.count(self.q)
         table = point_estimates(counts) if self.alpha0 is None else expected_logs(counts, self.alpha0)[0]
         self.sweep.expect(table, np.zeros(table.shape[2]), log_prior, self.problem.gold)
-        self.q = self.sweep.q
+        self.q = self.sweep.q()
 
 
 class CrowdLayer(Teacher):

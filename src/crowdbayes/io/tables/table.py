@@ -60,9 +60,7 @@ class Table:
         return pd.DataFrame({name: cells[place] for name, place in places.items()})
 
     def _tidy(self, column: Any) -> Any:
-        if not pc.all(pc.string_is_ascii(column), min_count=0).as_py():
-            column = pa.chunked_array([_composed(chunk) for chunk in column.chunks], column.type)
-        return pc.utf8_trim_whitespace(column)
+        return tidied(column)
 
     def _as_text(self, column: Any, name: str) -> Any:
         if isinstance(column, pd.Series) and (column.dtype.kind in "iuM" or isinstance(column.dtype, pd.StringDtype)):
@@ -70,6 +68,13 @@ class Table:
         if not self.nested and any(isinstance(value, list | dict | np.ndarray) for value in column):
             raise InputError(f"the column {quoted(name)} holds lists or objects; give each answer a row of its own")
         return pa.array([cell_text(value) for value in column], pa.large_string())
+
+
+def tidied(column: Any) -> Any:
+    """A chunked array of text, trimmed and in Unicode NFC."""
+    if not pc.all(pc.string_is_ascii(column), min_count=0).as_py():
+        column = pa.chunked_array([_composed(chunk) for chunk in column.chunks], column.type)
+    return pc.utf8_trim_whitespace(column)
 
 
 def cell_text(value: Any) -> str:

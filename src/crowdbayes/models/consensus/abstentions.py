@@ -2,9 +2,15 @@
 
 import numpy as np
 
-from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.problem import Problem
+
+
+def has_gold(problem: Problem) -> Flags:
+    return (
+        np.zeros(problem.n_tasks, bool) if problem.gold is None else (problem.gold >= 0) & (problem.answers.sizes > 0)
+    )
 
 
 def abstention_evidence(problem: Problem, gold: Codes | None) -> Reals:

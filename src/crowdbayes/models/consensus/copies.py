@@ -7,14 +7,14 @@ import numpy as np
 from crowdbayes import _core
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, normalised
 from crowdbayes.kernels.runner import bounds, run, segment_spans, thread_count
-from crowdbayes.kernels.segments import owners, sum_rows
-from crowdbayes.models.problem import Problem
+from crowdbayes.kernels.segments import group, owners, sum_rows
+from crowdbayes.models.problem import Problem, every_task
 
 LEVELS = (0.75, 0.55, 0.35)  # of kappa. The tightest groups are judged first, and then have no say on the others
 LEAST_SHARED, PARTNERS, REACH = 16, 6, 32
 LEAST_TASKS = 100  # that two or more of a group answer
 ALIKE = 0.1  # in kappa: each end of a link is about as close to the other as to anyone
-COMPARISONS = 4_000_000  # pairs of answers in the search
+SEARCHED, COMPARISONS = 10_000_001, 4_000_000  # the most answers in the search, and pairs of them
 BUDGET = 10_000, 250_000  # answers in a first look, and in a verdict
 # Experts too have errors in common, as a crowd that shares mistakes of its own sees them. So copies must have this part
 # of their votes' variance in common errors, or less if they hardly ever differ.
@@ -22,13 +22,14 @@ SHARED_ERROR, LEAST_ERROR, PER_DIFFERENCE = 0.2, 0.1, 4
 TWO_CLASSES = 0.13  # more, since a wrong vote is then as far from right as can be
 
 
-def copy_groups(problem: Problem, tally: Reals, by_worker: tuple[Offsets, Codes]) -> tuple[Codes, Reals]:
+def copy_groups(problem: Problem, tally: Reals) -> tuple[Codes, Reals]:
     """By worker: their group or -1, and how many of the group answer a task that any of them answers."""
     found, crowding, n_votes = np.full(len(tally), -1, np.int32), np.ones(len(tally)), tally.sum(axis=1)
-    if len(problem.answers.tasks) < LEAST_TASKS:
+    if problem.n_tasks < LEAST_TASKS:
         return found, crowding
+    problem = problem.sample(every_task, most=SEARCHED, of="answers").problem
     habits = normalised(tally @ problem.scheme.pointing)
-    partner, kappa = closest(problem, habits, *by_worker)
+    partner, kappa = closest(problem, habits, *group(problem.answers.worker, len(tally)))
     best, n_links = kappa.max(axis=1), 0
     kappa[kappa < np.maximum(best[:, None], best[partner]) - ALIKE] = 0
     for level in LEVELS:

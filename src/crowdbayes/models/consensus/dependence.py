@@ -13,7 +13,6 @@ HIDDEN, BLIND, CLEAR = 6.0, 2.5, 5.5
 ABSORBED, UNSURE = 0.2, 0.1  # the correlation that one fitted number a vote takes away, and the doubt about that
 SELECTED = 0.15  # the correlation that votes of doubtful trust add, having been picked for agreeing
 INDEPENDENT, USUAL = 0.1, 0.4  # the prior: this chance of none, and otherwise exponential with this mean
-BUDGET = 1 << 16  # answers; more would not change the estimate
 
 
 def dependence(roster: Roster, hierarchy: Hierarchy) -> float:
@@ -21,11 +20,11 @@ def dependence(roster: Roster, hierarchy: Hierarchy) -> float:
 
     It goes by the lengths of the tasks that supply the pairs, and not by the mean length, which early stopping cuts.
     """
-    (problem, sweep, _), weight = roster.passes, roster.trust * (roster.group < 0)
+    problem, weight = roster.problem, roster.trust * (roster.group < 0)
     recall = np.einsum("klj,lj->kj", np.exp(hierarchy.table), problem.scheme.pointing)
     habits = normalised(roster.tally @ problem.scheme.pointing + 0.5)
     recall += (1 - roster.trust[:, None]) * (habits - recall)
-    correlation, error, length = residual_correlation(problem, recall, sweep.q, weight)
+    correlation, error, length = residual_correlation(roster.paired.problem, recall, problem.q(roster.paired), weight)
     votes = roster.trust * roster.n_votes
     fitted, doubted = hierarchy.n_fitted / (votes.sum() + 1), votes @ (1 - roster.trust) / (votes.sum() + 1)
     correlation += ABSORBED * fitted - SELECTED * doubted
@@ -47,7 +46,6 @@ def residual_correlation(problem: Problem, recall: Reals, q: Reals, weight: Real
     the number of votes on the task of a random pair. recall is (workers, classes), and weight is by worker."""
     answers = problem.answers
     tasks = np.flatnonzero(answers.sizes > 1)
-    tasks = tasks[:: 1 + int(answers.sizes[tasks].sum()) // BUDGET]
     owner, classes = np.nonzero(q[tasks] > 0.003)  # each plausible class of each task
     if len(tasks) < 2 or not len(owner):
         return 0.0, np.inf, 0.0

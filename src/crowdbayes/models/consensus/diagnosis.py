@@ -15,7 +15,8 @@ LEAST_TASKS, MOST_NAMED = 20, 5
 
 
 def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Index, changed: Flags) -> list[str]:
-    problem, sizes, found = roster.passes.problem, roster.n_votes, []
+    """probas are those of the evidence's sample."""
+    problem, sizes, stride, found = roster.problem, roster.n_votes, evidence.sample.stride, []
     if _agreement(evidence.votes, roster) < NEAR_CHANCE:
         found.append(
             "The crowd agrees little more than chance would have it, so many labels will be wrong. "
@@ -43,11 +44,11 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
             f"The skill of {counted(int(changed.sum()), 'worker')} changes over time ({listed(workers[changed], 5)}). "
             "New answers are judged by their latest skill, so fit again as the project goes on."
         )
-    theirs = winners(problem.scheme.support(evidence.votes)).sum(axis=0) * evidence.stride
-    ours = np.bincount(problem.scheme.decide(probas[evidence.tasks])[0], minlength=len(theirs)) * evidence.stride
+    theirs = winners(problem.scheme.support(evidence.votes)).sum(axis=0) * stride
+    ours = np.bincount(problem.scheme.decide(probas)[0], minlength=len(theirs)) * stride
     gaps = np.abs(ours - theirs) / np.maximum(np.maximum(ours, theirs), 4 * LEAST_TASKS)
     if gaps.max() >= 0.25:
-        j, about = int(gaps.argmax()), "about " * (evidence.stride > 1)
+        j, about = int(gaps.argmax()), "about " * (stride > 1)
         found.append(
             f"The model gives the class {quoted(problem.scheme.classes[j])} to {about}{counted(int(ours[j]), 'task')}, "
             f"and the vote to {theirs[j]:,.0f}. Have an expert label some tasks of that class, and pass those as gold."

@@ -12,7 +12,7 @@ from crowdbayes.data.gold import held_out
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.models.base import IterativeEstimator
 from crowdbayes.models.consensus import calibration
-from crowdbayes.models.consensus.abstentions import abstention_evidence
+from crowdbayes.models.consensus.abstentions import abstention_evidence, has_gold
 from crowdbayes.models.consensus.calibration import LEAST_GOLD
 from crowdbayes.models.consensus.dependence import dependence
 from crowdbayes.models.consensus.design import Term, learn_design, terms
@@ -20,12 +20,13 @@ from crowdbayes.models.consensus.diagnosis import diagnoses
 from crowdbayes.models.consensus.fallback import evidence
 from crowdbayes.models.consensus.fitting import State, steps
 from crowdbayes.models.consensus.newcomers import Crowd, crowd_of, earlier_crowd
+from crowdbayes.models.consensus.one_offs import one_offs
 from crowdbayes.models.consensus.records import by_worker, stored_matrices, worker_records
 from crowdbayes.models.consensus.roster import Roster, roster
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.iteration import iterate
 from crowdbayes.models.machines.joining import with_machines
-from crowdbayes.models.problem import Problem
+from crowdbayes.models.problem import Problem, Sample
 from crowdbayes.models.scorer import Scorer
 
 FOLDS = 4
@@ -49,6 +50,7 @@ class Consensus(IterativeEstimator):
     n_iter: int = 300
     tol: float = 1e-5
     _kinds = Scorer, Crowd
+    _takes_shards = True
 
     @property
     def dependence_(self) -> float:
@@ -76,20 +78,25 @@ class Consensus(IterativeEstimator):
         """What is amiss with the answers, if anything, each in plain words and with what to do about it."""
         return list(self._fit.details.get("diagnoses", []))
 
-    def _estimate(self, whole: Problem) -> Fit:
+    def _estimate(self, given: Problem) -> Fit:
+        design, alike = learn_design(given.attributes), one_offs(given)
+        whole = alike.problem
         whole.check_size(copies=7)
-        who, design = roster(whole), learn_design(whole.attributes)
-        problem, old, fixed = who.passes.problem, earlier_crowd(whole), whole.class_prior is not None
+        who, golden = roster(whole, alike.members), None
+        if whole.gold_tally.any():
+            golden = who.problem.sample(has_gold)
+        problem, old, fixed = who.problem, earlier_crowd(whole), whole.class_prior is not None
         regression, n_traits = terms(design, problem.attributes) + who.terms, 1 + int(whole.scheme.pointing.sum())
         known = old.traits(problem.attributes) if old else np.zeros((len(who.owner), n_traits))
-        cuts = self._held_out(who, known, regression)
+        cuts = None if golden is None else self._held_out(who, golden, known, regression)
         state, history, converged = self._run(who, known, regression)
         measured = dependence(who, state.hierarchy)
         found = evidence(who, state, measured)
         fitted, share = calibration.with_earlier(calibration.without_gold(found, measured), problem)
         if cuts is not None:
             fitted = calibration.with_gold(fitted, cuts, state.proportions, fixed)
-        abstention = (1 - share) * fitted.abstention * abstention_evidence(problem, problem.gold)
+        checked = problem if golden is None else golden.problem
+        abstention = (1 - share) * fitted.abstention * abstention_evidence(checked, checked.gold)
         if old and problem.earlier:
             abstention[problem.earlier.labels] += share * old.abstention
         crowd, pooled = crowd_of(who, state.hierarchy, found, design, abstention)
@@ -98,27 +105,28 @@ class Consensus(IterativeEstimator):
         scorer = Scorer.by_worker(whole.scheme, problem.answers.workers, *learned)
         details = {"dependence": fitted.dependence, "measured": measured, "proportions": state.proportions}
         fit = problem.fit(scorer, state.counts, history, converged, **details)
+        probas = found.sample.problem.posterior(scorer)[0]
         fit = by_worker(fit, who, state, abstention, whole.answers.workers)
-        fit.details["diagnoses"] = diagnoses(who, found, fit.probas, whole.answers.workers, fit.details["changed"])
-        return fit
+        fit.details["diagnoses"] = diagnoses(who, found, probas, whole.answers.workers, fit.details["changed"])
+        return alike.expanded(fit, given.answers.workers)
 
     def _run(self, who: Roster, known: Reals, regression: list[Term]) -> tuple[State, list[float], bool]:
         # Variances that the data hardly constrains creep on, and the objective with them, long after the tasks settle.
         course, size = steps(who, known, regression), int(who.weight @ who.n_votes) + 1
         ease = 10
-        if (rank := who.passes.problem.scheme.rank) is not None:
+        if (rank := who.problem.scheme.rank) is not None:
             # The objective turns as the model takes shape, and a move to the next of many grades is a small one.
             size, ease = 0, 5 * len(rank)
         return iterate("Consensus", course, self.n_iter, self.tol, size, lambda state: state.moved < ease * self.tol)
 
-    def _held_out(self, who: Roster, known: Reals, regression: list[Term]) -> calibration.Cuts | None:
+    def _held_out(self, who: Roster, golden: Sample, known: Reals, regression: list[Term]) -> calibration.Cuts | None:
         """Judges each gold task by a fit from which its class was withheld."""
-        problem, _, gold = who.passes
-        if gold is None or ((usable := np.where(problem.answers.sizes > 0, gold, -1)) >= 0).sum() < LEAST_GOLD:
+        problem, gold = golden.problem, golden.problem.gold
+        if gold is None or len(gold) < LEAST_GOLD:
             return None
         parts = []
-        for hidden, rest in held_out(usable, FOLDS):
-            fold = who._replace(passes=who.passes._replace(gold=rest))
+        for hidden, rest in held_out(gold, FOLDS):
+            fold = who._replace(problem=who.problem.without_gold(golden.tasks[hidden]))
             with warnings.catch_warnings(action="ignore", category=CrowdWarning):
                 state = self._run(fold, known, regression)[0]
             found = evidence(fold, state, dependence(fold, state.hierarchy))

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdbayes.data.scheme import Scheme
-from crowdbayes.kernels.arrays import Offsets, Reals
+from crowdbayes.kernels.arrays import Flags, Reals
 from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.consensus.fitting import State, winners
 from crowdbayes.models.consensus.hierarchy import usual_skill
 from crowdbayes.models.consensus.roster import Roster
 from crowdbayes.models.consensus.screening import NO_VOTE, ONE_VOTE
-from crowdbayes.models.problem import Problem
+from crowdbayes.models.problem import Problem, Sample
 
 NOISY = 0.7  # the overfit at which the evidence is half a plain vote
 AMBIGUOUS = 0.25, 0.8  # as the dependence crosses this range, confusions are put down to unclear tasks and skill stays
@@ -30,33 +30,34 @@ class Evidence(NamedTuple):
     lead: Reals  # the part of it that takes the discount: all of it, or none of the user's own
     strength: float  # of a plain vote
     learned: float  # the share of the evidence that is not a plain vote
-    stride: int
-    tasks: Offsets  # every so many of those without gold. For each of them:
+    sample: Sample  # of the tasks without gold. For each of them:
     sums: Reals  # the summed evidence,
     worths: Reals  # the worth of the votes for each class,
     votes: Reals  # and their number
 
 
 def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
-    (problem, _, gold), weight = roster.passes, roster.weight
-    pointing, hierarchy, answers = problem.scheme.pointing, state.hierarchy, problem.answers
+    problem, weight, pointing, hierarchy = (
+        roster.problem,
+        roster.weight,
+        roster.problem.scheme.pointing,
+        state.hierarchy,
+    )
     n_classes, voting = pointing.shape[1], problem.scheme.label_class >= 0
     plain, given = _plain_vote(problem.scheme), np.einsum("klj->kl", state.counts) * voting
     size = max(float(np.vdot(plain, plain)), 1e-9)
-    sizes, votes = given.sum(axis=1), problem.votes(weight)
-    n_votes, free = np.einsum("ij->i", votes), True if gold is None else gold < 0
-    information = _information(hierarchy.table, state.proportions)
+    sizes, information = given.sum(axis=1), _information(hierarchy.table, state.proportions)
     total = (weight * information) @ sizes + 1e-12
     overfit = hierarchy.n_fitted / total  # fitted numbers for each nat of information in the votes
     worth = weight * np.minimum(information * total / ((weight * information**2) @ sizes + 1e-24), 1)
-    hinted = False if problem.hints is None else np.ptp(problem.hints, axis=1) > TELLING_HINT
-    checked = _checked(problem, np.flatnonzero((n_votes < ONE_VOTE) & free & ~np.asarray(hinted)), sizes)
+    alone = problem.total(_unchecked, weight)
+    checked = (sizes - alone + 1e-9) / (sizes - alone + np.minimum(alone, 3 * roster.members) + 1e-9)
 
     centre = hierarchy.table.mean(axis=2, keepdims=True)
     table, tested = hierarchy.table - centre, weight * checked
     skill = np.einsum("klj,lj,kl->k", table, plain, given) * voting.sum() / size
     strength = float((tested @ skill + 10 * usual_skill(n_classes)) / (tested @ sizes + 10))
-    suspicion = 1 / (1 + (0 if gold is None else np.count_nonzero(gold >= 0)) / TELLING_GOLD)
+    suspicion = 1 / (1 + problem.gold_tally.sum() / TELLING_GOLD)
     unclear = suspicion * np.interp(dependence, AMBIGUOUS, [0, 1])
     own = np.einsum("klj,lj->k", table, plain) / size
     table += unclear * (own[:, None, None] * plain - table)
@@ -66,10 +67,8 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     table += centre
     worth += (1 - believed * checked) * (weight - worth)
 
-    sample = np.flatnonzero((n_votes > NO_VOTE) & free)
-    sample = sample[:: (stride := 1 + len(sample) // SAMPLE)]
-    position, _, starts = answers.of(sample)
-    indptr, rows = np.append(starts, len(position)), problem.rows[position]
+    sample = problem.sample(_voted, weight, most=SAMPLE)
+    indptr, rows, votes = sample.problem.answers.indptr, sample.problem.rows, sample.problem.votes(weight)
     sums = sum_rows(indptr, rows, table.reshape(-1, n_classes), problem.n_jobs)
     worths = sum_rows(indptr, rows, (worth[:, None, None] * pointing).reshape(-1, n_classes), problem.n_jobs)
     learned, log_prior = float(tested @ sizes / (weight @ sizes + 1e-12)), np.log(state.proportions)
@@ -77,11 +76,9 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
         log_prior *= believed * max(min(2 * learned, 1), min(0.9 * strength / (np.ptp(log_prior) + 1e-9), 1))
         log_prior -= unclear * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
         pull = min(1.0, dependence / TOGETHER) ** 2
-        log_prior -= _surplus(sums + log_prior, winners(votes[sample]), pull, stride)
+        log_prior -= _surplus(sums + log_prior, winners(votes), pull, sample.stride)
     lead = log_prior * (problem.class_prior is None)
-    return Evidence(
-        table, worth, log_prior, lead, strength, believed * learned, stride, sample, sums, worths, votes[sample]
-    )
+    return Evidence(table, worth, log_prior, lead, strength, believed * learned, sample, sums, worths, votes)
 
 
 def _plain_vote(scheme: Scheme) -> Reals:
@@ -97,11 +94,22 @@ def _information(table: Reals, proportions: Reals) -> Reals:
     return np.asarray(np.maximum(np.einsum("klj,klj->k", chances, table) - np.einsum("klj,kl->k", chances, logs), 1e-9))
 
 
-def _checked(problem: Problem, alone: Offsets, sizes: Reals) -> Reals:
-    """By worker: how far their record is borne out. A vote that is alone on a task without gold says nothing of it."""
-    position = problem.answers.of(alone)[0]
-    unchecked = np.bincount(problem.answers.worker[position], problem.named[position] >= 0, len(sizes))
-    return np.asarray((sizes - unchecked + 1e-9) / (sizes - unchecked + np.minimum(unchecked, 3) + 1e-9))
+def _n_votes(problem: Problem, weight: Reals) -> Reals:
+    """By task, each with its worker's weight. It is NaN for gold."""
+    each = np.multiply.outer(weight, problem.scheme.label_class >= 0).reshape(-1, 1)
+    sums = sum_rows(problem.answers.indptr, problem.rows, each, problem.n_jobs)[:, 0]
+    return sums if problem.gold is None else np.where(problem.gold < 0, sums, np.nan)
+
+
+def _voted(problem: Problem, weight: Reals) -> Flags:
+    return _n_votes(problem, weight) > NO_VOTE
+
+
+def _unchecked(problem: Problem, weight: Reals) -> Reals:
+    """By worker: their votes that are alone on a task without gold, and so say nothing of their record."""
+    hinted = False if problem.hints is None else np.ptp(problem.hints, axis=1) > TELLING_HINT
+    position = problem.answers.of(np.flatnonzero((_n_votes(problem, weight) < ONE_VOTE) & ~np.asarray(hinted)))[0]
+    return np.bincount(problem.answers.worker[position], problem.named[position] >= 0, len(weight)).astype(float)
 
 
 def _surplus(scores: Reals, wins: Reals, pull: float, stride: int) -> Reals:

@@ -64,8 +64,12 @@ def crowd_of(
     roster: Roster, hierarchy: Hierarchy, evidence: Evidence, design: list[dict[str, Any]], abstention: Reals
 ) -> tuple[Crowd, Reals]:
     """With the pooled table. A newcomer's is a plain vote so far as nothing was learned, and they may only guess."""
-    problem, learned = roster.passes.problem, evidence.learned
-    level = (learned * hierarchy.level + (1 - learned) * evidence.strength) * (1 + float(roster.trust.mean())) / 2
+    problem, learned = roster.problem, evidence.learned
+    level = (
+        (learned * hierarchy.level + (1 - learned) * evidence.strength)
+        * (1 + float(np.average(roster.trust, weights=roster.members)))
+        / 2
+    )
     means = learned * hierarchy.means
     means[:, 0] += level - learned * hierarchy.level
     variance, effects = float(hierarchy.variances[0]), [learned * own for own in hierarchy.effects[: len(design)]]
@@ -83,4 +87,6 @@ def crowd_of(
         abstention=abstention,
         nearness=None if problem.scheme.rank is None else hierarchy.nearness[hierarchy.votes],
     )
-    return crowd, crowd.table(problem.scheme.pointing, means.mean(axis=0, keepdims=True), means[:, 0].var())[0]
+    mean = np.average(means, axis=0, weights=roster.members)
+    spread = np.average((means[:, 0] - mean[0]) ** 2, weights=roster.members)
+    return crowd, crowd.table(problem.scheme.pointing, mean[None], spread)[0]

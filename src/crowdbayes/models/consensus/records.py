@@ -12,27 +12,31 @@ from crowdbayes.models.consensus.hierarchy import Hierarchy
 from crowdbayes.models.consensus.roster import Roster
 from crowdbayes.models.consensus.screening import UNTRUSTED
 from crowdbayes.models.fitted import Fit
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.workers import worker_summary
 
 NINETY_PER_CENT = 1.28  # standard deviations
 NOTABLE = 0.15  # a change in accuracy
 
 
+def _doubt(problem: Problem, q: Reals) -> Reals:
+    q *= 1 - q
+    return np.asarray(np.einsum("klj,lj->k", problem.sweep.count(q), problem.scheme.pointing))
+
+
 def _skill_errors(roster: Roster, hierarchy: Hierarchy, dependence: float) -> tuple[Reals, float]:
-    """Standard errors in log-odds: each worker's own, and one that all share. Uses up sweep.q."""
-    problem, sweep, gold = roster.passes
-    sweep.q *= 1 - sweep.q
-    doubt = roster.trust * np.einsum("klj,lj->k", sweep.count(sweep.q), problem.scheme.pointing)
+    """Standard errors in log-odds: each worker's own, and one that all share."""
+    doubt = roster.trust * roster.problem.total_with_q(_doubt) / roster.members
     information = np.maximum(hierarchy.information[:, 0] - doubt, hierarchy.information[:, 0] / 10)  # Louis' formula
-    information += (1 - roster.trust) * roster.n_votes / 5  # about that of a guess
+    information += (1 - roster.trust) * roster.n_votes / roster.members / 5  # about that of a guess
     # Without gold, skill is agreement with the crowd. On the development sets the two differ by about this much.
-    unchecked = 1.0 if gold is None else float(np.mean(gold < 0))
+    unchecked = 1 - float(roster.problem.gold_tally.sum()) / roster.problem.n_tasks
     return 1 / np.sqrt(information + 1 / hierarchy.variances[0]), unchecked * (0.15 + 1.2 * dependence)
 
 
 def _matrices(roster: Roster, state: State, abstention: Reals) -> Any:
     """(workers, labels, classes): P(label | class) among votes, for a worker who may look or may guess."""
-    voting = roster.passes.problem.scheme.label_class >= 0
+    voting = roster.problem.scheme.label_class >= 0
     habits = normalised((np.einsum("klj->kl", state.counts) + 0.5) * voting)
     matrices = np.exp(state.hierarchy.table, dtype=np.float32)
     matrices *= roster.trust[:, None, None]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbayes.kernels.arrays import Flags, Reals, normalised
-from crowdbayes.kernels.segments import sum_rows
-from crowdbayes.models.problem import Passes, Problem
+from crowdbayes.kernels import segments
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals, highest, normalised
+from crowdbayes.models.problem import Problem
 
 ROUNDS, SETTLED = 12, 0.01
 GUESSING = (0.02, 0.5, 0.98)  # the shares from which the search may start
@@ -18,24 +18,38 @@ NO_VOTE, ONE_VOTE = 0.1, 1.1  # up to these sums, weighted votes count as none a
 
 class Screen(NamedTuple):
     trust: Reals  # by worker: the probability that their votes depend on the task
-    table: Reals  # (workers, labels, classes): what a vote adds to
-    lean: Reals  # (tasks, classes): how much more often than is their habit the trusted workers name each class
+    table: Reals  # (workers, labels, classes): what a vote adds to its task's `lean`
 
 
 def given(problem: Problem) -> Reals:
     """(workers, labels): the number of votes."""
     shape = problem.shape[:2]
-    counts = np.bincount(problem.rows, minlength=shape[0] * shape[1]).reshape(shape)
+    counts = segments.tally(problem.rows, shape[0] * shape[1]).reshape(shape)
     return np.asarray(counts * (problem.scheme.label_class >= 0), float)
 
 
-def screen(passes: Passes, tally: Reals, share: Reals) -> Screen:
+def lean(problem: Problem, table: Reals, gold_tally: Offsets) -> Reals:
+    """(tasks, classes): how much more often than is their habit the trusted workers name each class."""
+    sums = segments.sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, len(gold_tally)), problem.n_jobs)
+    if problem.gold is not None and (known := np.flatnonzero(problem.gold >= 0)).size:
+        sums[known] += GOLD * (np.eye(len(gold_tally))[problem.gold[known]] - gold_tally / gold_tally.sum())
+    return sums
+
+
+def _leans(problem: Problem, table: Reals, gold_tally: Offsets) -> tuple[Reals, Reals]:
+    """(workers, labels, classes): the sums of the lean and of its square."""
+    own = lean(problem, table, gold_tally)
+    return problem.sweep.count(own), problem.sweep.count(np.square(own, out=own))
+
+
+def screen(problem: Problem, tally: Reals, share: Reals, members: Reals) -> Screen:
     """Tests each worker's votes for covariance with the others', who are weighed in turn by their own result.
 
     tally is from `given`, and share is the part of a vote that each worker has, which is under 1 for a copy.
+    members is how many workers each stands for.
     """
-    (problem, sweep, gold), pointing = passes, passes.problem.scheme.pointing
-    named, n_classes = tally @ pointing, pointing.shape[1]
+    pointing = problem.scheme.pointing
+    named = tally @ pointing / members[:, None]
     sizes = named.sum(axis=1)
     varied = np.asarray(named.max(axis=1) < sizes)
     # A worker's habit is no evidence. That of a worker with few votes is taken to be the crowd's.
@@ -45,19 +59,14 @@ def screen(passes: Passes, tally: Reals, share: Reals) -> Screen:
     strength = heard * np.sqrt(20 / np.maximum(sizes, 20))  # or the chance agreement of the busiest would lead
     for _ in range(ROUNDS):
         table = strength[:, None, None] * deviation
-        lean = sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, n_classes), problem.n_jobs)
-        if gold is not None and (known := np.flatnonzero(gold >= 0)).size:
-            lean[known] += GOLD * (
-                np.eye(n_classes)[gold[known]] - np.bincount(gold[known], None, n_classes) / len(known)
-            )
-        score, scale = _covariances(sweep.count(lean), sweep.count(lean * lean), table, tally, pointing)
+        score, scale = _covariances(*problem.total(_leans, table, problem.gold_tally), table, tally, pointing)
         before, (trust, slope) = trust, _mixture(score, scale * varied, sizes)
         strength = heard * trust * slope
-        if np.abs(trust - before) @ sizes <= SETTLED * (trust @ sizes):
+        if np.abs(trust - before) @ (members * sizes) <= SETTLED * (trust @ (members * sizes)):
             break
     if (doubted := (trust < 0.5) | (~varied & (sizes > 1))).any() and varied.any():
-        trust = np.where(doubted, _second_look(passes, tally, share * trust * ~doubted, trust, varied), trust)
-    return Screen(trust, table, lean)
+        trust = np.where(doubted, _second_look(problem, tally, share * trust * ~doubted, trust, varied), trust)
+    return Screen(trust, table)
 
 
 def _covariances(sums: Reals, squares: Reals, table: Reals, tally: Reals, pointing: Reals) -> tuple[Reals, Reals]:
@@ -114,14 +123,28 @@ def _mixture(score: Reals, scale: Reals, sizes: Reals) -> tuple[Reals, Reals]:
     return trust, slope
 
 
-def _second_look(passes: Passes, tally: Reals, weight: Reals, trust: Reals, varied: Flags) -> Reals:
-    """Covariance says nothing of a worker with one label, or one whose tasks have one class. Agreement does."""
-    (problem, sweep, _), pointing = passes, passes.problem.scheme.pointing
+def _tops(problem: Problem, weight: Reals) -> Reals:
+    """(tasks, classes): shared among the classes with the most votes, or nothing where there are none."""
     votes = problem.votes(weight)
-    top = (votes == votes.max(axis=1, keepdims=True)) * (votes > NO_VOTE)
-    usual = normalised(normalised(top[top.any(axis=1)] * 1.0).sum(axis=0) + 1)
-    labels = problem.with_gold(np.where(top.any(axis=1, keepdims=True), normalised(top * 1.0), usual))
-    sizes, hits = np.maximum(tally.sum(axis=1), 1), np.einsum("klj,lj->k", sweep.count(labels), pointing)
+    top = (votes == highest(votes)[:, None]) * (votes > NO_VOTE)
+    return np.asarray(top / np.maximum(np.einsum("ij->i", top, dtype=float), 1)[:, None])
+
+
+def _n_tops(problem: Problem, weight: Reals) -> Reals:
+    return np.asarray(_tops(problem, weight).sum(axis=0))
+
+
+def _hits(problem: Problem, weight: Reals, usual: Reals) -> Reals:
+    """By worker: how often they name the others' label."""
+    top = _tops(problem, weight)
+    top[highest(top) == 0] = usual
+    return np.asarray(np.einsum("klj,lj->k", problem.sweep.count(problem.with_gold(top)), problem.scheme.pointing))
+
+
+def _second_look(problem: Problem, tally: Reals, weight: Reals, trust: Reals, varied: Flags) -> Reals:
+    """Covariance says nothing of a worker with one label, or one whose tasks have one class. Agreement does."""
+    pointing, usual = problem.scheme.pointing, normalised(problem.total(_n_tops, weight) + 1)
+    sizes, hits = np.maximum(tally.sum(axis=1), 1), problem.total(_hits, weight, usual)
     agreement, chance = hits / sizes, normalised(tally @ pointing) @ usual
     # Against a worker who gives the others' label half of the time, and that one label otherwise.
     odds = np.exp(sizes * np.log(np.minimum((1 + agreement + SLIPS) / 2, 1))) * 2 * len(usual)

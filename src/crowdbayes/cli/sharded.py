@@ -1,0 +1,84 @@
+"""crowdbayes aggregate, on Dask"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes._errors import InputError, counted
+from crowdbayes.cli import results
+from crowdbayes.cli.console import say
+from crowdbayes.cli.inputs import beside, truth_file
+from crowdbayes.cli.options import Reading
+from crowdbayes.io.options import make_options
+from crowdbayes.io.partitions import check_folder, is_folder, read_partitions, replacing_folder, unreadable
+from crowdbayes.io.readers import read_workers
+from crowdbayes.io.writers import write_table
+from crowdbayes.models.base import Estimator, fit_of
+from crowdbayes.models.sharded import cluster
+from crowdbayes.models.sharded.problem import gathered
+
+
+def aggregate_shards(
+    model: Estimator, paths: list[Path], reading: Reading, scheduler: str | None, files: dict[str, Path | None]
+) -> None:
+    """files has those of the flags gold, workers, output, save_model and workers_out."""
+    output, gold, workers = files["output"], files["gold"], files["workers"]
+    if output and is_folder(output):
+        check_folder(output)
+    truth, attributes = gold and truth_file(gold, reading), workers and beside(read_workers, workers, reading, "worker")
+    client = cluster.remote_client(scheduler) if scheduler else cluster.local_client(model.n_jobs)
+    token = gathered.set(gathered.get() if files["save_model"] else 0)
+    try:
+        cluster.check_workers(client)
+        frame, account = read_partitions(paths, make_options(reading.keywords()))
+        say(account)
+        with unreadable():
+            model.fit(frame, true_labels=truth, workers=attributes)  # type: ignore[arg-type]
+        if files["save_model"]:
+            model.save(files["save_model"])
+        if files["workers_out"]:
+            results.write_result(model.workers_, files["workers_out"])
+        tallies = np.sum(_write(client, model, output), axis=0)
+        results.describe_fits(
+            {"": model}, results.Tallies(int(fit_of(model).counts.sum().round()), tallies[:-1], tallies[-1])
+        )
+        if output:
+            say(f"wrote {counted(int(tallies[:-1].sum()), 'row')} to {output}")
+    except cluster.distributed.KilledWorker as error:
+        raise InputError("the same piece of work killed several Dask workers; give each more memory") from error
+    finally:
+        gathered.reset(token)
+        client.close()
+
+
+def _write(client: Any, model: Estimator, output: Path | None) -> list[Any]:
+    """The workers write a folder's files. Any other result passes through here, one partition after another."""
+    parts = model.to_dask().to_delayed()
+    if output and is_folder(output):
+        with replacing_folder(output) as name:
+            common = cluster.shared(client, (model.classes_, [name(number) for number in range(len(parts))]))
+            return list(cluster.computed(client, cluster.each(_written, parts, common)))
+    tallies = []
+
+    def tables() -> Iterator[pd.DataFrame]:
+        for part in parts:
+            table = cluster.computed(client, part)
+            tallies.append(_tally(table, model.classes_))
+            yield table.reset_index()
+
+    write_table(tables(), output)
+    return tallies
+
+
+def _written(number: int, table: pd.DataFrame, common: tuple[pd.Index, list[str]]) -> Any:
+    write_table(table.reset_index(), common[1][number])
+    return _tally(table, common[0])
+
+
+def _tally(table: pd.DataFrame, classes: pd.Index) -> Any:
+    """The labels of each class, and then the confident ones."""
+    labels = np.bincount(classes.get_indexer(pd.Index(table["label"])), minlength=len(classes))
+    return np.append(labels, np.count_nonzero(table["confidence"] > results.CONFIDENT))

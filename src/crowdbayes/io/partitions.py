@@ -1,0 +1,118 @@
+"""Folders of Parquet files, read and written a partition at a time with Dask."""
+
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from crowdbayes._errors import InputError, about, listed, optional, quoted
+from crowdbayes.data import columns
+from crowdbayes.data.books import text
+from crowdbayes.data.scheme import check_few
+from crowdbayes.io.account import Account
+from crowdbayes.io.atomic import make_folder
+from crowdbayes.io.endings import PARQUET, holds_parquet, suffix
+from crowdbayes.io.export import spellings
+from crowdbayes.io.options import Options
+from crowdbayes.io.tables.table import tidied
+
+READ = ("columns", "relabel", "question", "encoding", "sheet", "skip_malformed")  # the last three are for other files
+PART = "labels-{:05}.parquet"
+PARTITION = "64 MiB"  # of a file's columns, above which it is read in pieces
+
+
+def read_partitions(paths: Sequence[Path], options: Options) -> tuple[Any, Account]:
+    """A Dask DataFrame with the roles as its columns, trimmed, and with one spelling for each label."""
+    dd, plain = optional("dask.dataframe", "dask"), Options()
+    if other := [
+        one.name
+        for one in fields(plain)
+        if one.name not in READ and (getattr(options, one.name) or None) != (getattr(plain, one.name) or None)
+    ]:
+        raise InputError(
+            f"a fit on Dask reads plain tables, and takes no --{other[0].removesuffix('s').replace('_', '-')}"
+        )
+    for path in paths:
+        if not (holds_parquet(path) or (path.is_file() and suffix(path) in PARQUET)):
+            raise InputError(f"{path} is neither a Parquet file nor a folder of them, which a fit on Dask needs")
+    if len(paths) > 1 and any(path.is_dir() for path in paths):
+        raise InputError("pass one folder, or any number of Parquet files")
+    source = [str(path.resolve()) for path in paths]
+    account = Account(paths[0].name + ", ..." * (len(paths) > 1), "Parquet")
+    with about(account.source), unreadable():
+        frame = dd.read_parquet(source[0] if len(source) == 1 else source, index=False, blocksize=PARTITION)
+        header = list(frame.columns)
+        places = columns.assign([str(name) for name in header], columns.ANSWERS, options.roles)
+        columns.require(header, places, "task", "worker", "label")
+        frame = frame[[header[at] for at in places.values()]].rename(
+            columns={header[at]: role for role, at in places.items()}
+        )
+        if renamed := [f"{quoted(header[at])} as {role}" for role, at in places.items() if header[at] != role]:
+            account.notes.append(f"read the column {', '.join(renamed)}")
+        account.rows = len(frame)
+        if options.question:
+            if "question" not in places:
+                raise InputError("there is no question column to choose from; leave out --question")
+            frame = frame[frame["question"].astype(str).isin(list(options.question))]
+            account.drop("no answer to the chosen questions", account.rows - len(frame))
+        given = frame["label"].value_counts(sort=False, split_out=1).compute()
+    check_few(given.index[given > 0], "the answers have")
+    words = tidied(pa.chunked_array([[text(label) for label in given.index]], pa.large_string())).to_pylist()
+    spelled = spellings(given.groupby(pd.Index(words)).sum().to_dict(), options, account)
+    changes = {old: spelled[word] for old, word in zip(given.index, words, strict=True)}
+    same = all(text(old) == new for old, new in changes.items())
+    meta = _tidied(dd.utils.make_meta(frame), None if same else changes)
+    return frame.map_partitions(_tidied, None if same else changes, meta=meta), account
+
+
+@contextmanager
+def unreadable() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, KeyError) as error:
+        raise InputError(f"the Parquet files must all be whole, and have the same columns ({error})") from error
+
+
+def _tidied(rows: pd.DataFrame, labels: dict[Any, str] | None) -> pd.DataFrame:
+    ids = [name for name in ("task", "worker") if isinstance(rows[name].dtype, pd.StringDtype)]
+    trimmed: Any = {name: pd.array(tidied(pa.chunked_array(pa.array(rows[name]))), rows[name].dtype) for name in ids}
+    if labels is not None:
+        codes, distinct = pd.factorize(rows["label"])
+        trimmed["label"] = pd.array([labels[label] for label in distinct], "string").take(codes, allow_fill=True)
+    return rows.assign(**trimmed)
+
+
+def is_folder(path: Path) -> bool:
+    """Whether a result of this name is written as a folder of Parquet files."""
+    return path.is_dir() or (suffix(path) in ("", *PARQUET) and not path.exists())
+
+
+def check_folder(folder: Path) -> None:
+    """It may hold nothing but an earlier result, which is replaced."""
+    others = (
+        [file.name for file in folder.iterdir() if not file.match("labels-[0-9]*.parquet")] if folder.is_dir() else []
+    )
+    if others:
+        raise InputError(f"{folder} holds other files ({listed(others, 3)}); name a new folder for the labels")
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Callable[[int], str]]:
+    """Gives each part's path. The folder appears whole or not at all."""
+    check_folder(folder)
+    target = folder.resolve()
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    make_folder(partial)
+    try:
+        yield lambda number: str(partial / PART.format(number))
+        if target.is_dir():
+            shutil.rmtree(target)
+        partial.replace(target)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,61 @@
+"""Workers who gave one answer. Where there are very many, those with the same label and attributes share a row."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes.data.attributes import crossed
+from crowdbayes.kernels.arrays import Codes, Offsets, Reals
+from crowdbayes.kernels.segments import recode, tally
+from crowdbayes.models.fitted import Fit
+from crowdbayes.models.problem import Problem
+
+MANY = 20_000  # fewer cost little time
+BY_WORKER = ("matrices", "skill_error", "trust", "copy_group", "share", "changed")  # of a fit's details
+
+
+class Alike(NamedTuple):
+    problem: Problem  # whose workers are the rows
+    members: Reals  # by row
+    row: Codes | None = None  # by worker, if any share one
+
+    def expanded(self, fit: Fit, workers: pd.Index) -> Fit:
+        """From a fit to the rows, to one that describes each worker."""
+        if self.row is None:
+            return fit
+        details = fit.details | {name: fit.details[name].take(self.row, axis=0) for name in BY_WORKER}
+        scorer = replace(fit.scorer, workers=workers, source=fit.scorer.source[self.row])
+        counts = (fit.counts / self.members[:, None, None]).take(self.row, axis=0)
+        return fit._replace(scorer=scorer, counts=counts, details=details)
+
+
+def one_offs(problem: Problem) -> Alike:
+    n_workers, n_labels, _ = problem.shape
+    if n_workers < MANY or problem.earlier:
+        return Alike(problem, np.ones(n_workers))
+    given = problem.total(_tally).reshape(n_workers, n_labels)
+    once = np.flatnonzero(np.einsum("kl->k", given) == 1)
+    if len(once) < MANY:
+        return Alike(problem, np.ones(n_workers))
+    record = (given @ np.arange(n_labels))[once]
+    if len(problem.attributes.columns):
+        record += n_labels * crossed(problem.attributes.iloc[once])[0].astype(np.int64)
+    _, first, same = np.unique(record, return_index=True, return_inverse=True)
+    speaker = np.arange(n_workers)
+    speaker[once] = once[first][same]
+    speaks = speaker == np.arange(n_workers)
+    row = (np.cumsum(speaks, dtype=np.int32) - 1)[speaker]
+    return Alike(problem.changed(_merged, row, np.flatnonzero(speaks)), np.bincount(row).astype(float), row)
+
+
+def _tally(problem: Problem) -> Offsets:
+    return tally(problem.rows, problem.shape[0] * problem.shape[1])
+
+
+def _merged(problem: Problem, row: Codes, speakers: Offsets) -> Problem:
+    answers = replace(
+        problem.answers, workers=problem.answers.workers[speakers], worker=recode(problem.answers.worker, row)
+    )
+    return replace(problem, answers=answers, attributes=problem.attributes.iloc[speakers])
