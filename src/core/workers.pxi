@@ -28,7 +28,7 @@ cdef inline void normalise_columns(double *p, double *sums, int64_t n_votes, int
 
 def refit_workers(
     const double[:, :, ::1] counts,  # (K, L, J) expected answers
-    const double[::1] members,       # (K,) how many workers have these counts each
+    const double[::1] members,       # (K,) how many workers have these counts each; several keep to the means
     const int32_t[::1] votes,        # (V,) the labels that name a class,
     const int32_t[::1] named,        # (V,) and that class
     const double[:, ::1] pattern,    # (V, J)
@@ -67,8 +67,11 @@ def refit_workers(
     cdef double *sums = right + width
     cdef int64_t k, v, j, at
     cdef double slope, curve, step, centre, squares = 0, effective = 0, spread = n_votes / max(n_votes - 1.0, 1.0)
+    cdef double firm[3]
     with nogil:
         for k in range(n):
+            for at in range(3):
+                firm[at] = precisions[at] if members[k] == 1 else 1e30
             for j in range(width):
                 given[j] = right[j] = 0
             for v in range(n_votes):
@@ -98,7 +101,7 @@ def refit_workers(
                 curve += given[j] * right[j] * ((not graded) - right[j])
             curve = max(curve, 0.0)
             information[k, 0], working[k, 0] = curve, slope + curve * traits[k, 0]
-            step = limited((slope - precisions[0] * (traits[k, 0] - means[k, 0])) / (curve + precisions[0]))
+            step = limited((slope - firm[0] * (traits[k, 0] - means[k, 0])) / (curve + firm[0]))
             traits[k, 0] += step
             if graded:
                 for v in range(n_votes):
@@ -122,8 +125,8 @@ def refit_workers(
                     curve += given[j] * p[at] * (1 - p[at])
                 information[k, 1 + v] = spread * curve
                 working[k, 1 + v] = slope + spread * curve * traits[k, 1 + v]
-                slope -= precisions[1] * (traits[k, 1 + v] - means[k, 1 + v])
-                steps[v] = limited(slope / (2 * curve + precisions[1]))
+                slope -= firm[1] * (traits[k, 1 + v] - means[k, 1 + v])
+                steps[v] = limited(slope / (2 * curve + firm[1]))
                 traits[k, 1 + v] += steps[v]
                 centre += (traits[k, 1 + v] - means[k, 1 + v]) / n_votes
             cb_exps(steps, n_votes)
@@ -138,11 +141,11 @@ def refit_workers(
                     for j in range(width):
                         at = v * width + j
                         curve = given[j] * p[at] * (1 - p[at])
-                        slope = counts[k, votes[v], j] - given[j] * p[at] - precisions[2] * quirks[k, v, j]
-                        steps[at] = limited(slope / (2 * curve + precisions[2]))
+                        slope = counts[k, votes[v], j] - given[j] * p[at] - firm[2] * quirks[k, v, j]
+                        steps[at] = limited(slope / (2 * curve + firm[2]))
                         quirks[k, v, j] += steps[at]
-                        squares += members[k] * spread * quirks[k, v, j] * quirks[k, v, j]
-                        effective += members[k] * spread * curve / (spread * curve + precisions[2])
+                        squares += spread * quirks[k, v, j] * quirks[k, v, j]
+                        effective += spread * curve / (spread * curve + firm[2])
                 cb_exps(steps, cells)
                 for at in range(cells):
                     p[at] *= steps[at]

@@ -29,11 +29,11 @@ class Hierarchy:
         self, scheme: Scheme, known: Reals, terms: list[Term], skill: float, members: Reals, n_jobs: int | None
     ) -> None:
         """known holds the effects on each worker's traits that are given, and not learned. members is how many
-        workers each row stands for, and counts are those of one of them."""
+        workers each row stands for, and counts are those of one of them. Such a row has no traits of its own."""
         self.votes = np.flatnonzero(scheme.label_class >= 0).astype(np.int32)
         self.named, self.terms, self.n_jobs = scheme.label_class[self.votes], terms, n_jobs
         n_workers, n_votes, n_classes = len(known), len(self.votes), len(scheme.classes)
-        self.members = members[:, None]
+        self.members, self._own = members[:, None], members[:, None] == 1
         self.level = skill  # the crowd's skill
         self.pattern = np.zeros((n_votes, n_classes))
         self.effects = [np.zeros((term.size, 1 + n_votes)) for term in terms]
@@ -87,8 +87,8 @@ class Hierarchy:
     @property
     def n_fitted(self) -> float:
         """The effective number of the workers' parameters."""
-        signal = self._by_trait(self.variances) * self.information
-        skill, *biases = np.einsum("kt->t", self.members * signal / (1 + signal))
+        signal = self._own * self._by_trait(self.variances) * self.information
+        skill, *biases = np.einsum("kt->t", signal / (1 + signal))
         return float(skill + (sum(biases) + self._n_quirks) * (1 - 1 / len(biases)))
 
     def _update_pattern(self, slope: Reals, curve: Reals) -> None:
@@ -126,22 +126,21 @@ class Hierarchy:
         assert self.scheme.rank is not None
         rank = self.scheme.rank[self.named]
         line = np.append(0, (rank - rank.mean()) / rank.std())
-        curve, members = weight @ line**2, self.members[:, 0]
+        curve, own = weight @ line**2, self._own[:, 0]
         change = _step(pull @ line - self.leanings / self.leaning_variance, curve + 1 / self.leaning_variance)
-        determined = curve / (curve + 1 / self.leaning_variance)
+        determined = own * curve / (curve + 1 / self.leaning_variance)
         # The skilled are on average neither, or the grades would slide along the scale.
-        change -= np.average(
-            self.leanings + change, weights=members * (1e-9 + determined * np.maximum(self.traits[:, 0], 0))
-        )
+        change -= np.average(self.leanings + change, weights=1e-9 + determined * np.maximum(self.traits[:, 0], 0))
+        change *= own
         self.leanings += change
         self.means += (moved := np.outer(change, line))
         self.traits += moved * kept
         pull -= weight * moved
-        self.leaning_variance = (members @ self.leanings**2 + LEANING_GUESS) / (members @ determined + 1)
+        self.leaning_variance = (self.leanings @ self.leanings + LEANING_GUESS) / (determined.sum() + 1)
 
     def _update_priors(self, observed: float) -> None:
         """Regresses the traits on the attributes, with each worker's own deviation integrated out (Fay-Herriot)."""
-        variance, real = self._by_trait(self.variances), self._by_trait(np.array([observed, 1.0]))
+        variance, real = self._own * self._by_trait(self.variances), self._by_trait(np.array([observed, 1.0]))
         kept = 1 / (1 + variance * self.information)
         weight, pull = self.information * kept, (self._working - self.information * self.means) * kept
         members = self.members
@@ -160,20 +159,20 @@ class Hierarchy:
             self.means += moved
             self.traits += moved * kept
             pull -= weight * moved
-            variances[:] = self._variances(effects, real * curve / precision, 1.0, EFFECT_GUESS, EFFECT_GUESS)
+            variances[:] = self._variances(effects, real * curve / precision, EFFECT_GUESS, EFFECT_GUESS)
         if self.scheme.rank is not None:
             self._update_leanings(pull, weight, kept)
         signal = real * variance * self.information
-        self.variances[:2] = self._variances(pull * variance, signal, members, SKILL_GUESS, BIAS_GUESS)
+        self.variances[:2] = self._variances(pull * variance, signal, SKILL_GUESS, BIAS_GUESS)
 
     def _by_trait(self, variances: Reals) -> Reals:
         return np.repeat(variances[:2], [1, len(self.votes)])
 
-    def _variances(self, deviations: Reals, signal: Reals, times: Reals | float, *guesses: float) -> Reals:
+    def _variances(self, deviations: Reals, signal: Reals, *guesses: float) -> Reals:
         """MacKay's update, for skill and for bias: the sum of squares over the number of well-determined values."""
         squares, effective = (
-            np.einsum("kt,kt->t", times * deviations, deviations),
-            np.einsum("kt->t", times * signal / (1 + signal)),
+            np.einsum("kt,kt->t", deviations, deviations),
+            np.einsum("kt->t", signal / (1 + signal)),
         )
         centred = len(self.votes) / max(len(self.votes) - 1, 1)  # biases sum to 0, and so lack one degree of freedom
         totals = np.array([squares[0], centred * squares[1:].sum()]) + guesses

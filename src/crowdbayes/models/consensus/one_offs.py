@@ -1,4 +1,5 @@
-"""Workers who gave one answer. Where there are very many, those with the same label and attributes share a row."""
+"""Workers who gave one answer, which tells nothing of them. Where there are many, those with the same label and
+attributes share a row."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from crowdbayes.kernels.segments import recode, tally
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.problem import Problem
 
-MANY = 20_000  # fewer cost little time
+MANY = 2000  # fewer cost little time
 BY_WORKER = ("matrices", "skill_error", "trust", "copy_group", "share", "changed")  # of a fit's details
 
 

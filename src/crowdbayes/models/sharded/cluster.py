@@ -18,7 +18,7 @@ def local_client(n_jobs: int | None) -> Any:
     """Threads of this process, since the kernels release the GIL. What does not fit in memory goes to disk."""
     with dask.config.set({"distributed.worker.memory.pause": False}):  # the memory may be the caller's own
         loopback = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-        threads = {"processes": False, "n_workers": 1, "threads_per_worker": thread_count(n_jobs)}
+        threads = {"processes": False, "n_workers": 1, "memory_limit": 1.0, "threads_per_worker": thread_count(n_jobs)}
         quiet = {"scheduler_kwargs": {"dashboard": False}, "silence_logs": logging.CRITICAL}
         return distributed.Client(**loopback, **threads, **quiet)
 
