@@ -5,7 +5,7 @@ PIP := $(BIN)/pip install --quiet
 CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
 unexport PYTHONDONTWRITEBYTECODE  # the test tools are compiled as they are first imported, and not all at install
 
-.PHONY: demo test test-slow test-label-studio chromium lint bench experiments scale dist test-dist
+.PHONY: demo test test-slow test-label-studio chromium lint docs bench experiments scale billion dist test-dist
 
 demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and write demo/report.html
 	$(BIN)/crowdbayes demo -o demo
@@ -37,11 +37,17 @@ lint: .venv/.test
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+docs: .venv/.test  ## the manual as a site, in site/
+	$(BIN)/mkdocs build --strict
+
 bench: .venv/.bench  ## speed, each case beside its peer
 	$(BIN)/pytest benchmarks --quiet -m "not scale" -W ignore::UserWarning --disable-warnings --benchmark-columns=min,median $(ARGS)
 
 scale: .venv/.bench  ## 100 million answers, a 5-million-row export and the awkward shapes
 	$(BIN)/pytest benchmarks --quiet -m scale -W ignore::UserWarning --disable-warnings $(ARGS)
+
+billion: .venv/.bench  ## a billion answers on Dask; it needs 50 GB of disk and half an hour
+	$(BIN)/python -m benchmarks.billion benchmarks/results
 
 experiments: .venv/.bench  ## the tables of docs/benchmarks.md that are not about speed
 	for name in accuracy held_out bad_crowds campaigns surveys savings measures machines totals neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done

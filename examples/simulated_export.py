@@ -1,4 +1,4 @@
-"""Writes a simulated camera-trap project as Zooniverse would export it, for the tutorial.
+"""Writes simulated camera-trap projects as Zooniverse would export them, for the manual.
 
 python -m examples.simulated_export
 """
@@ -7,6 +7,7 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import crowdbayes as cb
@@ -15,11 +16,16 @@ COLUMNS = """classification_id user_name user_id user_ip workflow_id workflow_na
 gold_standard expert metadata annotations subject_data subject_ids"""
 
 
-def write_export(path, answers):
+def site(task):
+    return ("ridge", "valley")[task % 2]
+
+
+def write_export(path, answers, value=lambda label: label):
     """Rows of about 1.2 kB, as real ones are. Tasks and workers are integers, and one worker in seven is logged out."""
     times = (pd.Timestamp("2024-01-01") + pd.to_timedelta(answers.index, "s")).astype(str)
     replies = {
-        x: json.dumps([{"task": "T0", "task_label": "What is it?", "value": x}]) for x in answers["label"].unique()
+        x: json.dumps([{"task": "T0", "task_label": "What is it?", "value": value(x)}])
+        for x in answers["label"].unique()
     }
     browser = {"source": "api", "user_agent": "Mozilla/5.0 " * 11, "viewport": {"width": 1440, "height": 789}}
     browser |= {"subject_dimensions": [dict.fromkeys(["clientWidth", "clientHeight", "naturalWidth"], 800)] * 3}
@@ -30,9 +36,14 @@ def write_export(path, answers):
         for time, (number, task, worker, label) in zip(times, answers.astype(object).itertuples(), strict=True):
             user = (f"user{worker}", worker) if worker % 7 else (f"not-logged-in-{worker:020x}", "")
             metadata = f'{{"session":"{worker:064x}","started_at":"{time}","finished_at":"{time}",{rest}'
-            subject = f'{{"{task}":{{"retired":null,"Filename":"trap_{task}.jpg","note":"{"field " * 25}"}}}}'
+            fields = f'"Filename":"trap_{task}.jpg","site":"{site(task)}","note":"{"field " * 22}"'
+            subject = f'{{"{task}":{{"retired":null,{fields}}}}}'
             workflow = 5, "Main", "3.1", f"{time} UTC", "", ""
             writer.writerow([number, *user, f"{worker:020x}", *workflow, metadata, replies[label], subject, task])
+
+
+def ticked(label):
+    return [{"choice": label[0], "answers": {} if label[0] == "NOTHINGHERE" else {"HOWMANY": label[1]}, "filters": {}}]
 
 
 def main():
@@ -43,7 +54,19 @@ def main():
     for name, first, last in (("pilot", 0, 799), ("audit", 800, 1299), ("live", 1300, 1999)):
         write_export(f"{name}.csv", answers[answers["task"].between(first, last)])
     truth[800:1300].map(names).to_csv("expert.csv")
-    print("wrote pilot.csv, audit.csv, live.csv and expert.csv")
+    truth[1300:].sample(100, random_state=0).map(names).to_csv("sample.csv")
+    truth.index[1300:].to_series(name="site").map(site).to_csv("subjects.csv")
+
+    species = ["NOTHINGHERE", "DEER", "BOAR", "FOX", "BADGER", "LYNX"]
+    answers, truth, _ = cb.simulate(600, 80, 6, answers_per_task=8, skill=0.88, class_prior=[50, 20, 12, 8, 4, 2])
+    rng, counts = np.random.default_rng(0), ["1", "2", "3"]
+    choice = answers["label"].str[1:].astype(int).map(species.__getitem__)
+    count = np.clip(answers["task"] % 3 + rng.choice([-1, 0, 1], len(answers), p=[0.1, 0.8, 0.1]), 0, 2)
+    write_export(
+        "survey.csv", answers.assign(label=list(zip(choice, count.map(counts.__getitem__), strict=True))), ticked
+    )
+    truth.sample(100, random_state=0).str[1:].astype(int).map(species.__getitem__).to_csv("survey_sample.csv")
+    print("wrote pilot.csv, audit.csv, live.csv, survey.csv, and what goes with them")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from tests.helpers import table
 from tests.shared import ROOT
 
 pytestmark = pytest.mark.slow
@@ -30,18 +29,16 @@ def source(tmp_path):
     return folder
 
 
-def test_a_wheel_from_the_sdist_and_a_git_install_run_the_main_job(source, tmp_path, crowd):
-    crowd.answers.to_csv(tmp_path / "answers.csv")
+def test_a_wheel_from_the_sdist_and_a_git_install_run_the_main_job_and_the_service(source, tmp_path):
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, cwd=source)
     run(sys.executable, "-m", "venv", "fresh", cwd=tmp_path)
     programs = tmp_path / "fresh" / ("Scripts" if os.name == "nt" else "bin")
-    for origin in (*tmp_path.glob("*.whl"), f"git+{source.as_uri()}"):
-        run(programs / "pip", "install", "--no-compile", origin, cwd=tmp_path)
-        labels = table(run(programs / "crowdbayes", "aggregate", "answers.csv", "--abstain", "dont_know", cwd=tmp_path))
-        assert (labels["label"] == crowd.truth).mean() > 0.9
-        [package] = (tmp_path / "fresh").rglob("site-packages/crowdbayes/report/page.html")
+    [wheel], script = tmp_path.glob("*.whl"), shutil.copy(ROOT / "tests" / "installed.py", tmp_path)
+    for origin in (wheel.as_uri(), f"git+{source.as_uri()}"):
+        run(programs / "pip", "install", "--no-compile", f"crowdbayes[plot,serve] @ {origin}", cwd=tmp_path)
+        assert str(tmp_path / "fresh") in run(programs / "python", script, cwd=tmp_path)
         run(programs / "pip", "uninstall", "--yes", "crowdbayes", cwd=tmp_path)
-        assert not package.exists()
+        assert not list((tmp_path / "fresh").rglob("site-packages/crowdbayes/report/page.html"))
 
 
 def test_the_kernels_pass_with_bounds_checks_and_in_plain_c(source, tmp_path):

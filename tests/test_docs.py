@@ -3,14 +3,20 @@
 import re
 import runpy
 import shlex
+import subprocess
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from tests.service.running import TOKEN, command
 from tests.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SET_UP = ("python3 -m venv", ". .venv/bin/activate", "pip install", "export ")  # tests/test_builds.py installs
+ADDRESS = "http://127.0.0.1:8000"
 
 
 def snippets(page):
@@ -18,26 +24,49 @@ def snippets(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
-def test_snippets(page, cli):
-    names = {}
-    for language, code in snippets(page):
-        assert language in ("python", "sh", "text")
-        if language == "text":  # for another program
-            continue
-        if language == "python":
-            exec(code, names)
-            continue
-        for line in filter(None, code.replace("\\\n", " ").splitlines()):
-            program, *words = shlex.split(line, comments=True)
-            if program == "crowdbayes" and {"serve", "connect", "--live"} & set(words):
-                cli(*map(Path, words), "--help")  # it would run for ever, so only its flags are checked
-            elif program == "crowdbayes":
-                assert "warning:" not in cli(*map(Path, words)).stderr or "--n-iter" in words
-            elif program == "make":
-                assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
-            elif not line.startswith(SET_UP):
-                assert [program, words[0]] == ["python", "-m"]
-                runpy.run_path(ROOT / f"{words[1].replace('.', '/')}.py", run_name="__main__")
+def test_snippets(page, cli, monkeypatch):
+    names, service = {}, None
+    with ExitStack() as stack:
+        for language, code in snippets(page):
+            assert language in ("python", "sh", "text")
+            if language == "python":
+                exec(code, names)
+            for line in filter(None, code.replace("\\\n", " ").splitlines() * (language == "sh")):
+                program, *words = shlex.split(line.replace(ADDRESS, service.url if service else ADDRESS), comments=True)
+                if program == "crowdbayes" and words[-1] == "&":
+                    service = stack.enter_context(command(*words[:-1]))
+                    monkeypatch.setenv("CROWDBAYES_TOKEN", TOKEN)
+                elif program == "kill":
+                    service.terminate()
+                    assert service.wait(120) == 0
+                elif program == "crowdbayes" and {"serve", "connect", "--live", "--scheduler"} & set(words):
+                    cli(*map(Path, words), "--help")  # it needs another program, so only its flags are checked
+                elif program == "crowdbayes":
+                    assert "warning:" not in cli(*map(Path, words)).stderr or "--n-iter" in words
+                elif program == "make":
+                    assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+                elif not line.startswith(SET_UP):
+                    assert [program, words[0]] == ["python", "-m"]
+                    monkeypatch.setattr(sys, "argv", words[1:])
+                    runpy.run_path(ROOT / f"{words[1].replace('.', '/')}.py", run_name="__main__")
+    if page.name == "tutorial.md":  # it saves answers, and its totals rest on the sample
+        assert pd.read_csv("decisions.csv")["answers_used"].mean() < 7
+        assert set(pd.read_csv("totals.csv")["basis"]) == {"gold"}
+
+
+def test_the_site_builds_with_the_docstrings(tmp_path):
+    built = subprocess.run(
+        [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert built.returncode == 0, built.stderr
+    page = (tmp_path / "api" / "index.html").read_text("utf-8")
+    public = re.findall(r"^((?:neural\.|maps\.)?\w+)$", (ROOT / "tests" / "interface.txt").read_text(), re.MULTILINE)
+    assert [name for name in public if f'id="crowdbayes.{name}"' not in page] == []
+    assert 'id="crowdbayes.Consensus.fit"' in page
+    assert "Attributes of the workers that may say something" in page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

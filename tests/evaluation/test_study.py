@@ -29,10 +29,11 @@ def pilot():
 
 @pytest.mark.parametrize("hold_out", [False, True])
 @pytest.mark.parametrize(
-    ("n_classes", "pseudo_count", "dense"), [(2, 1, True), (2, 1, False), (2, 0, False), (4, 0.5, False), (3, 0, False)]
+    ("n_classes", "pseudo_count", "dense"),
+    [(2, 1, True), (2, 1, False), (2, 0, False), (4, 0.5, False), (3, 0, False), (11, 1, False)],
 )
 def test_the_kernels_make_the_literal_decisions(monkeypatch, n_classes, pseudo_count, dense, hold_out):
-    rows, truth = random_answers(n_classes, 16, 14, n_classes, n_classes + 1)
+    rows, truth = random_answers(n_classes, 16 if n_classes == 3 else 70, 14, n_classes, n_classes + 1)
     truth, group, designs = np.sort(truth), np.arange(14) % 5, []  # sorted, the kernel's task numbers are ours
     monkeypatch.setattr(monte_carlo, "is_dense", lambda design: designs.append(design) or dense)
     levels = [0.5, 0.6, 0.75, 0.8, 0.9, 0.98]

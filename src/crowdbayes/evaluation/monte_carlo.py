@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes.kernels.arrays import Reals
-from crowdbayes.kernels.dense_trials import MOST_DENSE_WORKERS, dense_splits
+from crowdbayes.kernels.dense_trials import MOST_DENSE_ODDS, MOST_DENSE_WORKERS, dense_splits
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.runner import results, spans, stream
 from crowdbayes.kernels.sparse_trials import sparse_splits
@@ -29,7 +29,8 @@ def is_dense(design: Design) -> bool:
     return bool(
         len(design.prior) == 2
         and design.pseudo_count >= 1e-6
-        and n_workers <= MOST_DENSE_WORKERS
+        and n_workers - design.n_train <= MOST_DENSE_WORKERS
+        and abs(np.log(design.prior[0] / design.prior[1])) <= design.log_odds[-1] <= MOST_DENSE_ODDS
         and n_workers * n_tasks <= min(8 * len(pairs), MOST_DENSE_CELLS // len(design.groups))
         and len(np.unique(pairs)) == len(pairs)
     )

@@ -1,4 +1,4 @@
-"""The trials of the study for two classes, with the thresholds in vector lanes, so that a step has no branch."""
+"""The trials of the study for two classes, in vector lanes, so that a step has no branch."""
 
 from typing import Any
 
@@ -22,8 +22,11 @@ from crowdbayes.kernels.splits import (
     group_tables,
 )
 
-MOST_DENSE_WORKERS = 16_000  # a lane holds the lead in votes (15 bits), the answers used (15) and the credit (2)
-UNROLLED = 4
+# A task's state packs its credit and the vote's, in halves, and the answers used. Those of WIDTH tasks can be added.
+MV_SHIFT, USED_SHIFT, FIELD = 7, 14, 127
+MOST_DENSE_WORKERS, MOST_DENSE_ODDS = 4000, 10.0  # that those bits hold; log-odds that 31 bits resolve within MARGIN
+UNROLLED, WIDTH, PASSED = 4, lanes.WIDTH, 2**31 - 1
+HIGH, LOW, COUNT = range(3)  # what an answer adds: to the log-odds above and below their 16th bit, and to the counts
 
 
 @internal
@@ -32,101 +35,146 @@ def dense_trials(
 ) -> None:
     """As sparse_trials, for two classes and no zero probabilities.
 
-    Log-odds are integers that point toward the true class. Every lane whose threshold the task has not yet passed
-    takes the task's state after each answer, and so ends with the state at which it stopped.
+    Log-odds are integers that point toward the true class. First the lanes have tasks, and note their course. Then
+    they have thresholds: each takes a task's state after every answer until it is passed, and so ends with the state
+    at which it stopped.
     """
     workers, trains, scored = draw_split(design, split)
     tables, tested = group_tables(design, workers, trains), workers[design.n_train :]
-    n_choices, n_tested, n_levels, width = len(tables), len(tested), len(design.log_odds), lanes.WIDTH
+    n_choices, n_tested, n_levels = len(tables), len(tested), len(design.log_odds)
     tasks, row, n_tasks = counting(len(scored)), counting(len(scored)), 0
     for task in range(len(scored)):
         tasks[n_tasks], row[task] = task, n_tasks
         n_tasks += scored[task]
-    n_first, stride = design.n_scored[0], (n_tested + UNROLLED) // UNROLLED * UNROLLED
-    unit = 2.0**46 / (design.log_odds[-1] + 1)  # so that a threshold fits 31 bits once the lowest 16 are dropped
-    ratios = np.empty(tables.shape[:3], np.int64)
+    n_blocks, stride = (n_tasks + WIDTH - 1) // WIDTH, (n_tested + UNROLLED - 1) // UNROLLED * UNROLLED
+    ratios, longest = np.empty(tables.shape[:3]), 0.0
     for choice in range(n_choices):
         for group in range(tables.shape[1]):
             for label in range(tables.shape[2]):
-                ratio = tables[choice, group, label, 0] / tables[choice, group, label, 1]
-                ratios[choice, group, label] = round(unit * np.log(ratio))
-    evidence, counts = np.zeros(n_choices * n_tasks * stride, np.int64), np.zeros(n_tasks * stride, np.int32)
+                ratios[choice, group, label] = np.log(tables[choice, group, label, 0] / tables[choice, group, label, 1])
+                longest = max(longest, abs(ratios[choice, group, label]))
+    unit = 2.0**47 / (design.log_odds[-1] + longest + 1)  # so that 31 bits hold a step past the highest threshold
+    steps = np.zeros((n_choices, n_blocks, stride, 3, WIDTH), np.int32)
     for place, worker in enumerate(tested):
         for a in range(design.indptr[worker], design.indptr[worker + 1]):
             task, label = design.task[a], design.label[a]
             if scored[task]:
-                sign, cell = 1 - 2 * design.truth[task], row[task] * stride + place
-                counts[cell] = (sign * (design.label_class[label] >= 0) * (1 - 2 * design.label_class[label]) << 17) + 4
+                sign, block, lane = 1 - 2 * design.truth[task], row[task] // WIDTH, row[task] % WIDTH
+                vote = sign * (design.label_class[label] >= 0) * (1 - 2 * design.label_class[label])
                 for choice in range(n_choices):
-                    evidence[choice * n_tasks * stride + cell] = (
-                        sign * ratios[choice, design.groups[choice, worker], label]
-                    )
-    start, tie = round(unit * np.log(design.prior[0] / design.prior[1])), round(unit * MARGIN)
-    places, order = counting(stride), counting(stride)  # padded with nobody
-    limits, trial = np.empty(width, np.int32), np.empty((2, 3, width), np.int32)
-    totals, credits = np.empty((n_choices, N_SUMS, width), np.int64), np.empty((n_choices, n_tasks, width), np.int32)
+                    ratio = sign * round(unit * ratios[choice, design.groups[choice, worker], label])
+                    steps[choice, block, place, HIGH, lane] = ratio >> 16
+                    steps[choice, block, place, LOW, lane] = ratio & 0xFFFF
+                    steps[choice, block, place, COUNT, lane] = (vote << 16) + 1
+    prior, starts = round(unit * np.log(design.prior[0] / design.prior[1])), np.zeros((n_blocks, 2, WIDTH), np.int32)
+    for i in range(n_blocks * WIDTH):  # log-odds and their peak
+        starts[i // WIDTH, 0, i % WIDTH] = prior * (1 if i < design.n_scored[0] else -1) >> 16
+        starts[i // WIDTH, 1, i % WIDTH] = 0 if i < n_tasks else PASSED
+    places, order, tie = counting(stride), counting(stride), round(unit * MARGIN) >> 16  # padded with nobody
+    limits, lengths, course = (
+        np.empty(WIDTH, np.int32),
+        np.empty(WIDTH, np.int32),
+        np.empty(stride * 2 * WIDTH, np.int32),
+    )
+    totals, credits = np.empty((n_choices, N_SUMS, WIDTH), np.int32), np.empty((n_choices, n_tasks, WIDTH), np.int32)
+    batch = max(PASSED // (2 * n_tasks * stride), 1)  # trials whose totals fit
 
-    for block in range(0, n_levels, width):
-        for lane in range(width):
-            limits[lane] = round(unit * (design.log_odds[min(block + lane, n_levels - 1)] + MARGIN)) >> 16
-        limit, highest = lanes.load(limits, 0), int(limits[-1]) + 1 << 16
-        totals[:] = 0
-        credits[:] = 0
-        for number in range(first, end):
-            shuffled(places, order, n_tested, design.seed, split, number)
-            for choice in range(n_choices):
-                for truth in range(2):
-                    used = right = mv_right = lanes.add(0, 0)
-                    for i in range(truth * n_first, n_tasks if truth else n_first):
-                        own, shared = np.uint64((choice * n_tasks + i) * stride), np.uint64(i * stride)
-                        total, count, state = start * (1 - 2 * truth), 0, lanes.add(0, 0)
-                        peak: Any = 0
-                        step = 0
-                        while step < stride and peak < highest:
-                            for ahead in range(UNROLLED):
-                                who = np.uint32(order[np.uint64(step + ahead)])
-                                total += evidence[own + who]
-                                answer = counts[shared + who]
-                                count += answer
-                                state = lanes.if_greater(
-                                    min(peak, highest) >> 16, limit, state, count + 2 * (total > 0)
+    for level in range(0, n_levels, WIDTH):
+        for lane in range(WIDTH):
+            limits[lane] = round(unit * (design.log_odds[min(level + lane, n_levels - 1)] + MARGIN)) >> 16
+        limit = lanes.load(limits, 0)
+        for begin in range(first, end, batch):
+            totals[:] = 0
+            credits[:] = 0
+            for number in range(begin, min(begin + batch, end)):
+                shuffled(places, order, n_tested, design.seed, split, number)
+                for choice in range(n_choices):
+                    lead = lanes.add(0, 0)
+                    for block in range(n_blocks):
+                        own = (choice * n_blocks + block) * stride
+                        _note_course(steps, own, order, starts, block, limits[-1], tie, course, lengths)
+                        middle = min(max(design.n_scored[0] - block * WIDTH, 0), WIDTH)
+                        for truth in range(2):
+                            packed = lanes.add(0, 0)
+                            for i in range(truth * middle, min(n_tasks - block * WIDTH, WIDTH) if truth else middle):
+                                state, cell = (
+                                    _stopped(course, i, lengths[i], limit),
+                                    (choice * n_tasks + block * WIDTH + i) * WIDTH,
                                 )
-                                peak = max(peak, abs(total) if answer else 0)
-                            step += UNROLLED
-                        credit = (total > tie) + (total >= -tie)
-                        state = lanes.if_greater(min(peak, highest) >> 16, limit, state, count + credit)
-                        gained, lead = lanes.masked(state, 3), lanes.shifted(state, 17)
-                        used = lanes.add(used, lanes.masked(lanes.shifted(state, 2), 0x7FFF))
-                        right = lanes.add(right, gained)
-                        mv_right = lanes.add(mv_right, lanes.if_greater(lead, 0, 2, lanes.if_greater(0, lead, 0, 1)))
-                        cell = (choice * n_tasks + i) * width
-                        lanes.store(credits, cell, lanes.add(lanes.load(credits, cell), gained))
-                    lanes.store(trial, truth * 3 * width, used)
-                    lanes.store(trial, (truth * 3 + 1) * width, right)
-                    lanes.store(trial, (truth * 3 + 2) * width, mv_right)
-                _add_trial(trial, totals, choice, design.positive)
-        for choice in range(n_choices):
-            for lane in range(min(width, n_levels - block)):
-                for field in range(N_SUMS):  # credits were counted in halves
-                    halves = RIGHT <= field <= MV_POSITIVE_RIGHT
-                    sums[choice, field, block + lane] += totals[choice, field, lane] * (0.5 if halves else 1.0)
-                for i in range(n_tasks):
-                    task_sums[choice, tasks[i], block + lane] += 0.5 * credits[choice, i, lane]
+                                packed = lanes.add(packed, state)
+                                lanes.store(
+                                    credits, cell, lanes.add(lanes.load(credits, cell), lanes.masked(state, FIELD))
+                                )
+                            lead = lanes.add(lead, _add_states(totals, choice, packed, truth == design.positive))
+                    _add(totals, choice, WINS, lanes.if_greater(lead, 0, 1, 0))
+                    _add(totals, choice, LOSSES, lanes.if_greater(0, lead, 1, 0))
+            for choice in range(n_choices):
+                for lane in range(min(WIDTH, n_levels - level)):
+                    for field in range(N_SUMS):
+                        halves = RIGHT <= field <= MV_POSITIVE_RIGHT
+                        sums[choice, field, level + lane] += totals[choice, field, lane] * (0.5 if halves else 1.0)
+                    for i in range(n_tasks):
+                        task_sums[choice, tasks[i], level + lane] += 0.5 * credits[choice, i, lane]
     for task in tasks[:n_tasks]:
         times_scored[task] += end - first
 
 
 @inlined
-def _add_trial(trial: Any, totals: Any, choice: int, positive: int) -> None:
-    for lane in range(lanes.WIDTH):
-        right, mv_right = trial[0, 1, lane] + trial[1, 1, lane], trial[0, 2, lane] + trial[1, 2, lane]
-        totals[choice, USED, lane] += trial[0, 0, lane] + trial[1, 0, lane]
-        totals[choice, RIGHT, lane] += right
-        totals[choice, MV_RIGHT, lane] += mv_right
-        totals[choice, POSITIVE_RIGHT, lane] += trial[positive, 1, lane]
-        totals[choice, MV_POSITIVE_RIGHT, lane] += trial[positive, 2, lane]
-        totals[choice, WINS, lane] += right > mv_right
-        totals[choice, LOSSES, lane] += right < mv_right
+def _note_course(
+    steps: Any, own: int, order: Any, starts: Any, block: int, highest: int, tie: int, course: Any, lengths: Any
+) -> None:
+    """For each answer, the peak of each task's log-odds before it and the state after it; and how many it needs."""
+    high, peak = lanes.load(starts, 2 * block * WIDTH), lanes.load(starts, (2 * block + 1) * WIDTH)
+    low = count = length = lanes.add(0, 0)
+    step = 0
+    while step < len(order) and lanes.n_greater(peak, highest) < WIDTH:
+        length = lanes.add(length, lanes.if_greater(peak, highest, 0, UNROLLED))
+        for ahead in range(UNROLLED):
+            at = (own + order[np.uint64(step + ahead)]) * 3 * WIDTH
+            high = lanes.add(high, lanes.load(steps, at + HIGH * WIDTH))
+            low = lanes.add(low, lanes.load(steps, at + LOW * WIDTH))
+            count = lanes.add(count, lanes.load(steps, at + COUNT * WIDTH))
+            odds, used = lanes.add(high, lanes.shifted(low, 16)), lanes.masked(count, 0xFFFF)
+            state = lanes.if_greater(odds, tie, 2, lanes.if_greater(-tie - 1, odds, 0, 1))
+            vote = lanes.if_greater(count, 0xFFFF, 2 << MV_SHIFT, lanes.if_greater(0, count, 0, 1 << MV_SHIFT))
+            lanes.store(course, 2 * (step + ahead) * WIDTH, peak)
+            lanes.store(
+                course,
+                (2 * (step + ahead) + 1) * WIDTH,
+                lanes.add(lanes.add(state, vote), lanes.times(used, 1 << USED_SHIFT)),
+            )
+            peak = lanes.if_greater(used, 0, lanes.most(peak, lanes.magnitude(odds)), peak)
+        step += UNROLLED
+    lanes.store(lengths, 0, length)
+
+
+@inlined
+def _stopped(course: Any, lane: int, length: int, limit: Any) -> Any:
+    state = lanes.add(0, 0)
+    for step in range(0, length, UNROLLED):
+        for ahead in range(UNROLLED):
+            at = 2 * (step + ahead) * WIDTH + lane
+            state = lanes.if_greater(course[np.uint64(at)], limit, state, course[np.uint64(at + WIDTH)])
+    return state
+
+
+@inlined
+def _add_states(totals: Any, choice: int, packed: Any, positive: bool) -> Any:
+    """Returns the credit of Bayes less that of the vote."""
+    right, mv_right = lanes.masked(packed, FIELD), lanes.masked(lanes.shifted(packed, MV_SHIFT), FIELD)
+    _add(totals, choice, USED, lanes.shifted(packed, USED_SHIFT))
+    _add(totals, choice, RIGHT, right)
+    _add(totals, choice, MV_RIGHT, mv_right)
+    if positive:
+        _add(totals, choice, POSITIVE_RIGHT, right)
+        _add(totals, choice, MV_POSITIVE_RIGHT, mv_right)
+    return lanes.add(right, lanes.times(mv_right, -1))
+
+
+@inlined
+def _add(totals: Any, choice: int, field: int, values: Any) -> None:
+    at = (choice * N_SUMS + field) * WIDTH
+    lanes.store(totals, at, lanes.add(lanes.load(totals, at), values))
 
 
 @compiled

@@ -4,19 +4,51 @@ from typing import Any
 
 import numpy as np
 
+from crowdbayes.kernels import lanes
 from crowdbayes.kernels.jit import compiled, inlined, internal, shuffled
-from crowdbayes.kernels.splits import LOSSES, MARGIN, MV_RIGHT, RIGHT, WINS, Design, draw_split, group_tables
+from crowdbayes.kernels.splits import (
+    LOSSES,
+    MARGIN,
+    MV_POSITIVE_RIGHT,
+    MV_RIGHT,
+    POSITIVE_RIGHT,
+    RIGHT,
+    USED,
+    WINS,
+    Design,
+    draw_split,
+    group_tables,
+)
+
+WIDTH = lanes.REAL_WIDTH
+LEVEL, LEADING, N_LEADING = range(3)  # of a task: the thresholds that it has passed, the most votes, and who has those
 
 
 @inlined
-def _credit(scores: Any, task: int, truth: int, slack: float) -> float:
+def _credit(scores: Any, own: int, n_classes: int, truth: int) -> float:
     """1/k if the true class is among the k that tie for the highest score."""
     top, n_tied = 0.0, 0
-    for j in range(scores.shape[1]):
-        top = max(top, scores[task, j])
-    for j in range(scores.shape[1]):
-        n_tied += scores[task, j] >= top * (1 - slack)
-    return 1 / n_tied if scores[task, truth] >= top * (1 - slack) else 0.0
+    for j in range(own, own + n_classes):
+        top = max(top, scores[j])
+    for j in range(own, own + n_classes):
+        n_tied += scores[j] >= top * (1 - MARGIN)
+    return 1 / n_tied if scores[own + truth] >= top * (1 - MARGIN) else 0.0
+
+
+@inlined
+def _update(weights: Any, own: int, chances: Any, row: int, stride: int, truth: int) -> tuple[float, float, bool]:
+    """Multiplies an answer in. Returns the sum and the highest of the products, and whether that is the truth's."""
+    sums = tops = lanes.add(0.0, 0.0)
+    for j in range(0, stride, WIDTH):
+        products = lanes.times(lanes.load(weights, own + j), lanes.load(chances, row + j))
+        sums, tops = lanes.add(sums, products), lanes.most(tops, products)
+    total, top = lanes.total(sums), lanes.highest(tops)
+    right = weights[np.uint64(own + truth)] * chances[np.uint64(row + truth)] == top
+    if total > 0:
+        for j in range(0, stride, WIDTH):
+            products = lanes.times(lanes.load(weights, own + j), lanes.load(chances, row + j))
+            lanes.store(weights, own + j, lanes.times(products, 1 / total))
+    return total, top, right
 
 
 @internal
@@ -27,73 +59,82 @@ def sparse_trials(
     (choices, tasks, thresholds) and their number to times_scored (tasks,)."""
     workers, trains, scored = draw_split(design, split)
     tables, tested = group_tables(design, workers, trains), workers[design.n_train :]
-    indptr, tasks, labels, truth, label_class = (
-        design.indptr,
-        design.task,
-        design.label,
-        design.truth,
-        design.label_class,
-    )
-    n_tasks, n_classes, n_levels = len(truth), len(design.prior), len(design.log_odds)
-    odds, order = np.exp(design.log_odds + MARGIN), np.empty_like(tested)
-    weights, votes = np.empty((n_tasks, n_classes)), np.empty((n_tasks, n_classes))
-    used, level = np.empty(n_tasks, np.int64), np.empty(n_tasks, np.int64)
-    changes = np.empty((n_levels + 1, 5))  # a task stops for a run of thresholds at once: add at its start, and
-    task_changes = np.zeros((len(tables), n_tasks, n_levels + 1))  # take away after its end
-
-    def record(choice: int, task: int, stop: int, credit: float) -> None:
-        mv_credit, positive, start = _credit(votes, task, truth[task], 0.0), truth[task] == design.positive, level[task]
-        for field, value in enumerate((float(used[task]), credit, mv_credit, credit * positive, mv_credit * positive)):
-            changes[start, field] += value
-            changes[stop, field] -= value
-        task_changes[choice, task, start] += credit
-        task_changes[choice, task, stop] -= credit
-        level[task] = stop
+    indptr, tasks, labels, truth = design.indptr, design.task, design.label, design.truth
+    n_tasks, n_classes, n_levels, label_class = len(truth), len(design.prior), len(design.log_odds), design.label_class
+    stride, n_groups, n_labels = (n_classes + WIDTH - 1) // WIDTH * WIDTH, tables.shape[1], tables.shape[2]
+    nothing = len(tables) * n_groups * n_labels * stride  # the row after the last says nothing
+    chances, prior = np.zeros(nothing + stride), np.zeros(stride)
+    for row, values in enumerate(tables.reshape(-1, n_classes)):
+        for j in range(n_classes):
+            chances[row * stride + j], chances[nothing + j], prior[j] = values[j], 1, design.prior[j]
+    odds, order = np.empty((n_levels + WIDTH - 1) // WIDTH * WIDTH), np.empty_like(tested)
+    for at in range(len(odds)):
+        odds[at] = np.exp(design.log_odds[at] + MARGIN) if at < n_levels else np.nan
+    weights, votes = np.empty(n_tasks * stride), np.empty(n_tasks * stride, np.int32)
+    states, credits = np.empty((n_tasks, 3), np.int32), np.empty((n_tasks, 2))
+    # An answer changes the result for all thresholds that its task has not passed: note that at the first of them.
+    changes, task_changes = np.empty((n_levels + 1, 2, 3)), np.zeros((len(tables), n_tasks, n_levels + 1))
 
     for number in range(first, end):
         shuffled(tested, order, len(tested), design.seed, split, number)
         for choice in range(len(tables)):
-            changes[:] = 0
+            changes[:], credits[:], votes[:] = 0, 0, 0
             n_open = 0
             for task in range(n_tasks):
-                used[task], level[task] = 0, 0 if scored[task] else n_levels
+                states[task, LEVEL], states[task, LEADING] = 0 if scored[task] else n_levels, 0
+                states[task, N_LEADING] = n_classes
                 n_open += scored[task]
-                for j in range(n_classes):
-                    weights[task, j], votes[task, j] = design.prior[j], 0
+                for j in range(0, stride, WIDTH):
+                    lanes.store(weights, task * stride + j, lanes.load(prior, j))
             for worker in order:
-                group = design.groups[choice, worker]
+                rows = (choice * n_groups + design.groups[choice, worker]) * n_labels
                 for a in range(indptr[worker], indptr[worker + 1]):
-                    task, label = tasks[a], labels[a]
-                    if level[task] == n_levels:
+                    task = np.uint32(tasks[np.uint64(a)])
+                    if states[task, LEVEL] == n_levels:
                         continue
-                    used[task] += 1
+                    level, label, own = np.uint32(states[task, LEVEL]), np.uint32(labels[np.uint64(a)]), task * stride
+                    total, top, right = _update(weights, own, chances, (rows + label) * stride, stride, truth[task])
+                    if total == 0:  # an answer that would leave no class possible changes nothing
+                        total, top, right = _update(weights, own, chances, nothing, stride, truth[task])
                     if label_class[label] >= 0:
-                        votes[task, label_class[label]] += 1
-                    total = top = 0.0
-                    for j in range(n_classes):
-                        total += weights[task, j] * tables[choice, group, label, j]
-                    if total > 0:  # an answer that would leave no class possible changes nothing
-                        for j in range(n_classes):
-                            weights[task, j] *= tables[choice, group, label, j] * (1 / total)
-                    for j in range(n_classes):
-                        top = max(top, weights[task, j])
-                    stop = level[task]
-                    while stop < n_levels and top > odds[stop] * (1 - top):
-                        stop += 1
-                    if stop > level[task]:
-                        record(choice, task, stop, 1.0 * (weights[task, truth[task]] == top))
-                        n_open -= stop == n_levels
+                        cell = np.uint64(own + label_class[label])
+                        votes[cell] += 1
+                        ahead = votes[cell] - states[task, LEADING]
+                        states[task, N_LEADING] = 1 if ahead > 0 else states[task, N_LEADING] + (ahead == 0)
+                        states[task, LEADING] += ahead > 0
+                    vote = (votes[np.uint64(own + truth[task])] == states[task, LEADING]) / states[task, N_LEADING]
+                    side = np.uint32(truth[task] == design.positive)
+                    changes[level, side, USED] += 1
+                    changes[level, side, RIGHT] += right - credits[task, 0]
+                    changes[level, side, MV_RIGHT] += vote - credits[task, 1]
+                    task_changes[choice, task, level] += right - credits[task, 0]
+                    credits[task, 0], credits[task, 1], passed = right, vote, 0
+                    for at in range(0, len(odds), WIDTH):
+                        passed += lanes.n_greater(top, lanes.times(lanes.load(odds, at), total - top))
+                    states[task, LEVEL] = max(passed, level)
+                    n_open -= passed == n_levels
                 if not n_open:
                     break
             for task in range(n_tasks):
-                if level[task] < n_levels:
-                    record(choice, task, n_levels, _credit(weights, task, truth[task], MARGIN))
+                if states[task, LEVEL] < n_levels:
+                    level, side = states[task, LEVEL], np.uint32(truth[task] == design.positive)
+                    credit = _credit(weights, task * stride, n_classes, truth[task])
+                    vote = (votes[task * stride + truth[task]] == states[task, LEADING]) / states[task, N_LEADING]
+                    changes[level, side, RIGHT] += credit - credits[task, 0]
+                    changes[level, side, MV_RIGHT] += vote - credits[task, 1]
+                    task_changes[choice, task, level] += credit - credits[task, 0]
             for at in range(n_levels):
-                for field in range(5):
-                    sums[choice, field, at] += changes[at, field]
-                    changes[at + 1, field] += changes[at, field]
-                sums[choice, WINS, at] += changes[at, RIGHT] > changes[at, MV_RIGHT] + 1e-6
-                sums[choice, LOSSES, at] += changes[at, RIGHT] < changes[at, MV_RIGHT] - 1e-6
+                for field in range(3):
+                    sums[choice, field, at] += changes[at, 0, field] + changes[at, 1, field]
+                    changes[at + 1, 0, field] += changes[at, 0, field]
+                    changes[at + 1, 1, field] += changes[at, 1, field]
+                sums[choice, POSITIVE_RIGHT, at] += changes[at, 1, RIGHT]
+                sums[choice, MV_POSITIVE_RIGHT, at] += changes[at, 1, MV_RIGHT]
+                lead = (
+                    changes[at, 0, RIGHT] + changes[at, 1, RIGHT] - changes[at, 0, MV_RIGHT] - changes[at, 1, MV_RIGHT]
+                )
+                sums[choice, WINS, at] += lead > 1e-6
+                sums[choice, LOSSES, at] += lead < -1e-6
     for task in range(n_tasks):
         times_scored[task] += scored[task] * (end - first)
         for choice in range(len(tables)):

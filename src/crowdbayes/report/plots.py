@@ -59,6 +59,12 @@ def _study(study: Study) -> Figure:
         for axes, (title, x, y) in zip(picture.subplots(2, len(panels) // 2).ravel(), panels, strict=True):
             for (by, rows), colour in zip(study.table.groupby("by", sort=False), cycle(COLOURS), strict=False):
                 axes.plot(rows[x], rows[y], ".-", color=colour, markersize=3, label=short(by, 40))
+                if y == "accuracy":
+                    axes.fill_between(
+                        rows[x], rows["accuracy_low"], rows["accuracy_high"], color=colour, alpha=0.12, lw=0
+                    )
+                elif y != "tpr":
+                    axes.errorbar(rows[x], rows[y], 1.96 * rows[f"{y}_se"], fmt="none", ecolor=colour, elinewidth=0.8)
                 if f"mv_{y}" in rows:
                     axes.plot(rows.get(f"mv_{x}", rows[x]), rows[f"mv_{y}"], "--", color=colour, linewidth=1)
                 if y == "win_rate":
@@ -67,7 +73,9 @@ def _study(study: Study) -> Figure:
         first = picture.axes[0]
         first.plot([], [], "--", color=GREY, linewidth=1, label="majority vote on the same answers")
         first.plot([], [], ":", color=GREY, label="trials in which it loses")
-        picture.legend(*first.get_legend_handles_labels(), loc="outside upper center", ncols=len(panels) - 1)
+        first.fill_between([], [], [], color=GREY, alpha=0.25, lw=0, label="95% interval for new tasks")
+        first.plot([], [], "|", color=GREY, label="95% interval of the simulation")
+        picture.legend(*first.get_legend_handles_labels(), loc="outside upper center", ncols=len(panels) - 2)
     return picture
 
 
