@@ -8,8 +8,8 @@ from scipy.special import digamma
 import crowdbayes as cb
 from crowdbayes import _core
 from crowdbayes.kernels import runner, sweep
-from crowdbayes.models import problem
-from crowdbayes.models.problem import pose
+from crowdbayes.models import posing
+from crowdbayes.models.posing import pose
 from tests.helpers import frame, random_answers
 from tests.reference import aggregation as reference
 
@@ -59,7 +59,7 @@ def test_both_layouts_match_the_equations_in_many_chunks(monkeypatch, n_workers,
 @pytest.mark.parametrize("guided", [False, True])
 @pytest.mark.filterwarnings("ignore:.*did not converge", "ignore:the gold never has")
 def test_the_narrow_sweep_is_within_its_tolerance_and_the_same_on_any_threads(monkeypatch, n_classes, guided):
-    for module in (runner, sweep, problem):
+    for module in (runner, sweep, posing):
         monkeypatch.setattr(module, "CHUNK", 200)
     rows, truth = random_answers(n_classes, 203, 16, n_classes, n_classes + 1)
     gold = dict(enumerate(truth[: 40 * guided]))
@@ -95,7 +95,7 @@ def test_one_narrow_step_is_the_wide_one(n_classes, n_workers):
 def test_a_model_that_reads_counts_near_zero_keeps_all_digits(monkeypatch, model):
     answers = frame(random_answers(0, 150, 9, 6, 6)[0])
     expected = model.fit_predict_proba(answers)
-    monkeypatch.setattr(problem, "CHUNK", 10)
+    monkeypatch.setattr(posing, "CHUNK", 10)
     assert model.fit_predict_proba(answers).equals(expected)
 
 

@@ -13,7 +13,7 @@ from crowdbayes.kernels.arrays import normalised
 from crowdbayes.models.consensus import calibration, copies, drift, screening
 from crowdbayes.models.consensus.dependence import residual_correlation
 from crowdbayes.models.consensus.screening import given as given_votes
-from crowdbayes.models.problem import pose
+from crowdbayes.models.posing import pose
 from tests.helpers import frame, random_answers
 from tests.reference import consensus as reference
 

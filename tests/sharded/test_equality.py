@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
-from crowdbayes.models import problem
+from crowdbayes.models import posing as in_memory
 from crowdbayes.models.base import clone, fit_of
 from crowdbayes.models.consensus import copies, fallback, fitting, one_offs, roster
 from crowdbayes.models.sharded import posing
@@ -46,7 +46,7 @@ def test_gold_attributes_and_samples_that_skip_tasks(crowd, monkeypatch):
         (fitting, "WATCHED", 90),
         (fallback, "SAMPLE", 150),
         (roster, "PAIRED", 700),
-        (problem, "CHUNK", 100),
+        (in_memory, "CHUNK", 100),
         (posing, "CHUNK", 100),
     ):
         monkeypatch.setattr(module, name, value)

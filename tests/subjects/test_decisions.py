@@ -150,3 +150,11 @@ def test_the_report_shows_a_survey_as_one_thing(cli, here):
     assert all(words in page for words in ("What was found", "What is confused with what", "Doubtful subjects"))
     assert "T0:SP00" not in page
     assert "<td>&lt;b&gt;</td>" in page
+
+
+def test_a_rehearsal_doubts_the_spelling_only_of_a_choice_that_never_comes():
+    answers = surveys.survey(60, 4, 4)[0]
+    answers.at[answers.index[-1], "label"] = {"LYNX": {}}
+    assert len(cb.rehearse(answers, model=cb.Survey(thresholds={"lynx": 0.999})).labels) >= 60
+    with pytest.warns(cb.CrowdWarning, match="'linx', which the model has never seen"):
+        cb.rehearse(answers, model=cb.Survey(thresholds={"linx": 0.999}))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crowdbayes._errors import InputError, real
+from crowdbayes._errors import InputError
 from crowdbayes.cli import options
 from crowdbayes.cli.options import option
 
@@ -24,7 +24,7 @@ def evaluate(
     order: options.Order = None,
     survey: Annotated[bool, option("--survey", help="A task has any number of choices.")] = False,
     nothing: options.Nothing = None,
-    within: Annotated[float | None, option(help="How near a point must be to a true one.", metavar="X")] = None,
+    within: options.Within = None,
 ) -> None:
     """Score a file of labels against the truth: accuracy, each class's precision and recall, and calibration."""
     import pandas as pd
@@ -33,7 +33,7 @@ def evaluate(
     from crowdbayes.io.writers import write_table
 
     draw, meant = results.drawer(plot), options.Fitting(kind=kind, order=order)
-    radius = None if within is None else real("--within", within, 0, float("inf"), "()")
+    radius = options.radius(within)
     table, taken = inputs.labels_file(file, reading), "choices" if survey else meant.taken
     taken = taken or scoring.kind_of(table)
     known = inputs.truth_file(truth, reading, whole=True, kind=taken)

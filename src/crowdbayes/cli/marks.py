@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import crowdbayes as cb
-from crowdbayes._errors import InputError, real
+from crowdbayes._errors import InputError
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import option
@@ -29,7 +29,7 @@ def marks(
         str, option(help="Of a worker's views of one image: first, last or all.", metavar="WHICH")
     ] = "first",
     truth: Annotated[Path | None, option(help="Known objects, which only score the result.", metavar="FILE")] = None,
-    within: Annotated[float | None, option(help="How near a point must be to a true one.", metavar="X")] = None,
+    within: options.Within = None,
     workers_out: options.WorkersOut = None,
     save_model: options.SaveModel = None,
     jobs: options.Jobs = None,
@@ -40,7 +40,7 @@ def marks(
 
     if task is not None and plot is None:
         raise InputError("--task chooses the image for --plot; pass that too")
-    radius = None if within is None else real("--within", within, 0, float("inf"), "()")
+    radius = options.radius(within)
     results.drawer(plot)
     data = inputs.read_inputs(drawings, reading, truth=truth, kind="points")
     model: Any = cb.MarkConsensus(shape=shape, repeats=repeats, n_jobs=jobs).fit(data.export)

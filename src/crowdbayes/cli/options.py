@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import crowdbayes as cb
-from crowdbayes._errors import InputError, one_of, quoted
+from crowdbayes._errors import InputError, one_of, quoted, real
 
 Words = list[str] | None
 NUMBERS, DRAWINGS = ("numbers", "counts"), ("points", "boxes")
@@ -52,6 +52,7 @@ NewTasks = Annotated[
 Nothing = Annotated[
     Words, option(help="The survey's choice for a blank, if its name does not say so.", metavar="CHOICE")
 ]
+Within = Annotated[float | None, option(help="How near a point must be to a true one.", metavar="X")]
 Seed = Annotated[int, option(help="For the random choices.", metavar="N")]
 Jobs = Annotated[int | None, option(help="Threads; all cores by default. It never changes a result.", metavar="N")]
 
@@ -350,6 +351,10 @@ def pairs(words: Words, flag: str, split: Any = str.rpartition) -> dict[str, str
         if not equals:
             raise InputError(f"{flag} takes two things joined by =, not {quoted(left + right)}")
     return {left: right for left, _, right in parts}
+
+
+def radius(within: float | None) -> float | None:
+    return None if within is None else real("--within", within, 0, float("inf"), "()")
 
 
 def number(word: str, flag: str) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes import __version__
-from crowdbayes._errors import InputError, figure_of, whole
+from crowdbayes._errors import CrowdWarning, InputError, figure_of, whole
 from crowdbayes.campaign.project import Campaign, disposable, shuffled_summary, tasks_of
 from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
@@ -261,7 +262,9 @@ def _of_subjects(model: SubjectModel, data: Any, truth: Any, true_labels: Any, p
     marker = None if truth is None else truth_marker(scorer, truth, answers.tasks, len(answers), scored)
     known = {(name, task): value for task in np.flatnonzero(~scored) for name, value in parsed([gold[task]])[0].items()}
     known = {key: NOT_APPLICABLE if value is None else value for key, value in known.items()}
-    run = plan.run(template, answers, pd.Series(known, dtype=object) if known else None)
+    with warnings.catch_warnings():  # a rare choice comes late, and the whole fit has spoken of one that never does
+        warnings.filterwarnings("ignore", "there is a threshold for", CrowdWarning)
+        run = plan.run(template, answers, pd.Series(known, dtype=object) if known else None)
 
     platform = run.platform
     votes = vote_rules(scorer, reordered(sheet, answers, platform.order), settings_up_to(answers.sizes.max()))

@@ -13,7 +13,7 @@ from crowdbayes.data.predictions import predictions
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.models.base import Estimator, clone, solved
 from crowdbayes.models.machines.network import Described, folds_for
-from crowdbayes.models.problem import pose
+from crowdbayes.models.posing import pose
 
 
 def from_everything(

@@ -19,7 +19,8 @@ from crowdbayes.evaluation.pool import Pool, describe_pool, ranks
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.segments import group, owners
 from crowdbayes.models.demographic import DemographicBayes
-from crowdbayes.models.problem import Problem, pose
+from crowdbayes.models.posing import pose
+from crowdbayes.models.problem import Problem
 
 if TYPE_CHECKING:
     from crowdbayes.kernels.splits import Design

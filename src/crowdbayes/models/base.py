@@ -19,7 +19,8 @@ from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.runner import helpers
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.machines.joining import joined, with_machines
-from crowdbayes.models.problem import Problem, pose
+from crowdbayes.models.posing import pose
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.scorer import Newcomers, Scorer
 from crowdbayes.models.totals.census import of_fit
 from crowdbayes.models.totals.table import totals

@@ -11,7 +11,8 @@ from crowdbayes.data.attributes import MISSING
 from crowdbayes.data.books import book_of, extended, locate, words
 from crowdbayes.kernels.segments import owners
 from crowdbayes.models.fitted import Fit
-from crowdbayes.models.problem import Earlier, Problem, pose
+from crowdbayes.models.posing import pose
+from crowdbayes.models.problem import Earlier, Problem
 from crowdbayes.models.stats import Stats
 
 

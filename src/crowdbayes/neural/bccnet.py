@@ -27,7 +27,8 @@ from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.dirichlet_prior import dirichlet_prior
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.machines.network import NETWORK
-from crowdbayes.models.problem import Problem, pose
+from crowdbayes.models.posing import pose
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.registry import restore
 from crowdbayes.neural import sound
 from crowdbayes.neural.committee import MEMBERS, Committee, folds_of, held_out_logs

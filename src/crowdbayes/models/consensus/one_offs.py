@@ -9,7 +9,7 @@ import pandas as pd
 
 from crowdbayes.data.attributes import crossed
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals
-from crowdbayes.kernels.segments import recode, tally
+from crowdbayes.kernels.segments import recode
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.problem import Problem
 
@@ -36,7 +36,7 @@ def one_offs(problem: Problem) -> Alike:
     n_workers, n_labels, _ = problem.shape
     if n_workers < MANY or problem.earlier:
         return Alike(problem, np.ones(n_workers))
-    given = problem.total(_tally).reshape(n_workers, n_labels)
+    given = problem.total(Problem.row_tally)
     once = np.flatnonzero(np.einsum("kl->k", given) == 1)
     if len(once) < MANY:
         return Alike(problem, np.ones(n_workers))
@@ -49,10 +49,6 @@ def one_offs(problem: Problem) -> Alike:
     speaks = speaker == np.arange(n_workers)
     row = (np.cumsum(speaks, dtype=np.int32) - 1)[speaker]
     return Alike(problem.changed(_merged, row, np.flatnonzero(speaks)), np.bincount(row).astype(float), row)
-
-
-def _tally(problem: Problem) -> Offsets:
-    return tally(problem.rows, problem.shape[0] * problem.shape[1])
 
 
 def _merged(problem: Problem, row: Codes, speakers: Offsets) -> Problem:

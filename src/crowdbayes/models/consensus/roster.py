@@ -42,7 +42,7 @@ class Roster(NamedTuple):
 
 
 def roster(problem: Problem, members: Reals) -> Roster:
-    tally, earlier = problem.total(given), problem.earlier
+    tally, earlier = given(problem), problem.earlier
     group, crowding = copy_groups(problem, tally)
     before = earlier.fit.details if earlier and earlier.share and "trust" in earlier.fit.details else None
     if earlier and before:
@@ -55,7 +55,7 @@ def roster(problem: Problem, members: Reals) -> Roster:
     if problem.answers.timed and (parts := stretches(problem, result.table, members == 1)):
         owner, problem = parts.owner, parts.problem
         terms = ([] if parts.early is None else [categories(parts.early, 2)]) + [categories(owner, len(tally))]
-        tally, members = problem.total(given), members[owner]
+        tally, members = given(problem), members[owner]
         trust = np.where(parts.abrupt[owner], screen(problem, tally, share[owner], members).trust, trust[owner])
     trust = np.maximum(trust, 1e-4)  # so that among workers who all guess, the votes still decide
     n_votes = tally.sum(axis=1)

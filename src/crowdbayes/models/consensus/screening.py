@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbayes.kernels import segments
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals, highest, normalised
+from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.models.problem import Problem
 
 ROUNDS, SETTLED = 12, 0.01
@@ -23,14 +23,12 @@ class Screen(NamedTuple):
 
 def given(problem: Problem) -> Reals:
     """(workers, labels): the number of votes."""
-    shape = problem.shape[:2]
-    counts = segments.tally(problem.rows, shape[0] * shape[1]).reshape(shape)
-    return np.asarray(counts * (problem.scheme.label_class >= 0), float)
+    return np.asarray(problem.total(Problem.row_tally) * (problem.scheme.label_class >= 0), float)
 
 
 def lean(problem: Problem, table: Reals, gold_tally: Offsets) -> Reals:
     """(tasks, classes): how much more often than is their habit the trusted workers name each class."""
-    sums = segments.sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, len(gold_tally)), problem.n_jobs)
+    sums = sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, len(gold_tally)), problem.n_jobs)
     if problem.gold is not None and (known := np.flatnonzero(problem.gold >= 0)).size:
         sums[known] += GOLD * (np.eye(len(gold_tally))[problem.gold[known]] - gold_tally / gold_tally.sum())
     return sums

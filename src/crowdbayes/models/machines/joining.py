@@ -24,7 +24,7 @@ def joined(estimate: Callable[[Problem], Fit], problem: Problem) -> Fit:
     """The machines are weighed against the crowd, help to judge the workers, and are weighed again."""
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the second fit says it all again
         fit = estimate(problem)
-    fit = estimate(replace(problem, hints=_weighed(problem, fit).hints))
+    fit = estimate(replace(problem, hints=_weighed(problem, fit, tempered=False).hints))
     said, panel, network, hints = _weighed(problem, fit)
     fit = problem.judged(fit, panel, hints)
     learned = {"machines": _records(said, normalised(fit.probas ** (1 / panel.temper)))}
@@ -38,7 +38,7 @@ class _Weighed(NamedTuple):
     hints: Reals
 
 
-def _weighed(problem: Problem, fit: Fit) -> _Weighed:
+def _weighed(problem: Problem, fit: Fit, tempered: bool = True) -> _Weighed:
     """fit's probabilities are those of the answers alone."""
     said, network, n_tasks = dict(problem.machines), None, len(fit.tasks)
     if (described := problem.described) is not None:
@@ -52,8 +52,9 @@ def _weighed(problem: Problem, fit: Fit) -> _Weighed:
     before = problem.earlier.fit.scorer.panel if problem.earlier else panel
     if before.n_tasks > panel.n_tasks and not network and said.keys() <= set(before.names):  # it knows them better
         return _Weighed(said, before, None, before.hints(said, n_tasks))
-    hints, crowd = panel.hints(said, n_tasks), fit.probas.copy()
-    if len(both := np.flatnonzero((fit.n_answers > 0) & hints.any(axis=1))):
+    hints = panel.hints(said, n_tasks)
+    if tempered and len(both := np.flatnonzero((fit.n_answers > 0) & hints.any(axis=1))):
+        crowd = fit.probas.copy()
         crowd[fit.details["gold"]] = fit.details["unruled"]
         alone, known = normalised(np.exp(panel.log_prior + hints[both])), both[gold[both] >= 0]
         guess = overlap.temper(crowd[both], alone, dependence, NETWORK in said)

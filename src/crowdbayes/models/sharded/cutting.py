@@ -13,7 +13,7 @@ from crowdbayes.data.scheme import check_few
 from crowdbayes.data.times import parsed_times
 from crowdbayes.kernels.arrays import Codes, Offsets
 from crowdbayes.kernels.segments import recode
-from crowdbayes.models.problem import check_any
+from crowdbayes.models.posing import check_any
 from crowdbayes.models.sharded import cluster
 
 dd = optional("dask.dataframe", "dask")

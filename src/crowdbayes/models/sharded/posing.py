@@ -17,7 +17,8 @@ from crowdbayes.data.gold import Gold, check_known, clean_truth
 from crowdbayes.kernels.arrays import Offsets
 from crowdbayes.kernels.runner import CHUNK
 from crowdbayes.kernels.segments import recode, tally
-from crowdbayes.models.problem import Problem, problem_of
+from crowdbayes.models.posing import problem_of
+from crowdbayes.models.problem import Problem
 from crowdbayes.models.sharded import cluster
 from crowdbayes.models.sharded.cutting import Shard, cut
 from crowdbayes.models.sharded.problem import ShardedProblem, gathered
