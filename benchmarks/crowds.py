@@ -11,9 +11,9 @@ import crowdbayes as cb
 
 
 @cache
-def two_million(n_classes):
+def two_million(n_classes, times=1):
     """200,000 tasks, 5,000 workers, ten answers a task in random order, as a frame of integers."""
-    answers = cb.simulate(200_000, 5000, n_classes, answers_per_task=10, skill=0.7).answers
+    answers = cb.simulate(200_000 * times, 5000 * times, n_classes, answers_per_task=10, skill=0.7).answers
     return answers.assign(label=answers["label"].str[1:].astype("int64"))
 
 

@@ -35,6 +35,13 @@ def test_defaults(timed, name):
     assert len(timed("default fit", lambda: model().fit_predict(answers), 1 if name == "crowd-kit" else 5)) == 200_000
 
 
+@pytest.mark.parametrize("times", [1, 10])
+def test_ten_times_the_answers_and_workers(timed, times):
+    answers = two_million(5, times)
+    labels = timed("20 iterations, by size", lambda: TWENTY["BCC"]().fit_predict(answers))
+    assert len(labels) == 200_000 * times
+
+
 def test_memory(note):
     answers, model = two_million(5), cb.BCC()
     tracemalloc.start()
@@ -56,13 +63,12 @@ def test_bandwidth(note):
     source, target = np.ones((threads, 50_000_000 // threads)), np.ones((threads, 50_000_000 // threads))
     with ThreadPoolExecutor(threads) as pool:
         copying = 2 * source.nbytes / fastest(lambda: list(pool.map(np.copyto, target, source))) / 1e9
-    sweep = pose(cb.BCC(), two_million(5), None, None).sweep()
+    sweep = pose(cb.BCC(), two_million(5), None, None).sweep
     table = np.log(np.random.default_rng(0).random(sweep.shape))
     seconds = fastest(lambda: sweep.expect(table, np.zeros(5)))
-    streamed = (sweep.rows.nbytes + sweep.indptr.nbytes + sweep.q.nbytes) / seconds / 1e9
-    cached = 3 * len(sweep.rows) * 5 * 8 / seconds / 1e9  # for each answer, a row read, and a row read and written
+    streamed = (sweep.rows.nbytes + sweep.indptr.nbytes + 16 * 200_000) / seconds / 1e9
     note(
-        f"one sweep takes {1e3 * seconds:.1f} ms: it streams {streamed:.1f} GB/s and moves {cached:.0f} GB/s of "
-        f"table rows through the caches; a plain copy reaches {copying:.0f} GB/s"
+        f"one sweep takes {1e3 * seconds:.1f} ms, or {1e9 * seconds / len(sweep.rows):.1f} ns an answer: it streams "
+        f"{streamed:.1f} GB/s, and a plain copy reaches {copying:.0f} GB/s"
     )
-    assert np.allclose(sweep.q.sum(axis=1), 1)
+    assert np.allclose(sweep.q().sum(axis=1), 1)

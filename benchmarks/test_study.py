@@ -93,7 +93,11 @@ def test_sparse_ten_classes(timed, name):
     race(timed, "study, sparse, ten classes, 2,000 trials", name, answers, truth, workers, "group", [], 200, 20)
 
 
-def test_the_papers_whole_protocol(timed):
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_the_papers_whole_protocol(timed, n_jobs):
     answers, truth, workers, abstain = shared.data_set("vocab88")
     settings = {"by": ["education", "age_band", "education+age_band"], "abstain": abstain, "n_train": 45}
-    assert len(timed("study, whole protocol", lambda: cb.study(answers, truth, workers, **settings), 2).table) == 72
+    assert (
+        len(timed("study, whole protocol", lambda: cb.study(answers, truth, workers, **settings, n_jobs=n_jobs)).table)
+        == 72
+    )

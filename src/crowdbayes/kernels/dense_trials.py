@@ -55,17 +55,17 @@ def dense_trials(
                 longest = max(longest, abs(ratios[choice, group, label]))
     unit = 2.0**47 / (design.log_odds[-1] + longest + 1)  # so that 31 bits hold a step past the highest threshold
     steps = np.zeros((n_choices, n_blocks, stride, 3, WIDTH), np.int32)
-    for place, worker in enumerate(tested):
-        for a in range(design.indptr[worker], design.indptr[worker + 1]):
-            task, label = design.task[a], design.label[a]
-            if scored[task]:
-                sign, block, lane = 1 - 2 * design.truth[task], row[task] // WIDTH, row[task] % WIDTH
-                vote = sign * (design.label_class[label] >= 0) * (1 - 2 * design.label_class[label])
-                for choice in range(n_choices):
-                    ratio = sign * round(unit * ratios[choice, design.groups[choice, worker], label])
-                    steps[choice, block, place, HIGH, lane] = ratio >> 16
-                    steps[choice, block, place, LOW, lane] = ratio & 0xFFFF
-                    steps[choice, block, place, COUNT, lane] = (vote << 16) + 1
+    for choice in range(n_choices):
+        for place, worker in enumerate(tested):
+            _lay_out(
+                design,
+                worker,
+                scored,
+                row,
+                ratios[choice, design.groups[choice, worker]],
+                unit,
+                steps[choice, :, place],
+            )
     prior, starts = round(unit * np.log(design.prior[0] / design.prior[1])), np.zeros((n_blocks, 2, WIDTH), np.int32)
     for i in range(n_blocks * WIDTH):  # log-odds and their peak
         starts[i // WIDTH, 0, i % WIDTH] = prior * (1 if i < design.n_scored[0] else -1) >> 16
@@ -117,6 +117,19 @@ def dense_trials(
                         task_sums[choice, tasks[i], level + lane] += 0.5 * credits[choice, i, lane]
     for task in tasks[:n_tasks]:
         times_scored[task] += end - first
+
+
+@inlined
+def _lay_out(design: Design, worker: int, scored: Any, row: Any, ratios: Any, unit: float, steps: Any) -> None:
+    """steps is this worker's: (blocks of tasks, 3, lanes)."""
+    for a in range(design.indptr[worker], design.indptr[worker + 1]):
+        task, label = np.uint32(design.task[np.uint64(a)]), np.uint32(design.label[np.uint64(a)])
+        if scored[task]:
+            block, lane = np.uint64(row[task]) // np.uint64(WIDTH), np.uint64(row[task]) % np.uint64(WIDTH)
+            sign, named = 1 - 2 * design.truth[task], design.label_class[label]
+            ratio = sign * np.int64(np.rint(unit * ratios[label]))
+            steps[block, HIGH, lane], steps[block, LOW, lane] = ratio >> 16, ratio & 0xFFFF
+            steps[block, COUNT, lane] = (sign * (named >= 0) * (1 - 2 * named) << 16) + 1
 
 
 @inlined

@@ -26,8 +26,8 @@ def internal(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a helper of a hot loop: a call would count references to each of its arrays."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+    """For a helper of a hot loop, which makes no array: it need not count references to those that it is given."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True, _nrt=False)(function))
 
 
 @inlined

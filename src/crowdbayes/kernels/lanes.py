@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-WIDTH, REAL_WIDTH = 32, 8
+WIDTH, REAL_WIDTH = 32, 16
 _INT = ir.IntType(32)
 
 

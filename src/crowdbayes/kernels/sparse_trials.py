@@ -20,7 +20,8 @@ from crowdbayes.kernels.splits import (
     group_tables,
 )
 
-WIDTH = lanes.REAL_WIDTH
+WIDTH, TINY = lanes.REAL_WIDTH, 2.0**-100  # weights are scaled up only once they are that small
+BATCH = 64
 LEVEL, LEADING, N_LEADING = range(3)  # of a task: the thresholds that it has passed, the most votes, and who has those
 
 
@@ -38,17 +39,28 @@ def _credit(scores: Any, own: int, n_classes: int, truth: int) -> float:
 @inlined
 def _update(weights: Any, own: int, chances: Any, row: int, stride: int, truth: int) -> tuple[float, float, bool]:
     """Multiplies an answer in. Returns the sum and the highest of the products, and whether that is the truth's."""
-    sums = tops = lanes.add(0.0, 0.0)
-    for j in range(0, stride, WIDTH):
+    sums = tops = first = lanes.times(lanes.load(weights, own), lanes.load(chances, row))
+    for j in range(WIDTH, stride, WIDTH):
         products = lanes.times(lanes.load(weights, own + j), lanes.load(chances, row + j))
         sums, tops = lanes.add(sums, products), lanes.most(tops, products)
     total, top = lanes.total(sums), lanes.highest(tops)
     right = weights[np.uint64(own + truth)] * chances[np.uint64(row + truth)] == top
     if total > 0:
-        for j in range(0, stride, WIDTH):
+        scale = 1.0 if total > TINY else 1 / TINY
+        lanes.store(weights, own, lanes.times(first, scale))
+        for j in range(WIDTH, stride, WIDTH):
             products = lanes.times(lanes.load(weights, own + j), lanes.load(chances, row + j))
-            lanes.store(weights, own + j, lanes.times(products, 1 / total))
+            lanes.store(weights, own + j, lanes.times(products, scale))
     return total, top, right
+
+
+@inlined
+def _passed(odds: Any, top: float, rest: float) -> Any:
+    passed = lanes.n_greater(top, lanes.times(lanes.load(odds, 0), rest))
+    passed += lanes.n_greater(top, lanes.times(lanes.load(odds, WIDTH), rest))
+    for at in range(2 * WIDTH, len(odds), WIDTH):
+        passed += lanes.n_greater(top, lanes.times(lanes.load(odds, at), rest))
+    return passed
 
 
 @internal
@@ -67,11 +79,15 @@ def sparse_trials(
     for row, values in enumerate(tables.reshape(-1, n_classes)):
         for j in range(n_classes):
             chances[row * stride + j], chances[nothing + j], prior[j] = values[j], 1, design.prior[j]
-    odds, order = np.empty((n_levels + WIDTH - 1) // WIDTH * WIDTH), np.empty_like(tested)
+    odds, order = np.empty(max((n_levels + WIDTH - 1) // WIDTH, 2) * WIDTH), np.empty_like(tested)
     for at in range(len(odds)):
         odds[at] = np.exp(design.log_odds[at] + MARGIN) if at < n_levels else np.nan
     weights, votes = np.empty(n_tasks * stride), np.empty(n_tasks * stride, np.int32)
     states, credits = np.empty((n_tasks, 3), np.int32), np.empty((n_tasks, 2))
+    longest = 0
+    for worker in tested:
+        longest = max(longest, indptr[worker + 1] - indptr[worker])
+    waiting = np.empty((BATCH + longest, 2), np.int64)
     # An answer changes the result for all thresholds that its task has not passed: note that at the first of them.
     changes, task_changes = np.empty((n_levels + 1, 2, 3)), np.zeros((len(tables), n_tasks, n_levels + 1))
 
@@ -86,9 +102,17 @@ def sparse_trials(
                 n_open += scored[task]
                 for j in range(0, stride, WIDTH):
                     lanes.store(weights, task * stride + j, lanes.load(prior, j))
-            for worker in order:
-                rows = (choice * n_groups + design.groups[choice, worker]) * n_labels
-                for a in range(indptr[worker], indptr[worker + 1]):
+            place = 0
+            while n_open and place < len(order):
+                n_waiting = 0  # answers to open tasks, which are picked out first so that no branch has to guess
+                while n_waiting < BATCH and place < len(order):
+                    worker, place = order[place], place + 1
+                    rows = (choice * n_groups + design.groups[choice, worker]) * n_labels
+                    for a in range(indptr[worker], indptr[worker + 1]):
+                        waiting[np.uint64(n_waiting), 0], waiting[np.uint64(n_waiting), 1] = a, rows
+                        n_waiting += states[np.uint32(tasks[np.uint64(a)]), LEVEL] < n_levels
+                for turn in range(n_waiting):
+                    a, rows = waiting[turn, 0], waiting[turn, 1]
                     task = np.uint32(tasks[np.uint64(a)])
                     if states[task, LEVEL] == n_levels:
                         continue
@@ -99,8 +123,8 @@ def sparse_trials(
                     if label_class[label] >= 0:
                         cell = np.uint64(own + label_class[label])
                         votes[cell] += 1
-                        ahead = votes[cell] - states[task, LEADING]
-                        states[task, N_LEADING] = 1 if ahead > 0 else states[task, N_LEADING] + (ahead == 0)
+                        ahead = votes[cell] - states[task, LEADING]  # at most 1, and then that class leads alone
+                        states[task, N_LEADING] = (states[task, N_LEADING] & (ahead - 1) >> 31) + (ahead >= 0)
                         states[task, LEADING] += ahead > 0
                     vote = (votes[np.uint64(own + truth[task])] == states[task, LEADING]) / states[task, N_LEADING]
                     side = np.uint32(truth[task] == design.positive)
@@ -108,13 +132,9 @@ def sparse_trials(
                     changes[level, side, RIGHT] += right - credits[task, 0]
                     changes[level, side, MV_RIGHT] += vote - credits[task, 1]
                     task_changes[choice, task, level] += right - credits[task, 0]
-                    credits[task, 0], credits[task, 1], passed = right, vote, 0
-                    for at in range(0, len(odds), WIDTH):
-                        passed += lanes.n_greater(top, lanes.times(lanes.load(odds, at), total - top))
+                    credits[task, 0], credits[task, 1], passed = right, vote, _passed(odds, top, total - top)
                     states[task, LEVEL] = max(passed, level)
                     n_open -= passed == n_levels
-                if not n_open:
-                    break
             for task in range(n_tasks):
                 if states[task, LEVEL] < n_levels:
                     level, side = states[task, LEVEL], np.uint32(truth[task] == design.positive)

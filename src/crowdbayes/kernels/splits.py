@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals
-from crowdbayes.kernels.jit import compiled, internal, shuffled
+from crowdbayes.kernels.jit import compiled, inlined, internal, shuffled
 
 MARGIN = 1e-7  # in log-odds: wide enough for the dense path's 32-bit thresholds
 USED, RIGHT, MV_RIGHT, POSITIVE_RIGHT, MV_POSITIVE_RIGHT, WINS, LOSSES = range(7)
@@ -63,20 +63,28 @@ def draw_split(design: Design, split: int) -> tuple[Any, Any, Any]:
     return workers, trains, scored
 
 
+@inlined
+def _count(design: Design, worker: int, trains: Any, own: Any) -> bool:
+    """Fills own with the worker's answers to the tasks that train, and says whether there are any."""
+    own[:] = 0
+    answered = False
+    for a in range(design.indptr[worker], design.indptr[worker + 1]):
+        task = np.uint32(design.task[np.uint64(a)])
+        own[np.uint32(design.label[np.uint64(a)]), np.uint32(design.truth[task])] += trains[task]
+        answered |= trains[task]
+    return answered
+
+
 @internal
 def group_tables(design: Design, workers: Any, trains: Any) -> Any:
     """(choices, groups, labels, classes): P(label | class, group), as DemographicBayes counts it."""
     n_choices, n_labels, n_classes = len(design.groups), len(design.label_class), len(design.prior)
     pooled = design.n_groups
     tables = np.empty((n_choices, pooled + 1, n_labels, n_classes))
-    seen, own = np.empty((n_choices, pooled + 1), np.bool_), np.empty((n_labels, n_classes))
+    seen, own = np.empty((n_choices, pooled + 1), np.bool_), np.empty((n_labels, n_classes), np.int32)
     tables[:], seen[:] = 0, False
     for worker in workers[: design.n_train]:
-        own[:] = 0
-        answered = False
-        for a in range(design.indptr[worker], design.indptr[worker + 1]):
-            own[design.label[a], design.truth[design.task[a]]] += trains[design.task[a]]
-            answered |= trains[design.task[a]]
+        answered = _count(design, worker, trains, own)
         for choice in range(n_choices):
             group = design.groups[choice, worker]
             seen[choice, group] |= answered
