@@ -4,6 +4,19 @@ cdef extern from "core/clones.h" nogil:
     void CB_PREFETCH(const void *address)
 
 
+cdef inline int64_t meet(
+    const int32_t *worker, const int32_t *named, int64_t n, int32_t own, int64_t *tally, int64_t *met, int64_t n_met
+) noexcept nogil:
+    """Tallies n answers beside one that names the class own. Returns how many workers have been met."""
+    cdef int64_t b, other, before, step
+    for b in range(n):
+        other, step = worker[b], (named[b] >= 0) * ((<int64_t>1 << 32) + (named[b] != own))
+        before = tally[other]
+        tally[other], met[n_met] = before + step, other
+        n_met += (before == 0) & (step != 0)
+    return n_met
+
+
 def closest(
     const int64_t[::1] indptr,     # (tasks + 1,)
     const int32_t[::1] worker,     # by position
@@ -23,6 +36,7 @@ def closest(
     d is the number of shared tasks on which the two differ, and E the number that their habits would give.
     """
     cdef int64_t n = starts.shape[0] - 1, n_workers = habits.shape[0], k, i, j, a, b, size, stride, n_met, worst, own
+    cdef int64_t start, end
     cdef double chance, bound
     cdef int64_t last = starts[n] - 1
     check_index(indptr, worker, n_workers)
@@ -50,11 +64,8 @@ def closest(
                 a = positions[a]
                 if named[a] < 0:
                     continue
-                for b in range(max(indptr[task[a]], a - reach), min(indptr[task[a] + 1], a + reach + 1)):
-                    if named[b] >= 0:
-                        met[n_met] = worker[b]
-                        n_met += tally[worker[b]] == 0
-                        tally[worker[b]] += (<int64_t>1 << 32) + (named[a] != named[b])
+                start, end = max(indptr[task[a]], a - reach), min(indptr[task[a] + 1], a + reach + 1)
+                n_met = meet(&worker[start], &named[start], end - start, named[a], &tally[0], &met[0], n_met)
             for i in range(n_met):
                 b = met[i]
                 if tally[b] >> 32 >= least and b != own:

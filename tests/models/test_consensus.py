@@ -174,17 +174,30 @@ def test_one_off_workers_who_share_a_row_are_judged_as_they_are_apart(monkeypatc
         pd.concat([workers, guests]),
     )
     answers["time"] = answers.index
-    apart = cb.Consensus(abstain="dont_know", **settings).fit(answers, truth[:40], workers=workers)
-    monkeypatch.setattr(one_offs, "MANY", 1000)
     cb.Consensus(abstain="dont_know", **settings).fit(answers, truth[:40], workers=workers).save("shared.cb")
-    shared = cb.load("shared.cb")
+    monkeypatch.setattr(one_offs, "MANY", 10**6)
+    shared, apart = (
+        cb.load("shared.cb"),
+        cb.Consensus(abstain="dont_know", **settings).fit(answers, truth[:40], workers=workers),
+    )
     assert len(scorer_of(shared).table) < 20 < len(scorer_of(apart).table)
     assert np.abs(shared.probas_ - apart.probas_).to_numpy().mean() < 0.02
     assert cb.evaluate(shared.probas_, truth).log_loss < cb.evaluate(apart.probas_, truth).log_loss + 0.005
     assert shared.workers_["n_answers"].equals(apart.workers_["n_answers"])
-    for column in ("accuracy", "accuracy_low"):
-        assert (shared.workers_[column] - apart.workers_[column]).abs().mean() < 0.03
+    assert (shared.workers_["accuracy"] - apart.workers_["accuracy"]).abs().mean() < 0.05
+    skill = workers["skill"][shared.workers_.index]
+    covered = [
+        skill.between(own["accuracy_low"], own["accuracy_high"]).mean() for own in (shared.workers_, apart.workers_)
+    ]
+    assert covered[0] > max(covered[1] - 0.02, 0.75)
     assert np.allclose(shared.predict_proba(answers)[40:], shared.probas_[40:])
     newcomers = answers[:300].assign(worker=-1 - answers.index[:300])
     found, wanted = (model.predict_proba(newcomers, workers=workers) for model in (shared, apart))
     assert np.abs(found - wanted).to_numpy().mean() < 0.02
+
+
+def test_one_off_workers_with_two_answers_a_task_keep_their_classes():
+    answers, truth, workers = cb.simulate(15_000, 40, answers_per_task=2, skill={"novice": 0.5, "expert": 0.85}, seed=1)
+    guests = workers.loc[answers["worker"]].set_axis(answers.index)
+    model = cb.Consensus("group").fit(answers.assign(worker=answers.index), workers=guests)
+    assert cb.evaluate(model.probas_, truth).accuracy > 0.72

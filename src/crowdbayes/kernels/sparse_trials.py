@@ -84,6 +84,7 @@ def sparse_trials(
         odds[at] = np.exp(design.log_odds[at] + MARGIN) if at < n_levels else np.nan
     weights, votes = np.empty(n_tasks * stride), np.empty(n_tasks * stride, np.int32)
     states, credits = np.empty((n_tasks, 3), np.int32), np.empty((n_tasks, 2))
+    task: Any
     longest = 0
     for worker in tested:
         longest = max(longest, indptr[worker + 1] - indptr[worker])

@@ -66,12 +66,17 @@ class Sweep:
         counts = self._summed([own for _, own in parts]) if self.fused else self.count(q)
         return counts, sums[:width], sums[width], sums[width + 1]
 
-    def q(self, tasks: Any = slice(None)) -> Reals:
+    def q(self, tasks: Codes | Offsets | None = None) -> Reals:
         """A copy of what the last step 2 found."""
-        return np.array(self._q[tasks])
+        return self._q.copy() if tasks is None else self._q.take(tasks, axis=0)
 
     def _summed(self, copies: list[Reals]) -> Reals:
         return reduce(iadd, copies or [np.zeros(self.shape)]).reshape(self.shape)
+
+    @cached_property
+    def sizes(self) -> Offsets:
+        """The answers of each row."""
+        return tally(self.rows, self.shape[0] * self.shape[1])
 
     @cached_property
     def _q(self) -> Reals:
@@ -123,8 +128,8 @@ class NarrowSweep(Sweep):
             )
         return counts.reshape(self.shape), sums[:width], sums[width], sums[width + 1] + left_out
 
-    def q(self, tasks: Any = slice(None)) -> Reals:
-        q, sure = (np.ascontiguousarray(own[tasks]) for own in self._room[2:4])
+    def q(self, tasks: Codes | Offsets | None = None) -> Reals:
+        q, sure = (own if tasks is None else own.take(tasks, axis=0) for own in self._room[2:4])
         probas = np.empty((len(q), self.shape[2]))
         _core.widen(q, sure, probas)
         return probas
@@ -135,7 +140,7 @@ class NarrowSweep(Sweep):
         n_tasks, n_rows, width = len(self.indptr) - 1, self.shape[0] * self.shape[1], _core.narrow_width(self.shape[2])
         n_copies = min(thread_count(self.n_jobs), 1 + self.affordable) * (self.shape[2] <= _core.FEW_CLASSES)
         narrow = _aligned((n_rows, width), np.int32), _aligned((n_tasks, width), np.int32), np.zeros(n_tasks, np.int32)
-        return tally(self.rows, n_rows).astype(float), *narrow, _aligned((n_copies, n_rows, width), np.int64)
+        return self.sizes.astype(float), *narrow, _aligned((n_copies, n_rows, width), np.int64)
 
 
 def _flat(table: Reals) -> Reals:

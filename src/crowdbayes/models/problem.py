@@ -18,7 +18,7 @@ from crowdbayes.data.books import locate, words
 from crowdbayes.data.predictions import Said
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, normalised
-from crowdbayes.kernels.segments import recode, sum_rows, tally
+from crowdbayes.kernels.segments import recode, sum_rows
 from crowdbayes.kernels.sweep import NarrowSweep, Sweep
 from crowdbayes.models.fitted import Fit
 from crowdbayes.models.machines.network import Described
@@ -117,7 +117,7 @@ class Problem:
 
     def row_tally(self) -> Offsets:
         """(workers, labels): the answers."""
-        return tally(self.rows, self.shape[0] * self.shape[1]).reshape(self.shape[:2])
+        return self.sweep.sizes.reshape(self.shape[:2])
 
     def gold_counts(self) -> Reals:
         """(workers, labels, classes): the answers to gold tasks."""

@@ -16,7 +16,7 @@ from crowdbayes.models.problem import Problem, every_task
 
 FULL_ANCHOR = 0.3  # the dependence at which the class proportions are those of the vote alone
 CHECKS = (6, 12, 24)  # the iterations after which the dependence is measured
-WATCHED = 50_000  # the most tasks whose probabilities are followed
+WATCHED = 15_000  # the most tasks whose probabilities are followed
 
 
 class State(NamedTuple):
