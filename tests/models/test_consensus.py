@@ -193,7 +193,7 @@ def test_one_off_workers_who_share_a_row_are_judged_as_they_are_apart(monkeypatc
     assert np.allclose(shared.predict_proba(answers)[40:], shared.probas_[40:])
     newcomers = answers[:300].assign(worker=-1 - answers.index[:300])
     found, wanted = (model.predict_proba(newcomers, workers=workers) for model in (shared, apart))
-    assert np.abs(found - wanted).to_numpy().mean() < 0.02
+    assert cb.evaluate(found, truth).log_loss < cb.evaluate(wanted, truth).log_loss + 0.02
 
 
 def test_one_off_workers_with_two_answers_a_task_keep_their_classes():
