@@ -60,6 +60,22 @@ def test_the_command_gives_for_a_folder_what_it_gives_for_one_file(cli, folder, 
     assert_frame_equal(pd.read_parquet("labels"), table(wanted.stdout), atol=1e-8, check_dtype=False)
 
 
+def test_files_that_differ_in_their_types_and_endings_are_all_read(cli, crowd, here):
+    answers = crowd.answers.assign(question=np.where(crowd.answers.index % 5, "Pet", "Size"))
+    answers.to_parquet("whole.parquet")
+    (here / "answers" / "_temporary").mkdir(parents=True)
+    answers[:800].astype({"task": float, "worker": float}).to_parquet("answers/1.PARQUET")
+    answers[800:1600].astype(str).to_parquet("answers/2.pq")
+    answers[1600:].to_parquet("answers/10.parquet")
+    answers[:0].to_parquet("answers/11.parquet")
+    answers.assign(label="c0").to_parquet("answers/_temporary/0.parquet")
+    flags = "--abstain dont_know --method majority --question pet"
+    found, wanted = (cli("aggregate", name, flags) for name in ("answers", "whole.parquet"))
+    assert found.stdout == wanted.stdout
+    assert "2,400 rows, 1,920 used" in found.stderr
+    assert "named twice" in cli("aggregate answers answers/2.pq", code=2).stderr
+
+
 def test_the_command_names_what_it_cannot_do(cli, folder, monkeypatch):
     monkeypatch.setattr(cluster, "PATIENCE", 0.5)
     (folder.parent / "notes").mkdir()

@@ -51,6 +51,12 @@ def words(values: pd.Index) -> pd.Index:
     return index
 
 
+def as_words(column: "pd.Series[Any]") -> Any:
+    """An array of each value's text, or of nothing where it is missing."""
+    codes, distinct = pd.factorize(column)
+    return pd.array(words(pd.Index(distinct)), "string").take(codes, allow_fill=True)
+
+
 def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
     """Each value's code, -1 where it is missing or empty, and the book."""
     if values.dtype in (np.dtype(np.int32), np.dtype(np.int64)) and len(values):

@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from crowdbayes._errors import InputError, about, listed, optional, quoted
 from crowdbayes.data import columns
-from crowdbayes.data.books import text
+from crowdbayes.data.books import as_words, text
 from crowdbayes.data.scheme import check_few
 from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import make_folder
-from crowdbayes.io.endings import PARQUET, holds_parquet, suffix
-from crowdbayes.io.export import spellings
+from crowdbayes.io.endings import PARQUET, suffix
+from crowdbayes.io.export import chosen_questions, spellings
 from crowdbayes.io.options import Options
 from crowdbayes.io.tables.table import tidied
 
@@ -38,15 +38,10 @@ def read_partitions(paths: Sequence[Path], options: Options) -> tuple[Any, Accou
         raise InputError(
             f"a fit on Dask reads plain tables, and takes no --{other[0].removesuffix('s').replace('_', '-')}"
         )
-    for path in paths:
-        if not (holds_parquet(path) or (path.is_file() and suffix(path) in PARQUET)):
-            raise InputError(f"{path} is neither a Parquet file nor a folder of them, which a fit on Dask needs")
-    if len(paths) > 1 and any(path.is_dir() for path in paths):
-        raise InputError("pass one folder, or any number of Parquet files")
-    source = [str(path.resolve()) for path in paths]
     account = Account(paths[0].name + ", ..." * (len(paths) > 1), "Parquet")
+    files = _files(paths)
     with about(account.source), unreadable():
-        frame = dd.read_parquet(source[0] if len(source) == 1 else source, index=False, blocksize=PARTITION)
+        frame = dd.read_parquet(files, index=False, blocksize=PARTITION, parquet_file_extension=None)
         header = list(frame.columns)
         places = columns.assign([str(name) for name in header], columns.ANSWERS, options.roles)
         columns.require(header, places, "task", "worker", "label")
@@ -59,16 +54,32 @@ def read_partitions(paths: Sequence[Path], options: Options) -> tuple[Any, Accou
         if options.question:
             if "question" not in places:
                 raise InputError("there is no question column to choose from; leave out --question")
-            frame = frame[frame["question"].astype(str).isin(list(options.question))]
+            asked = frame["question"].astype(str)
+            frame = frame[asked.isin(chosen_questions(list(asked.unique().compute()), options))]
             account.drop("no answer to the chosen questions", account.rows - len(frame))
         given = frame["label"].value_counts(sort=False, split_out=1).compute()
     check_few(given.index[given > 0], "the answers have")
     words = tidied(pa.chunked_array([[text(label) for label in given.index]], pa.large_string())).to_pylist()
     spelled = spellings(given.groupby(pd.Index(words)).sum().to_dict(), options, account)
-    changes = {old: spelled[word] for old, word in zip(given.index, words, strict=True)}
-    same = all(text(old) == new for old, new in changes.items())
+    changes = {text(old): spelled[word] for old, word in zip(given.index, words, strict=True)}
+    same = given.index.dtype.kind != "f" and all(old == new for old, new in changes.items())
     meta = _tidied(dd.utils.make_meta(frame), None if same else changes)
     return frame.map_partitions(_tidied, None if same else changes, meta=meta), account
+
+
+def _files(paths: Sequence[Path]) -> list[str]:
+    """In the order of their names, with numbers by value. What starts with _ or . is a writer's own."""
+    found: list[str] = []
+    for path in paths:
+        inner = [file for file in path.rglob("*") if not any(part[0] in "._" for part in file.relative_to(path).parts)]
+        if not (
+            files := [str(file.resolve()) for file in (path, *inner) if file.is_file() and suffix(file) in PARQUET]
+        ):
+            raise InputError(f"{path} is neither a Parquet file nor a folder of them, which a fit on Dask needs")
+        found += sorted(files, key=optional("dask.utils", "dask").natural_sort_key)
+    if (twice := pd.Index(found).duplicated()).any():
+        raise InputError(f"{found[twice.argmax()]} is named twice")
+    return found
 
 
 @contextmanager
@@ -79,12 +90,15 @@ def unreadable() -> Iterator[None]:
         raise InputError(f"the Parquet files must all be whole, and have the same columns ({error})") from error
 
 
-def _tidied(rows: pd.DataFrame, labels: dict[Any, str] | None) -> pd.DataFrame:
+def _tidied(rows: pd.DataFrame, labels: dict[str, str] | None) -> pd.DataFrame:
     ids = [name for name in ("task", "worker") if isinstance(rows[name].dtype, pd.StringDtype)]
     trimmed: Any = {name: pd.array(tidied(pa.chunked_array(pa.array(rows[name]))), rows[name].dtype) for name in ids}
+    for name in ("task", "worker"):
+        if rows[name].dtype.kind == "f":  # 7.0 is 7
+            trimmed[name] = as_words(rows[name])
     if labels is not None:
         codes, distinct = pd.factorize(rows["label"])
-        trimmed["label"] = pd.array([labels[label] for label in distinct], "string").take(codes, allow_fill=True)
+        trimmed["label"] = pd.array([labels[text(label)] for label in distinct], "string").take(codes, allow_fill=True)
     return rows.assign(**trimmed)
 
 

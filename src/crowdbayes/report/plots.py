@@ -73,7 +73,7 @@ def _study(study: Study) -> Figure:
         first = picture.axes[0]
         first.plot([], [], "--", color=GREY, linewidth=1, label="majority vote on the same answers")
         first.plot([], [], ":", color=GREY, label="trials in which it loses")
-        first.fill_between([], [], [], color=GREY, alpha=0.25, lw=0, label="95% interval for new tasks")
+        first.fill_between([], [], [], color=GREY, alpha=0.25, lw=0, label="95% interval from resampling tasks")
         first.plot([], [], "|", color=GREY, label="95% interval of the simulation")
         picture.legend(*first.get_legend_handles_labels(), loc="outside upper center", ncols=len(panels) - 2)
     return picture

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, listed, optional
 from crowdbayes.data.answers import COLUMNS, check_frame, check_identified, coded, in_arrival_order
-from crowdbayes.data.books import encode, extended, locate
+from crowdbayes.data.books import as_words, encode, extended, locate
 from crowdbayes.data.scheme import check_few
 from crowdbayes.data.times import parsed_times
 from crowdbayes.kernels.arrays import Codes, Offsets
@@ -20,6 +20,7 @@ dd = optional("dask.dataframe", "dask")
 
 SHARD = 8_000_000  # answers, of which a thread holds about 100 bytes each while it codes them
 FEW_SHARDS, PROBES = 16, 200  # that small data may have; tasks that a partition shows, to place the shards' edges
+IDS = ("task", "answer_id")  # that travel as they are
 
 
 class Shard(NamedTuple):
@@ -42,6 +43,7 @@ class Seen(NamedTuple):
     labels: pd.Index
     questions: pd.Index
     probes: "pd.Series[float]"  # by task: the rows that it stands for
+    kinds: set[tuple[str, Any]]  # the dtypes that the columns of IDS have
 
 
 def cut(client: Any, frame: Any, repeats: str) -> tuple[list[Any], pd.Index, pd.Index]:
@@ -54,9 +56,12 @@ def cut(client: Any, frame: Any, repeats: str) -> tuple[list[Any], pd.Index, pd.
     if len(seen.questions) > 1:
         raise InputError(f"the answers are to several questions ({listed(seen.questions)}); pick one")
     edges = _edges(seen.probes, max(-(-seen.n_rows // SHARD), min(len(parts), FEW_SHARDS)))
-    books = cluster.shared(client, (seen.workers, seen.labels, edges))
-    meta = _addressed(0, dd.utils.make_meta(frame), (seen.workers, seen.labels, edges))
-    addressed = dd.from_delayed(cluster.each(_addressed, parts, books), meta=meta, verify_meta=False)
+    kinds = {name: [kind for own, kind in seen.kinds if own == name] for name in IDS if name in frame.columns}
+    books = seen.workers, seen.labels, edges, {name: _common(own) for name, own in kinds.items()}
+    meta = _addressed(0, dd.utils.make_meta(frame), books)
+    addressed = dd.from_delayed(
+        cluster.each(_addressed, parts, cluster.shared(client, books)), meta=meta, verify_meta=False
+    )
     shards = cluster.each(_coded, cluster.by_range(addressed, "shard", len(edges) + 1), repeats)
     return client.compute(shards), seen.workers, seen.labels
 
@@ -78,15 +83,16 @@ def _seen(_: int, rows: pd.DataFrame, __: None) -> Seen:
     probes = task[~absent].iloc[:: 1 + len(rows) // PROBES]
     questions = pd.Index(_plain(rows["question"]).unique()[:9] if "question" in rows else [])
     weights = pd.Series(len(rows) / max(len(probes), 1), pd.Index(probes))
-    return Seen(len(rows), len(worker), workers, labels, questions, weights)
+    kinds = {(name, _plain(rows[name]).dtype) for name in IDS if name in rows}
+    return Seen(len(rows), len(worker), workers, labels, questions, weights, kinds)
 
 
 def _joined(*parts: Seen) -> Seen:
     filled = [own for own in parts if own.n_rows] or parts[:1]
-    n_rows, n_answers, workers, labels, questions, probes = zip(*filled, strict=True)
+    n_rows, n_answers, workers, labels, questions, probes, kinds = zip(*filled, strict=True)
     books = [encode(own[0].append(list(own[1:])))[1] for own in (workers, labels, questions)]
     check_few(books[1], "the answers have")
-    return Seen(sum(n_rows), sum(n_answers), books[0], books[1], books[2], pd.concat(probes))
+    return Seen(sum(n_rows), sum(n_answers), books[0], books[1], books[2], pd.concat(probes), set().union(*kinds))
 
 
 def _edges(probes: "pd.Series[float]", n_shards: int) -> pd.Index:
@@ -97,21 +103,32 @@ def _edges(probes: "pd.Series[float]", n_shards: int) -> pd.Index:
     return book[places[places < len(book)]]
 
 
-def _addressed(number: int, rows: pd.DataFrame, books: tuple[pd.Index, pd.Index, pd.Index]) -> pd.DataFrame:
+def _common(kinds: list[Any]) -> Any:
+    """The dtype in which ids travel, or None for their text: partitions may differ, and ids are known by their text."""
+    if len(kinds) == 1 and kinds[0] != np.dtype(object):
+        return kinds[0]
+    return np.dtype(np.int64) if all(isinstance(kind, np.dtype) and kind.kind == "i" for kind in kinds) else None
+
+
+def _addressed(
+    number: int, rows: pd.DataFrame, books: tuple[pd.Index, pd.Index, pd.Index, dict[str, Any]]
+) -> pd.DataFrame:
     """With workers and labels as codes, each row's place in the whole, and its shard."""
-    task, edges = _plain(rows["task"]), books[2]
+    ids = {
+        name: as_words(rows[name]) if kind is None else _plain(rows[name]).astype(kind).array
+        for name, kind in books[3].items()
+    }
+    task, edges = pd.Series(ids["task"], copy=False), books[2]
     if task.dtype == edges.dtype == np.int64 or task.dtype == edges.dtype == np.int32:
         shard = np.sort(edges.to_numpy()).searchsorted(task.to_numpy(), "right")
     else:
         codes, book = encode(task)
         places, whole = extended(book, edges)
         shard = np.append(locate(edges, whole).searchsorted(places, "right"), 0)[codes]
-    columns = {"shard": shard.astype(np.int32), "task": task.array, "row": np.arange(len(rows)) + (number << 32)}
+    columns = {"shard": shard.astype(np.int32), "row": np.arange(len(rows)) + (number << 32)} | ids
     for name, wide, dtype in (("worker", books[0], np.int32), ("label", books[1], np.int16)):
         codes, book = encode(_plain(rows[name]))
         columns[name] = recode(codes, locate(book, wide)).astype(dtype, copy=False)
-    if "answer_id" in rows:
-        columns["answer_id"] = _plain(rows["answer_id"]).array
     if "time" in rows:
         columns["time"] = _instants(_plain(rows["time"]))
     return pd.DataFrame(columns, copy=False)
