@@ -26,7 +26,7 @@ plugins:
             show_root_full_path: false
             show_source: false
             show_bases: false
-            show_if_no_docstring: true
+            show_labels: false
             separate_signature: true
             merge_init_into_class: true
             inherited_members: true

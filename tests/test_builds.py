@@ -34,8 +34,8 @@ def test_a_wheel_from_the_sdist_and_a_git_install_run_the_main_job_and_the_servi
     run(sys.executable, "-m", "venv", "fresh", cwd=tmp_path)
     programs = tmp_path / "fresh" / ("Scripts" if os.name == "nt" else "bin")
     [wheel], script = tmp_path.glob("*.whl"), shutil.copy(ROOT / "tests" / "installed.py", tmp_path)
-    for origin in (wheel.as_uri(), f"git+{source.as_uri()}"):
-        run(programs / "pip", "install", "--no-compile", f"crowdbayes[plot,serve] @ {origin}", cwd=tmp_path)
+    for origin in (f"{wheel}[plot,serve]", f"git+{source.as_uri()}"):  # the extras stay for the second
+        run(programs / "pip", "install", "--no-compile", origin, cwd=tmp_path)
         assert str(tmp_path / "fresh") in run(programs / "python", script, cwd=tmp_path)
         run(programs / "pip", "uninstall", "--yes", "crowdbayes", cwd=tmp_path)
         assert not list((tmp_path / "fresh").rglob("site-packages/crowdbayes/report/page.html"))
