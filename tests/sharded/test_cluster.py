@@ -95,6 +95,13 @@ def test_the_command_names_what_it_cannot_do(cli, folder, monkeypatch):
     assert not [path for path in folder.parent.iterdir() if "labels" in path.name]
 
 
+def test_the_command_keeps_to_its_own_cluster_while_another_is_open(cli, folder):
+    with cluster.local_client(1) as other:
+        assert len(table(cli("aggregate answers --method majority").stdout)) == 400
+        assert not other.cluster.scheduler.n_tasks
+        assert cluster.current_client() is other
+
+
 def test_a_killed_worker_changes_no_result(machines, cli, folder, monkeypatch):
     command = "aggregate answers --abstain dont_know --scheduler", machines.scheduler.address
     wanted, calls, expect, killed = cli(*command).stdout, count(), ShardedProblem.expect, []

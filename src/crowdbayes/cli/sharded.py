@@ -1,6 +1,7 @@
 """crowdbayes aggregate, on Dask"""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,7 @@ def aggregate_shards(
     if output and is_folder(output):
         check_folder(output)
     truth, attributes = gold and truth_file(gold, reading), workers and beside(read_workers, workers, reading, "worker")
-    client = cluster.remote_client(scheduler) if scheduler else cluster.local_client(model.n_jobs)
-    token = gathered.set(gathered.get() if files["save_model"] else 0)
-    try:
-        cluster.check_workers(client)
+    with _cluster(scheduler, model.n_jobs, gather=bool(files["save_model"])) as client:
         frame, account = read_partitions(paths, make_options(reading.keywords()))
         say(account)
         with unreadable():
@@ -47,11 +45,20 @@ def aggregate_shards(
         )
         if output:
             say(f"wrote {counted(int(tallies[:-1].sum()), 'row')} to {output}")
+
+
+@contextmanager
+def _cluster(scheduler: str | None, n_jobs: int | None, gather: bool) -> Iterator[Any]:
+    """A client that is the current one, whatever others the process has open."""
+    token = gathered.set(gathered.get() if gather else 0)
+    try:
+        with cluster.remote_client(scheduler) if scheduler else cluster.local_client(n_jobs) as client:
+            cluster.check_workers(client)
+            yield client
     except cluster.distributed.KilledWorker as error:
         raise InputError("the same piece of work killed several Dask workers; give each more memory") from error
     finally:
         gathered.reset(token)
-        client.close()
 
 
 def _write(client: Any, model: Estimator, output: Path | None) -> list[Any]:
