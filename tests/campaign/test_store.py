@@ -1,6 +1,7 @@
 """What a campaign keeps, and what it refuses."""
 
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -183,3 +184,10 @@ def test_the_size_of_the_parts_changes_nothing(fitted, live, here, monkeypatch, 
     assert_frame_equal(parts[0], whole[0])
     assert_frame_equal(parts[1], whole[1])
     assert parts[2] == whole[2]
+
+
+def test_no_query_numbers_its_parameters():
+    """Python 3.12.0 to 3.12.3 warn of each such query, and the tests mostly run on another version."""
+    sources = list(Path(cb.__file__).parent.rglob("*.py"))
+    assert Path(store.__file__) in sources
+    assert not [path.name for path in sources if re.search(r"\?\d", path.read_text(encoding="utf-8"))]

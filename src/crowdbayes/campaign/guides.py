@@ -48,8 +48,9 @@ def store_predictions(store: Store, found: Predictions, names: list[str]) -> int
     if len(machines) > MOST_MACHINES:
         raise InputError(f"the campaign would have {len(machines):,} machines, and the limit is {MOST_MACHINES}")
     store.set(machines=machines)
-    query = """INSERT INTO predictions VALUES (?1, ?2, ?3, ?4)
-        ON CONFLICT DO UPDATE SET vote = ?3, probas = ?4 WHERE vote != ?3 OR probas IS NOT ?4"""
+    query = """INSERT INTO predictions VALUES (?, ?, ?, ?)
+        ON CONFLICT DO UPDATE SET vote = excluded.vote, probas = excluded.probas
+        WHERE vote != excluded.vote OR probas IS NOT excluded.probas"""
     before, book = store.db.total_changes, np.array(names, object)
     for machine, own in found.said.items():
         probas: Any = repeat(None) if own.probas is None else packed(own.probas)
@@ -91,7 +92,8 @@ def checked_features(store: Store, features: Any) -> pd.DataFrame:
 
 def store_features(store: Store, table: pd.DataFrame, names: list[str]) -> int:
     """Returns how many tasks' are new or changed."""
-    query = "INSERT INTO features VALUES (?1, ?2) ON CONFLICT DO UPDATE SET numbers = ?2 WHERE numbers != ?2"
+    query = """INSERT INTO features VALUES (?, ?)
+        ON CONFLICT DO UPDATE SET numbers = excluded.numbers WHERE numbers != excluded.numbers"""
     before, rows = store.db.total_changes, table.to_numpy("<f4")
     store.db.executemany(query, zip(names, map(np.ndarray.tobytes, rows), strict=True))
     return store.db.total_changes - before

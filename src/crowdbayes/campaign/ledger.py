@@ -161,7 +161,9 @@ class Ledger:
     def append(self, answers: list[Row]) -> None:
         """Stores new answers, and ends their leases."""
         insert(self.db, f"INSERT INTO answers ({STORED})", answers)
-        counted = "INSERT INTO records VALUES (?1, ?2) ON CONFLICT (worker) DO UPDATE SET n_answers = n_answers + ?2"
+        counted = (
+            "INSERT INTO records VALUES (?, ?) ON CONFLICT DO UPDATE SET n_answers = n_answers + excluded.n_answers"
+        )
         self.db.executemany(counted, Counter(answer[0] for answer in answers).items())
         if self.any_leases():
             ended = ((answer[-1], answer[0]) for answer in answers)

@@ -39,7 +39,9 @@ def items_of(cells: Iterable[tuple[str, Any]]) -> list[Item]:
 
 
 def store_media(ledger: Ledger, media: Mapping[str, Sequence[Item]]) -> None:
-    query = "INSERT INTO media VALUES (?1, ?2) ON CONFLICT DO UPDATE SET items = ?2 WHERE items != ?2"
+    query = (
+        "INSERT INTO media VALUES (?, ?) ON CONFLICT DO UPDATE SET items = excluded.items WHERE items != excluded.items"
+    )
     ledger.db.executemany(query, ((task, orjson.dumps(items).decode()) for task, items in media.items()))
 
 

@@ -76,19 +76,21 @@ class _Queue:
         self.among = None if among is None else keys(among)
 
     def find(self, condition: str, order: str, n: int, index: str = "wanted") -> _Found:
-        ledger, listed = self.ledger, self.among is not None
-        others = "(SELECT count(*) FROM leases WHERE leases.task = tasks.task AND worker != ?1 AND +expires > ?2)"
+        ledger = self.ledger
+        others = "(SELECT count(*) FROM leases WHERE leases.task = tasks.task AND worker != :who AND +expires > :now)"
         current = f"n_answers > 0 OR prior NOTNULL OR flags & {GOLD | GUIDED}"  # else probas may be stale
         columns = f"task, answers_used, value, {others}, votes, {current}, draw, probas"
-        free = f"""status = {OPEN} {condition} AND {others} < max(?3 - answers_used, 1)
-            AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = ?1)"""
-        places = [f"NOT INDEXED WHERE task {AMONG.replace('?', '?5')}"]
-        if not listed:
-            lifted = "SELECT task FROM leases WHERE worker = ?1 UNION ALL SELECT task FROM leases WHERE expires <= ?2"
+        free = f"""status = {OPEN} {condition} AND {others} < max(:least - answers_used, 1)
+            AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.task = tasks.task AND worker = :who)"""
+        places = [f"NOT INDEXED WHERE task {AMONG.replace('?', ':among')}"]
+        if self.among is None:
+            lifted = (
+                "SELECT task FROM leases WHERE worker = :who UNION ALL SELECT task FROM leases WHERE expires <= :now"
+            )
             places = [f"INDEXED BY {index} WHERE held = 0", f"NOT INDEXED WHERE task IN ({lifted}) AND +held = 1"]
         query = " UNION ALL ".join(f"SELECT {columns} FROM tasks {place} AND {free}" for place in places)
-        query += f" ORDER BY {order} LIMIT ?4"
-        parameters = self.worker, time.time(), ledger.policy.least, n, *[self.among] * listed
+        query += f" ORDER BY {order} LIMIT :n"
+        parameters = {"who": self.worker, "now": time.time(), "least": ledger.policy.least, "n": n, "among": self.among}
         rows = ledger.db.execute(query, parameters).fetchall()
         if not rows:
             return _Found([], *np.zeros((6, 0)))

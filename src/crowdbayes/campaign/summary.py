@@ -102,8 +102,8 @@ def _saving(ledger: Ledger, found: Checks) -> tuple[float, Interval]:
     full = allocator.goal.length if allocator else most if most < UNLIMITED else USUAL_LENGTH
     if not state.n_tasks:
         return full, Interval(0.0, 0.0, 1.0)
-    query = f"SELECT total(max(?1 - answers_used, 1) * (status = {OPEN})), total(flags & {ENDED} AND answers_used < ?1)"
-    [(room, n_short)] = ledger.db.execute(f"{query} FROM tasks", (full,))
+    query = f"SELECT total(max(? - answers_used, 1) * (status = {OPEN})), total(flags & {ENDED} AND answers_used < ?)"
+    [(room, n_short)] = ledger.db.execute(f"{query} FROM tasks", (full, full))
     paid, to_come = state.n_answers, (state.n_open + room) / 2
     if allocator and state.n_open:
         forecast = allocator.forecaster(*sample(ledger, allocator, started(ledger, allocator)), state)

@@ -23,9 +23,9 @@ STEP, FEWEST, MOST = 0.05, 10, 500  # a turn lets in this share of the answers s
 
 def hold(ledger: Ledger, entries: Sequence[Entry]) -> None:
     take_tasks(ledger, list(dict.fromkeys(entry.task for entry in entries)), {})
-    new = "NOT EXISTS (SELECT 1 FROM answers WHERE task = ?1 AND answer_id = ?4)"
-    query = f"INSERT OR IGNORE INTO shadow ({FIELDS}) SELECT ?1, ?2, ?3, ?4, ?5 WHERE {new}"
-    ledger.db.executemany(query, [entry[:5] for entry in entries])
+    new = "NOT EXISTS (SELECT 1 FROM answers WHERE task = ? AND answer_id = ?)"
+    query = f"INSERT OR IGNORE INTO shadow ({FIELDS}) SELECT ?, ?, ?, ?, ? WHERE {new}"
+    ledger.db.executemany(query, [(*entry[:5], entry.task, entry.answer_id) for entry in entries])
 
 
 def turn(ledger: Ledger, event: int) -> tuple[bool, int]:
