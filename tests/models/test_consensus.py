@@ -170,7 +170,7 @@ def test_one_off_workers_who_share_a_row_are_judged_as_they_are_apart(monkeypatc
     once = answers["worker"] >= 4
     guests = workers.loc[answers["worker"][once]].set_axis(100 + answers.index[once])
     answers, workers = (
-        answers.assign(worker=answers["worker"].mask(once, 100 + answers.index)),
+        answers.assign(worker=answers["worker"].mask(once, 100 + answers.index.to_numpy())),
         pd.concat([workers, guests]),
     )
     answers["time"] = answers.index
