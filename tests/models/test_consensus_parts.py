@@ -12,6 +12,7 @@ from crowdbayes.kernels import segments
 from crowdbayes.kernels.arrays import normalised
 from crowdbayes.models.consensus import calibration, copies, drift, screening
 from crowdbayes.models.consensus.dependence import residual_correlation
+from crowdbayes.models.consensus.hierarchy import Hierarchy
 from crowdbayes.models.consensus.screening import given as given_votes
 from crowdbayes.models.posing import pose
 from tests.helpers import frame, random_answers
@@ -103,3 +104,13 @@ def test_the_gain_of_a_vote(crowd, fitted, here):
         expected = reference.information(posterior, likelihood) * ((n + 1) * power[n + 1] - n * power[n])
         assert found["gain"][task] == pytest.approx(expected)
     assert found["gain"].is_monotonic_decreasing
+
+
+def test_a_shared_row_keeps_to_the_mean_and_others_do_not():
+    scheme = pose(cb.Consensus(), frame(random_answers(1, 30, 7, 3, 3)[0]), None, None).scheme
+    counts = np.random.default_rng(0).random((4, 3, 3)) + np.multiply.outer([1, 9, 4, 1], np.eye(3))
+    hierarchy = Hierarchy(scheme, np.zeros((4, 4)), [], 0.3, np.array([1.0, 1, 1, 500]), 1)
+    for _ in range(3):
+        hierarchy.update(counts, 1.0)
+        apart = np.abs(hierarchy.traits - hierarchy.means).max(axis=1)
+        assert apart[3] < 1e-9 < 0.01 < apart[:3].min()
