@@ -54,7 +54,7 @@ def words(values: pd.Index) -> pd.Index:
 def as_words(column: "pd.Series[Any]") -> Any:
     """An array of each value's text, or of nothing where it is missing."""
     codes, distinct = pd.factorize(column)
-    return pd.array(words(pd.Index(distinct)), "string").take(codes, allow_fill=True)
+    return pd.Series(words(pd.Index(distinct)), dtype="string").array.take(codes, allow_fill=True)
 
 
 def encode(values: "pd.Series[Any] | pd.Index") -> tuple[Codes, pd.Index]:
