@@ -175,7 +175,8 @@ def test_one_off_workers_who_share_a_row_are_judged_as_they_are_apart(monkeypatc
     )
     answers["time"] = answers.index
     cb.Consensus(abstain="dont_know", **settings).fit(answers, truth[:40], workers=workers).save("shared.cb")
-    monkeypatch.setattr(one_offs, "MANY", 10**6)
+    for limit in ("FEW", "MANY"):
+        monkeypatch.setattr(one_offs, limit, 10**6)
     shared, apart = (
         cb.load("shared.cb"),
         cb.Consensus(abstain="dont_know", **settings).fit(answers, truth[:40], workers=workers),
@@ -194,6 +195,18 @@ def test_one_off_workers_who_share_a_row_are_judged_as_they_are_apart(monkeypatc
     newcomers = answers[:300].assign(worker=-1 - answers.index[:300])
     found, wanted = (model.predict_proba(newcomers, workers=workers) for model in (shared, apart))
     assert cb.evaluate(found, truth).log_loss < cb.evaluate(wanted, truth).log_loss + 0.02
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "skill", "by", "seed"),
+    [(2, (0.5, 0.85), "group", 6), (2, (0.5, 0.85), "group", 7), (3, (0.55, 0.95), None, 0)],
+)
+def test_a_small_crowd_of_one_off_workers_is_no_worse_than_its_vote(n_classes, skill, by, seed):
+    answers, truth, workers = cb.simulate(950, 40, n_classes, skill={"novice": skill[0], "expert": skill[1]}, seed=seed)
+    answers = answers.groupby("task").head(2)
+    guests, answers = workers.loc[answers["worker"]].set_axis(answers.index), answers.assign(worker=answers.index)
+    model, vote = cb.Consensus(by=by).fit(answers, workers=guests), cb.MajorityVote().fit(answers)
+    assert cb.evaluate(model.probas_, truth).accuracy > cb.evaluate(vote.probas_, truth).accuracy - 0.02
 
 
 def test_one_off_workers_with_two_answers_a_task_keep_their_classes():

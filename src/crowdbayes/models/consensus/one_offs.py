@@ -14,6 +14,7 @@ from crowdbayes.models.fitted import Fit
 from crowdbayes.models.problem import Problem
 
 MANY = 2000  # fewer cost little time
+FEW = 200  # are enough if they give half of the answers: traits fitted to one answer each can then turn the classes
 BY_WORKER = ("matrices", "skill_error", "trust", "copy_group", "share", "changed")  # of a fit's details
 
 
@@ -34,11 +35,12 @@ class Alike(NamedTuple):
 
 def one_offs(problem: Problem) -> Alike:
     n_workers, n_labels, _ = problem.shape
-    if n_workers < MANY or problem.earlier:
+    enough = np.clip(problem.n_answers / 2, FEW, MANY)
+    if n_workers < enough or problem.earlier:
         return Alike(problem, np.ones(n_workers))
     given = problem.total(Problem.row_tally)
     once = np.flatnonzero(np.einsum("kl->k", given) == 1)
-    if len(once) < MANY:
+    if len(once) < enough:
         return Alike(problem, np.ones(n_workers))
     record = (given @ np.arange(n_labels))[once]
     if len(problem.attributes.columns):
