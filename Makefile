@@ -19,7 +19,7 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numpr
 test: .venv/.test chromium
 	$(PYTEST) -m "not slow"
 
-test-slow: .venv/.test  ## other builds and processors, large inputs, and the scores on real data
+test-slow: .venv/.test  ## other builds and processors, large inputs, the scores on real data, and the longer examples
 	$(PYTEST) -m slow
 
 test-label-studio: .venv/.test .venv/.label-studio  ## against a real one, which it starts on loopback

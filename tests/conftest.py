@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
@@ -9,6 +11,7 @@ from tests.browser import chromium
 pytest.register_assert_rewrite("tests.platforms.episode")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(20_000)  # with every library loaded, collecting at the usual rate takes a twentieth of the run
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ from tests.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SET_UP = ("python3 -m venv", ". .venv/bin/activate", "pip install", "export ")  # tests/test_builds.py installs
+SLOW = ("neural.md", "camera-traps.md", "campaigns.md", "machine-learning.md", "machines.md", "totals.md")
 ADDRESS = "http://127.0.0.1:8000"
 
 
@@ -23,7 +24,11 @@ def snippets(page):
     return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.slow] * (page.name in SLOW)) for page in PAGES if snippets(page)],
+    ids=lambda page: page.name,
+)
 def test_snippets(page, cli, monkeypatch):
     names, service = {}, None
     with ExitStack() as stack:

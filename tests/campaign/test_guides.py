@@ -137,6 +137,7 @@ def test_a_survey_campaign_gives_totals_and_takes_no_machines(here):
             campaign.add_tasks(machines=MACHINE)
 
 
+@pytest.mark.slow
 def test_labelme_from_a_cold_start():
     (answers, truth, *_), features = shared.data_set("labelme"), shared.features("labelme")[0]
     found = cb.rehearse(answers, truth, budget=0.3 * len(answers) / len(truth), features=features).result

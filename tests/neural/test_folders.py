@@ -45,16 +45,22 @@ def test_a_folder_of_images_in_mixed_formats(cli, truth, here):
     assert "7.png cannot be read as an image" in cli("train answers.csv --features images", code=2).stderr
 
 
-def test_the_sound_example_and_the_commands(cli, here):
-    soundfile = pytest.importorskip("soundfile")
-    from examples import detect_sound, simulated_sounds
+@pytest.mark.slow
+def test_the_sound_example(here):
+    from examples import detect_sound
 
     found = detect_sound.main(here, 300)
     assert found["tone"][found["start"].between(41, 49)].mean() > 3 * found["tone"][found["start"] > 50].mean()
     assert (found["start"].iloc[0], found["end"].iloc[-1], len(found)) == (0, 60, 119)
 
+
+def test_the_commands_on_sound(cli, here):
+    soundfile = pytest.importorskip("soundfile")
+    from examples import simulated_sounds
+
     rng = np.random.default_rng(1)
     simulated_sounds.listen(simulated_sounds.write_clips(here / "few", 30, rng), rng).to_csv("answers.csv")
+    soundfile.write("night.wav", simulated_sounds.sound(rng, 60, 44_100, [(8, 12)]), 44_100)
     cli("train answers.csv --features few --save-model m --n-iter 1")
     scanned = table(cli("predict --model m --recording night.wav --hop 10").stdout)
     assert list(scanned) == ["start", "end", "label", "confidence", "tie", "p_quiet", "p_tone"]
