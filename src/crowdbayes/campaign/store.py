@@ -15,7 +15,7 @@ import orjson
 
 from crowdbayes._errors import InputError, warn
 from crowdbayes.campaign.schema import APPLICATION, VERSION, migrate
-from crowdbayes.io.atomic import PathLike, check_destination
+from crowdbayes.io.atomic import PRIVATE, PathLike, check_destination, draft_of
 
 PATIENCE = 120.0  # seconds to wait for another process
 ROWS = 64  # to one INSERT
@@ -54,12 +54,13 @@ class Store:
 
     @staticmethod
     def create(path: PathLike, fill: Callable[["Store"], None]) -> None:
-        """The file appears complete or not at all, and never replaces another."""
-        check_destination(path)
-        if Path(path).exists():
+        """The file appears complete or not at all, never replaces another, and is for its owner's eyes alone."""
+        if Path(path).is_file():
             raise InputError(f"{path} exists already; open it, or choose another name")
-        draft = Path(path).with_name(f".{Path(path).name}.{secrets.token_hex(4)}.partial")
+        check_destination(path)
+        draft = draft_of(Path(path))
         try:
+            draft.touch(PRIVATE, exist_ok=False)  # SQLite gives its logs the same permissions
             with closing(sqlite3.connect(draft, isolation_level=None)) as db:
                 db.execute("BEGIN")
                 migrate(db)
@@ -69,7 +70,7 @@ class Store:
                 with store.transaction(write=True):
                     fill(store)
                 store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # unlike closing, it reports a full disk
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL))  # claims the name, in case of a race
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, PRIVATE))  # claims the name, in case of a race
             _set_log_aside(Path(path))
             draft.replace(path)
         except (OSError, sqlite3.Error) as error:

@@ -14,17 +14,20 @@ from typer.core import TyperCommand
 
 from crowdbayes._errors import CrowdWarning, InputError, printable
 from crowdbayes.cli.options import GROUPS
-from crowdbayes.io.atomic import check_destination, raw_csv
-from crowdbayes.io.endings import check_written, holds_parquet, without_sheet
+from crowdbayes.io.atomic import note_input, own_inputs, raw_csv
+from crowdbayes.io.endings import JSON, MODEL, PAGE, PICTURE, TABLE, check_written, holds_parquet, without_sheet
 from crowdbayes.kernels.progress import shown
 
-RESULTS = (
-    "output",
-    "labels",
-    "save_model",
-    "plot",
-    "checkpoint",
-)  # the parameters that name a file to write, with those in _out
+# What each parameter that names a file to write will hold: by command and name, by name, or else a table.
+RESULTS = {
+    "output": TABLE,
+    "labels": TABLE,
+    "save_model": MODEL,
+    "checkpoint": MODEL,
+    "plot": PICTURE,
+    "coco_out": JSON,
+}
+RESULTS |= {"report output": PAGE, "certify output": JSON}
 PATHS = (Path, Path | None, list[Path], list[Path] | None)
 
 
@@ -44,10 +47,11 @@ class Command(TyperCommand):
         super().__init__(params=[entry for entry in params if entry.name not in GROUPS] + shared, **settings)
 
     def invoke(self, ctx: Any) -> Any:
-        with _manners():
+        with _manners(), own_inputs():
             hints = ChainMap(*map(get_type_hints, [self.callback, *map(GROUPS.get, self.groups)]))
             given = {name: x if isinstance(x, list | tuple) else [x] for name, x in ctx.params.items() if x}
-            _check_files([(name, Path(x)) for name, own in given.items() if hints[name] in PATHS for x in own])
+            paths = [(name, Path(x)) for name, own in given.items() if hints[name] in PATHS for x in own]
+            _check_files(str(self.name), paths)
             for name, group in self.groups.items():
                 ctx.params[name] = group.callback(**{entry.name: ctx.params.pop(entry.name) for entry in group.params})
             writing = ctx.params.pop("writing", None)
@@ -66,17 +70,19 @@ def _group(name: str) -> Any:
     return typer.main.get_command(app)
 
 
-def _check_files(paths: list[tuple[str, Path]]) -> None:
-    """Finds at once a result that has nowhere to go, or that would replace an input or another result."""
+def _check_files(command: str, paths: list[tuple[str, Path]]) -> None:
+    """Finds at once a result that has nowhere to go, or that would replace an input, a campaign or another result."""
     results = {name: path for name, path in paths if name in RESULTS or name.endswith("_out")}
+    for name, path in paths:
+        if name not in results:
+            note_input(without_sheet(path)[0])
     for name, path in results.items():
-        if not (name == "output" and path.is_dir() and _on_dask(paths)):
-            check_destination(path)
-        check_written(path)
         for other, own in paths:
             if other != name and without_sheet(own)[0].resolve() == path.resolve() and not path.is_char_device():
                 clash = "named for two results" if other in results else "also an input"
                 raise InputError(f"{path} is {clash}; choose another name")
+        if not (name == "output" and path.is_dir() and _on_dask(paths)):
+            check_written(path, RESULTS.get(f"{command} {name}", RESULTS.get(name, TABLE)))
 
 
 def _on_dask(paths: list[tuple[str, Path]]) -> bool:

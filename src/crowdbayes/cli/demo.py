@@ -5,6 +5,8 @@ from typing import Annotated
 
 from crowdbayes.cli import options
 
+FILES = "answers.csv", "truth.csv", "workers.csv", "labels.csv"
+
 
 def demo(
     folder: Annotated[
@@ -20,9 +22,11 @@ def demo(
     import crowdbayes as cb
     from crowdbayes.cli import results
     from crowdbayes.cli.console import say
-    from crowdbayes.io.atomic import make_folder
+    from crowdbayes.io.folders import check_own, writing_into
     from crowdbayes.io.writers import write_table
 
+    if folder:
+        check_own(folder, FILES)
     crowd = cb.simulate(
         3000,
         300,
@@ -47,11 +51,10 @@ def demo(
         f"a gain of {100 * (ours - theirs):.1f} points."
     )
     if folder:
-        make_folder(folder)
-        write_table(crowd.answers, folder / "answers.csv")
-        write_table(crowd.truth.reset_index(), folder / "truth.csv")
-        write_table(crowd.workers[["group"]].reset_index(), folder / "workers.csv")
-        write_table(results.fitted_table(model).reset_index(), folder / "labels.csv")
+        tables = crowd.answers, crowd.truth.reset_index(), crowd.workers[["group"]].reset_index()
+        with writing_into(folder, FILES):
+            for name, table in zip(FILES, [*tables, results.fitted_table(model).reset_index()], strict=True):
+                write_table(table, folder / name)
         say(f"wrote answers.csv, truth.csv, workers.csv and labels.csv in {folder}")
     return None
 

@@ -36,10 +36,13 @@ def heatmap(
     from crowdbayes.cli.inputs import beside
     from crowdbayes.cli.results import write_result
     from crowdbayes.io.atomic import make_folder
+    from crowdbayes.io.folders import check_own
     from crowdbayes.io.marks import holds_marks
     from crowdbayes.io.readers import read_answers, read_workers
     from crowdbayes.maps.mapping import patch_model
+    from crowdbayes.maps.outputs import FILES
 
+    check_own(folder, FILES)
     if images and (fitting.method != "consensus" or fitting.by or fitting.taken):
         raise InputError("with --images the model is BCCNet; leave out --method, --by, --kind and --order")
     model = fitting.model(meaning)

@@ -96,13 +96,11 @@ def write_fit(
 
 
 def drawer(path: Path | None) -> Callable[[Any], object]:
-    """What draws a result for --plot. A missing extra or a wrong ending shows here, before the work."""
+    """What draws a result for --plot. A missing extra shows here, before the work."""
     if path is None:
         return lambda _: None
     from crowdbayes.report.plots import plot
-    from crowdbayes.report.style import check_picture
 
-    check_picture(path)
     return lambda result: plot(result, path)
 
 

@@ -8,6 +8,7 @@ import signal
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from crowdbayes.cli.console import say
 from crowdbayes.cli.options import Serving
 
 TOKEN, HOOK_SECRET = "CROWDBAYES_TOKEN", "CROWDBAYES_HOOK_SECRET"
+SHORTEST = 16  # characters of either
 
 
 class Session(ExitStack):
@@ -26,7 +28,7 @@ class Session(ExitStack):
         super().__init__()
         for module in ("fastapi", "uvicorn", "httpx", "defusedxml"):
             optional(module, "serve")
-        self._serving, self._token, self.hook_secret = serving, secret(TOKEN), secret(HOOK_SECRET)
+        self._serving, self._token, self.hook_secret = serving, _own_secret(TOKEN), _own_secret(HOOK_SECRET)
         if self._token and self._token == self.hook_secret:
             raise InputError(f"{HOOK_SECRET} must differ from {TOKEN}, since it may only add answers")
         if serving and serving.media and not serving.media.is_dir():
@@ -84,6 +86,18 @@ def secret(name: str) -> str:
     value = os.environ.get(name, "").strip()
     if not (value.isascii() and value.isprintable()):
         raise InputError(f"{name} must be one line of ASCII letters, digits and signs")
+    return value
+
+
+def _own_secret(name: str) -> str:
+    """One that this service will take. Repeats and runs, as in abcabc and 123456, add nothing to its length."""
+    value = secret(name)
+    steps = [ord(second) - ord(first) for first, second in pairwise(value)]
+    if value and (len(value) < SHORTEST or len(set(pairwise(steps))) < SHORTEST * 2 // 3):
+        raise InputError(
+            f"{name} is easy to guess; use {SHORTEST} or more random characters, as from "
+            'python -c "import secrets; print(secrets.token_hex())"'
+        )
     return value
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from crowdbayes import __version__
 from crowdbayes._errors import InputError
 from crowdbayes.io.atomic import PathLike, replacing
+from crowdbayes.io.endings import MODEL, check_written
 
 FORMAT = "crowdbayes"
 VERSION = 4
@@ -34,6 +35,7 @@ def dump(file: BinaryIO, content: Mapping[str, Any]) -> None:
 
 
 def write(path: PathLike, content: Mapping[str, Any]) -> None:
+    check_written(path, MODEL)
     with replacing(path) as file:
         dump(file, content)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from crowdbayes import __version__
 from crowdbayes.data.books import locate, text, words
 from crowdbayes.io.atomic import PathLike, replacing
+from crowdbayes.io.endings import JSON, check_written
 
 
 def write_coco(objects: pd.DataFrame, tasks: pd.Index, images: pd.DataFrame | None, path: PathLike) -> None:
@@ -38,5 +39,6 @@ def write_coco(objects: pd.DataFrame, tasks: pd.Index, images: pd.DataFrame | No
         "annotations": annotations,
         "categories": [{"id": number, "name": name, **more} for name, number in kinds.items()],
     }
+    check_written(path, JSON)
     with replacing(path) as file:
         file.write(orjson.dumps(content))

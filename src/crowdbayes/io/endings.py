@@ -4,12 +4,21 @@ import re
 from pathlib import Path
 
 from crowdbayes._errors import InputError
-from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.atomic import PathLike, check_destination
 
 # Every ending of a family is read, and its first is written.
 WORKBOOKS, COMPRESSIONS = (".xlsx", ".xlsm", ".xls", ".ods"), (".gz", ".bz2")
 LINES = (".jsonl", ".ndjson", ".manifest")
 PARQUET = (".parquet", ".pq")
+
+TABLE, PAGE, PICTURE, JSON, MODEL = "a table", "a page", "a picture", "JSON", "a model"
+WRITTEN = {
+    TABLE: (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".txt", ".tab", ".pq", ".ndjson"),
+    PAGE: (".html", ".htm"),
+    PICTURE: (".png", ".svg", ".pdf"),
+    JSON: (".json",),
+    MODEL: (".model",),  # these two take any ending that is no other format's
+}
 
 
 def suffix(path: PathLike) -> str:
@@ -23,10 +32,18 @@ def without_sheet(path: PathLike) -> tuple[Path, str | None]:
     return (Path(named[1]), named[2]) if named and not Path(path).exists() else (Path(path), None)
 
 
-def check_written(path: Path) -> None:
+def check_written(path: PathLike, content: str) -> None:
+    """Refuses a name that promises something else than the content, which is one of WRITTEN."""
+    check_destination(path)
+    last, ending, own = Path(path).suffix.lower(), suffix(path), WRITTEN[content]
     for written, *others in (WORKBOOKS, COMPRESSIONS):
-        if path.suffix.lower() in others:
-            raise InputError(f"cannot write {path}: {path.suffix} files are only read; use {written}")
+        if last in others and content == TABLE:
+            raise InputError(f"cannot write {path}: {last} files are only read; use {written}")
+    if last != ending and (content != TABLE or ending in (*PARQUET, *WORKBOOKS)):
+        raise InputError(f"cannot write {path}: only tables of text are compressed; leave out {last}")
+    foreign = any(ending in endings for endings in (*WRITTEN.values(), WORKBOOKS))
+    if ending not in own and (content == PICTURE or (ending and (foreign or content in (TABLE, PAGE)))):
+        raise InputError(f"cannot write {content} to {path}: its name must end in {' or '.join(own[:7])}")
 
 
 def holds_parquet(path: Path) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, optional, warn
 from crowdbayes.data.books import words
-from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.atomic import PathLike, note_input
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 
@@ -23,6 +23,8 @@ def files_by_name(folder: PathLike, suffixes: Collection[str]) -> dict[str, Path
         wanted = file.suffix.lower() in suffixes and not file.name.startswith(".")
         if wanted and files.setdefault(file.stem, file) != file:
             raise InputError(f"{files[file.stem]} and {file.name} have the same name; keep one")
+    for file in files.values():
+        note_input(file)
     return files
 
 

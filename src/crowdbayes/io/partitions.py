@@ -1,6 +1,6 @@
 """Folders of Parquet files, read and written a partition at a time with Dask."""
 
-import secrets
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from crowdbayes.data import columns
 from crowdbayes.data.books import as_words, text
 from crowdbayes.data.scheme import check_few
 from crowdbayes.io.account import Account
-from crowdbayes.io.atomic import make_folder
+from crowdbayes.io.atomic import check_destination, draft_of, inherit_permissions, make_folder, note_input
 from crowdbayes.io.endings import PARQUET, suffix
 from crowdbayes.io.export import chosen_questions, spellings
 from crowdbayes.io.options import Options
@@ -77,6 +77,8 @@ def _files(paths: Sequence[Path]) -> list[str]:
         ):
             raise InputError(f"{path} is neither a Parquet file nor a folder of them, which a fit on Dask needs")
         found += sorted(files, key=optional("dask.utils", "dask").natural_sort_key)
+    for file in found:
+        note_input(file)
     if (twice := pd.Index(found).duplicated()).any():
         raise InputError(f"{found[twice.argmax()]} is named twice")
     return found
@@ -109,11 +111,23 @@ def is_folder(path: Path) -> bool:
 
 def check_folder(folder: Path) -> None:
     """It may hold nothing but an earlier result, which is replaced."""
-    others = (
-        [file.name for file in folder.iterdir() if not file.match("labels-[0-9]*.parquet")] if folder.is_dir() else []
-    )
-    if others:
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    if others := [file.name for file in files if not _is_part(file)]:
         raise InputError(f"{folder} holds other files ({listed(others, 3)}); name a new folder for the labels")
+    for file in files:
+        check_destination(file)
+
+
+def _is_part(file: Path) -> bool:
+    import pyarrow.parquet
+
+    if not re.fullmatch(r"labels-\d{5,}\.parquet", file.name):
+        return False
+    try:
+        names = pyarrow.parquet.read_schema(file).names
+    except (OSError, pa.ArrowException):
+        return False
+    return [name for name in names if not name.startswith("p_")] == ["task", "label", "confidence", "n_answers", "tie"]
 
 
 @contextmanager
@@ -121,11 +135,14 @@ def replacing_folder(folder: Path) -> Iterator[Callable[[int], str]]:
     """Gives each part's path. The folder appears whole or not at all."""
     check_folder(folder)
     target = folder.resolve()
-    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
-    make_folder(partial)
+    make_folder(partial := draft_of(target))
     try:
+        inherit_permissions(partial, target)
         yield lambda number: str(partial / PART.format(number))
         if target.is_dir():
+            check_folder(target)
+            for file in partial.iterdir():
+                inherit_permissions(file, target / PART.format(0))
             shutil.rmtree(target)
         partial.replace(target)
     finally:

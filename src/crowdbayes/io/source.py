@@ -19,7 +19,7 @@ from crowdbayes._errors import InputError, about
 from crowdbayes.data.books import as_list
 from crowdbayes.data.columns import Roles
 from crowdbayes.io.account import Account
-from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.atomic import PathLike, note_input
 from crowdbayes.io.endings import LINES, PARQUET, WORKBOOKS, holds_parquet, suffix, without_sheet
 from crowdbayes.io.options import Options
 from crowdbayes.io.tables.delimited import Delimited
@@ -47,6 +47,7 @@ class Source:
         with about(self.shown):
             if not self.path.exists():
                 raise InputError("no such file")
+            note_input(self.path)
             try:
                 yield
             except (OSError, EOFError, UnicodeError, pa.ArrowException, csv.Error, zipfile.BadZipFile) as error:

@@ -17,7 +17,7 @@ from crowdbayes._errors import InputError, listed, printable, quoted, warn
 from crowdbayes.data.books import texts
 from crowdbayes.io.atomic import PathLike, raw_csv, replacing
 from crowdbayes.io.cells import may_hold, would_run
-from crowdbayes.io.endings import PARQUET, suffix
+from crowdbayes.io.endings import PARQUET, TABLE, check_written, suffix
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_TEXT = 1_048_575, 16_384, 32_767
 JSON: dict[str, Any] = {"orient": "records", "date_format": "iso", "date_unit": "us", "double_precision": 15}
@@ -27,6 +27,8 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike | N
     """Writes a table, which may come in parts, without its index. With no path, CSV goes to standard output."""
     parts = [table] if isinstance(table, pd.DataFrame) else table
     kind = "" if path is None else suffix(path)
+    if path is not None:
+        check_written(path, TABLE)
     formulas: dict[str, None] = {}
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if path is None else stack.enter_context(replacing(path))

@@ -11,7 +11,8 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, real
 from crowdbayes.data.answers import Answers
 from crowdbayes.data.books import as_list
-from crowdbayes.io.atomic import PathLike, make_folder
+from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.folders import writing_into
 from crowdbayes.maps import outputs
 from crowdbayes.maps.cells import UNCLASSIFIABLE, UNMARKED, cell_answers
 from crowdbayes.maps.grid import Grid, grid_of_tiles, grid_over
@@ -45,8 +46,11 @@ class Heatmap:
     _tiles: TileMap | None = None
 
     def save(self, folder: PathLike) -> None:
-        """Writes heatmap.png, heatmap.html, heatmap.tif and heatmap.geojson."""
-        make_folder(folder)
+        """Writes heatmap.png, heatmap.html, heatmap.tif and heatmap.geojson. They replace only an earlier map."""
+        with writing_into(folder, outputs.FILES):
+            self._write(folder)
+
+    def _write(self, folder: PathLike) -> None:
         grid, method = self._grid, type(self.model).__name__
         if self._tiles is None:
             marks = counted(self.counts.get("marks", 0), "mark")

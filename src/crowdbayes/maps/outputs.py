@@ -15,6 +15,7 @@ from crowdbayes.io.atomic import replacing
 from crowdbayes.kernels.runner import spans
 from crowdbayes.maps.grid import Grid
 
+FILES = "heatmap.png", "heatmap.html", "heatmap.tif", "heatmap.geojson"
 BLOCK = 256
 RING = [[0, 3], [0, 2], [1, 2], [1, 3], [0, 3]]  # a cell's corners among its four bounds, anticlockwise
 MOST_ON_PAGE = 200_000  # cells; beyond it, as in the picture

@@ -10,7 +10,8 @@ from crowdbayes import __version__
 from crowdbayes._errors import InputError, about, quoted
 from crowdbayes.data.answers import Answers, Data, coded
 from crowdbayes.data.books import fold, text
-from crowdbayes.io.atomic import PathLike, check_destination, replacing
+from crowdbayes.io.atomic import PathLike, replacing
+from crowdbayes.io.endings import PAGE, check_written
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.progress import track
 from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of
@@ -55,7 +56,7 @@ def write_report(
         machines: As in `Consensus.fit`.
         totals_by, random_gold: As by and random_gold in `Consensus.totals`.
     """
-    check_destination(path)
+    check_written(path, PAGE)
     page = render_report(data, model, true_labels, truth, workers, tasks, title, machines, totals_by, random_gold)
     with replacing(path) as file:
         file.write(page.encode())

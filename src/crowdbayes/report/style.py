@@ -9,8 +9,9 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from crowdbayes._errors import InputError, figure_of, listed, optional
-from crowdbayes.io.atomic import PathLike, check_destination, replacing
+from crowdbayes._errors import figure_of, optional
+from crowdbayes.io.atomic import PathLike, replacing
+from crowdbayes.io.endings import PICTURE, check_written
 
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"  # Okabe and Ito's: colour-safe
 GREY = "#777777"
@@ -40,14 +41,8 @@ def short(label: Any, most: int = 28) -> str:
     return words if len(words) <= most else words[: most - 1] + "…"
 
 
-def check_picture(path: PathLike) -> None:
-    check_destination(path)
-    if Path(path).suffix.lower() not in FORMATS:
-        raise InputError(f"cannot draw {path}: its name must end in one of {listed(FORMATS)}")
-
-
 def save(picture: Figure, path: PathLike) -> None:
-    check_picture(path)
+    check_written(path, PICTURE)
     with matplotlib.rc_context(_STYLE), replacing(path) as file:
         picture.savefig(file, format=Path(path).suffix[1:].lower(), dpi=130)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from crowdbayes._errors import InputError, counted
 from crowdbayes.io.atomic import PathLike, replacing
+from crowdbayes.io.endings import JSON, check_written
 
 FORMAT, VERSION = "crowdbayes certificate", 1
 
@@ -45,6 +46,7 @@ class Certificate:
 
     def save(self, path: PathLike) -> None:
         """Writes JSON, for `Certificate.load`."""
+        check_written(path, JSON)
         with replacing(path) as file:
             file.write(as_json(self).encode())
 

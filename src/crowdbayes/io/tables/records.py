@@ -9,7 +9,7 @@ import orjson
 
 from crowdbayes._errors import InputError
 from crowdbayes.io.account import Account
-from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.atomic import PathLike, note_input
 from crowdbayes.io.options import Options
 from crowdbayes.io.tables.header import EmptyError
 from crowdbayes.io.tables.table import Table
@@ -17,6 +17,7 @@ from crowdbayes.io.tables.text import open_text
 
 
 def read_json(path: PathLike, options: Options) -> Any:
+    note_input(path)
     with open_text(path, options.encoding) as file:
         if not (content := file.read()).strip():
             raise EmptyError("is empty")
