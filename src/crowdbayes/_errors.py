@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
@@ -38,6 +39,13 @@ def printable(text: str) -> str:
 def listed(values: Iterable[Any], most: int = 8) -> str:
     shown = [quoted(value) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def nearest(value: Any, known: Iterable[Any]) -> str:
+    """For a message about a word that is not known: the one that it is most like, if there are any."""
+    spelled = {str(one).casefold(): one for one in known}
+    found = get_close_matches(str(value).casefold(), list(spelled), 1, 0)
+    return f" (the nearest is {quoted(spelled[found[0]])})" if found else ""
 
 
 def counted(n: int, noun: str, plural: str = "") -> str:

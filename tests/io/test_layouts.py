@@ -78,7 +78,11 @@ def peerannot(rows):
 def argilla(rows):
     records = [
         {"id": task, "fields": {"text": "x"}, "suggestions": {"pet": {"value": "9"}}}
-        | {"responses": {"pet": [{"value": label, "user_id": worker} for _, worker, label in own]}}
+        | {
+            "responses": {
+                "pet": [{"value": label, "user_id": worker, "status": "submitted"} for _, worker, label in own]
+            }
+        }
         for task, own in grouped(rows).items()
     ]
     return written(records, "f.json")
@@ -220,7 +224,7 @@ def test_prodigys_yes_or_no_is_a_question_for_each_label(here):
 
 def test_ticks_are_a_set_in_every_format(here):
     ticks, right = [["cat", "dog"], ["dog", "cat"], ["dog"]], ["yes yes no", "yes yes yes"]
-    responses = [{"value": own, "user_id": at} for at, own in enumerate(ticks, 1)]
+    responses = [{"value": own, "user_id": at, "status": "submitted"} for at, own in enumerate(ticks, 1)]
     cells = [{"choices": own} if len(own) > 1 else own[0] for own in ticks]
     files = [
         written([{"id": 1, "fields": {}, "responses": {"pet": responses}}], "argilla.json"),

@@ -135,7 +135,7 @@ def test_row_numbers_stay_right_across_blocks(here, monkeypatch):
         ("f.xlsx", "task,worker,label", "not a readable workbook"),
         ("f.parquet", "task,worker,label", "cannot be read"),
         ("f.jsonl", '{"task": 1, "worker": 1, "label": 1}\n{"task"\n', "row 2 is not a JSON object"),
-        ("f.json", json.dumps([{"task": 1, "worker": 1, "label": [1]}]), "holds lists"),
+        ("f.json", json.dumps([{"task": 1, "worker": 1, "label": [{"a": 1}]}]), "holds lists"),
     ],
 )
 def test_what_cannot_be_read_names_the_file_and_the_cause(here, name, content, message):

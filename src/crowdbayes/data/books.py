@@ -21,7 +21,7 @@ from crowdbayes.kernels.arrays import Codes
 from crowdbayes.kernels.segments import recode
 
 _INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
-_POINT_ZERO = re.compile(r"(-?\d+)\.0+")
+_POINT_ZERO = re.compile(r"(?!-?[1-9]\d{0,2}\.000$)(-?\d+)\.0+")  # but 1.000 may be a thousand
 
 
 def text(value: Any) -> str:

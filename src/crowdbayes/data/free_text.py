@@ -11,12 +11,14 @@ import pandas as pd
 from crowdbayes._errors import InputError, listed
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import text
+from crowdbayes.data.columns import key
 from crowdbayes.data.numerals import NUMERAL
 from crowdbayes.data.replies import Reply
 from crowdbayes.data.scheme import MOST_LABELS, declared
 
 FEW, MANY = 20, 100  # labels that were given only once
 _COMMENT = re.compile(r"comment|feedback|remark|explan|(?<![a-z])notes?(?![a-z])", re.IGNORECASE)
+_CONTENT = re.compile(r".*text|sentence|tweet|post|content|excerpt|quote|title|abstract|description|response|url|link")
 
 
 def seldom_repeat(counts: Any) -> bool:
@@ -40,6 +42,13 @@ def is_free_text(counts: Mapping[Any, int], name: str = "") -> bool:
         return True
     phrases = 2 * sum(" " in label for label in once) > len(once)
     return seldom_repeat(list(words.values())) or len(words) == len(once) >= (3 if phrases else 5)
+
+
+def is_text(cells: "pd.Series[str]", name: str) -> bool:
+    """Whether a column of a sheet holds what is judged, or remarks on it, and no labels."""
+    counts = cells[cells != ""].value_counts()
+    named = bool(_CONTENT.fullmatch(key(name)) or _COMMENT.search(name))
+    return is_free_text(counts.to_dict(), name) or (named and len(counts) > 0.8 * counts.sum())
 
 
 def check_classes(settings: Any, answers: Coded) -> None:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, counted, listed, quoted, warn
-from crowdbayes.data.books import encode, locate, text
-from crowdbayes.data.scheme import Scheme
+from crowdbayes._errors import InputError, counted, listed, nearest, quoted, warn
+from crowdbayes.data.books import as_list, encode, fold, locate, text
+from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.kernels.arrays import Codes, Offsets
 
 
@@ -27,6 +27,26 @@ class Gold(NamedTuple):
         if respelled:
             warn(f"in {what}, read {', '.join(respelled[:5])}")
         return np.append(lookup, np.int32(-1))[self.codes]
+
+
+def declared_in(truth: Any) -> list[Any]:
+    """The classes of some gold that are known to be meant: a platform offered them, or the user has said so."""
+    return list(getattr(truth, "attrs", {}).get("declared", ()))
+
+
+def check_given(settings: Any, labels: pd.Index, values: pd.Index, truth: Any) -> None:
+    """A slip in the gold would become a class of its own, with full confidence."""
+    if declared(settings) is not None:
+        return
+    mapping = settings.label_classes if isinstance(settings.label_classes, Mapping) else {}
+    known = [*labels, *mapping, *mapping.values(), *declared_in(truth), *as_list(settings.abstain)]
+    folded = set(map(fold, known))
+    folded |= {"yes", "no"} if folded & {"yes", "no"} else set()  # an option that nobody ticked
+    for value in [value for value in values if fold(value) not in folded]:
+        raise InputError(
+            f"the gold has {quoted(value)}, which no worker gave{nearest(value, labels)}; correct it, or if it is a "
+            "class, declare it with --new-class or classes="
+        )
 
 
 def clean_truth(truth: Any, what: str = "the gold") -> "pd.Series[Any]":
@@ -75,7 +95,7 @@ def check_known(ids: pd.Index, places: Codes | Offsets, tasks: pd.Index, what: s
 def held_out(gold: Codes, n_folds: int) -> Iterator[tuple[Codes, Codes]]:
     """For cross-fitting: each fold's tasks, and the gold without them. Every fold has its share of each class."""
     by_class = np.argsort(gold, kind="stable")[np.count_nonzero(gold < 0) :].astype(np.int32)
-    for fold in range(n_folds):
+    for part in range(n_folds):
         rest = gold.copy()
-        rest[by_class[fold::n_folds]] = -1
-        yield by_class[fold::n_folds], rest
+        rest[by_class[part::n_folds]] = -1
+        yield by_class[part::n_folds], rest

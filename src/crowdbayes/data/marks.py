@@ -9,14 +9,16 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, one_of, quoted, warn
 from crowdbayes.data.answers import REPEATS
 from crowdbayes.data.books import encode, fold
+from crowdbayes.data.boxes import boxed
 from crowdbayes.data.numerals import numerals
 from crowdbayes.data.replies import means_nothing
-from crowdbayes.data.times import arrival_order
+from crowdbayes.data.visits import visits
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, first_faults
 from crowdbayes.kernels.segments import owners
 
 SHAPES = ("points", "boxes")
 BESIDE = "another in the same view that has no position"
+FILE_ROW = "row of the file"  # the name of an index that holds those
 LARGEST = 1e15
 MOST_IN_IMAGE = 1_000_000
 
@@ -61,7 +63,7 @@ def marked(data: Any, shape: str | None = None, repeats: str = "first") -> Marke
     dropped = {reason: int(bad.sum()) for reason, bad in aside.items()}
     for reason, bad in aside.items():
         if reason in faults:
-            warn(f"set aside {counted(dropped[reason], 'mark')} with {reason}, first in row {data.index[bad][0]}")
+            warn(f"set aside {counted(dropped[reason], 'mark')} with {reason}, first {first_of(data, bad)}")
     rows = np.flatnonzero(kept)
     view = np.unique(pair[rows] * (visit.max(initial=0) + 1) + visit[rows], return_index=True, return_inverse=True)
     first, owner, rows = rows[view[1]], view[2][drawn[rows]], rows[drawn[rows]]
@@ -84,6 +86,15 @@ def marked(data: Any, shape: str | None = None, repeats: str = "first") -> Marke
     return Marked(*books, indptr, worker[first], starts, places[rows], label[rows], dropped)
 
 
+def first_of(marks: pd.DataFrame, which: Flags) -> str:
+    """Where the first of some marks is to be found. Those that were read from a file are numbered afresh."""
+    first = marks.iloc[int(np.argmax(which))]
+    whose = f"by {quoted(first['worker'])} on {quoted(first['task' if 'task' in first else 'tile'])}"
+    if "rows" not in marks.attrs:
+        return f"in row {first.name}"
+    return f"in row {first.name} ({whose})" if marks.index.name == FILE_ROW else whose
+
+
 def names_something(label: Codes, labels: pd.Index) -> Flags:
     """With no position, such a row is a shape that could not be placed, and its view does not say "nothing here"."""
     empty = [
@@ -98,19 +109,17 @@ def checked_marks(data: Any) -> pd.DataFrame:
     data = data if isinstance(data, pd.DataFrame) else getattr(data, "marks", data)
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"marks must be a DataFrame, not {type(data).__name__}; read_marks reads a file into one")
-    data = data if "task" in data else data.rename(columns={"tile": "task"})
+    marks: pd.DataFrame = boxed(data if "task" in data else data.rename(columns={"tile": "task"}))
     for name in ("task", "worker", "x", "y"):
-        if list(data.columns).count(name) != 1:
-            raise InputError(f"the marks need one column named {name!r}; they have {listed(data.columns) or 'none'}")
-    if ("width" in data) != ("height" in data):
-        raise InputError("boxes need both a width and a height; the marks have a column for only one")
-    if "question" in data and len(questions := data["question"].dropna().unique()) > 1:
+        if list(marks.columns).count(name) != 1:
+            raise InputError(f"the marks need one column named {name!r}; they have {listed(marks.columns) or 'none'}")
+    if "question" in marks and len(questions := marks["question"].dropna().unique()) > 1:
         raise InputError(f"the marks are for several questions ({listed(questions)}); choose one with --question")
-    if "frame" in data and len(frames := data["frame"].dropna().unique()) > 1:
+    if "frame" in marks and len(frames := marks["frame"].dropna().unique()) > 1:
         warn(
             f"the marks are on {len(frames)} frames, which are taken to show one scene; if not, make each frame a task"
         )
-    return pd.DataFrame(data)
+    return marks
 
 
 def positions(data: pd.DataFrame, shape: str | None) -> tuple[Reals, Flags, dict[str, Flags]]:
@@ -138,11 +147,9 @@ def positions(data: pd.DataFrame, shape: str | None) -> tuple[Reals, Flags, dict
 
 def _visits(data: pd.DataFrame, pair: Offsets, repeats: str) -> tuple[Offsets, Flags]:
     """Which of its worker's visits to its task each row is from, and the rows of visits that do not count."""
-    if "answer_id" not in data:
+    if not {"answer_id", "time"} & set(data.columns):
         return np.zeros(len(data), np.int64), np.zeros(len(data), bool)
-    order = arrival_order(data["time"]) if "time" in data else np.arange(len(data))
-    visit = np.empty(len(data), np.int64)
-    visit[order] = pd.factorize(data["answer_id"].iloc[order], use_na_sentinel=False)[0]
+    visit = visits(data)
     groups = pd.Series(visit).groupby(pair)
     if repeats == "all":
         return groups.rank(method="dense").to_numpy(np.int64), np.zeros(len(data), bool)

@@ -30,6 +30,20 @@ def ellipse(centre: Point, across: float, down: float, degrees: float) -> list[P
     return turned([(across * math.cos(step), down * math.sin(step)) for step in steps], degrees, centre)
 
 
+def triangle(centre: Point, radius: float, degrees: float) -> list[Point]:
+    """With equal sides. Before it is turned, it points up."""
+    half = radius * math.sqrt(3) / 2
+    return turned([(0, -radius), (half, radius / 2), (-half, radius / 2)], degrees, centre)
+
+
+def fan(apex: Point, length: float, spread: float, degrees: float) -> list[Point]:
+    """A cone that opens by spread degrees and ends in half a circle. Before it is turned, it points right."""
+    slope = math.tan(math.radians(spread / 2))
+    radius, steps = length * slope / (1 + slope), [2 * math.pi * step / SIDES for step in range(SIDES // 2 + 1)]
+    end = [(length - radius + radius * math.sin(step), -radius * math.cos(step)) for step in steps]
+    return turned([(0, 0), *end], degrees, apex)
+
+
 def box_around(points: Sequence[Point]) -> dict[str, float]:
     xs, ys = zip(*points, strict=True)
     return {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}

@@ -11,6 +11,8 @@ from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import as_list, empty_or_repeated, locate, locate_label
 from crowdbayes.kernels.arrays import Codes, Reals, log, normalised
 
+NO_CHANCE, DOUBT = 1e-6, 0.01
+
 
 class TaskPrior(NamedTuple):
     tasks: Codes  # that have a prior of their own,
@@ -70,8 +72,16 @@ def probabilities(table: Any, classes: pd.Index, what: str) -> Reals:
     return np.ascontiguousarray(normalised(values))
 
 
+def doubted(priors: Reals) -> Reals:
+    """No answers could outweigh a chance of 0, which is a rounding or a hard label. So such a row keeps a doubt."""
+    certain = (priors < NO_CHANCE).any(axis=1, keepdims=True)
+    if not certain.any():
+        return priors
+    return np.where(certain, normalised(np.maximum(priors, DOUBT / (1 - DOUBT) / (priors.shape[1] - 1))), priors)
+
+
 def with_task_prior(answers: Coded, task_prior: Any, classes: pd.Index) -> tuple[Coded, TaskPrior]:
     """The answers with the prior's tasks added, and the prior in their codes."""
     values = probabilities(task_prior, classes, "task_prior")
     answers = answers.with_tasks(task_prior.index)
-    return answers, TaskPrior(locate(task_prior.index, answers.tasks), log(values))
+    return answers, TaskPrior(locate(task_prior.index, answers.tasks), log(doubted(values)))

@@ -5,9 +5,10 @@ follow-up answers: {"T0": {"deer": {"count": "2", "doing": ["eating"]}}, "T1": "
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -17,6 +18,7 @@ from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.data.answers import check_frame
 from crowdbayes.data.books import encode, fold, text
 from crowdbayes.data.times import arrival_order
+from crowdbayes.data.visits import share_ids, visits
 
 Ticks = dict[str, dict[str, Any]]
 Reply = dict[str, str | Ticks]
@@ -29,6 +31,7 @@ SURVEY = "survey"  # the kind of a question on which several choices can be tick
 UNNAMED = "label"  # the question of answers that name none
 NOTHING, JOIN = "nothing here", "; "
 ANY = "anything"  # in a branch from a survey: any choice but nothing
+_SIGN = re.compile("[;|]")
 # Zooniverse makes a choice's code from its letters, and for older surveys from its consonants.
 _NOTHING = re.compile(
     r"nothing(here|there|present|visible)?|nthng(hr|thr)?|empty(image|photo)?|blank|none(oftheabove|ofthese)?"
@@ -55,8 +58,26 @@ def ticked(label: Any) -> Ticks:
     """From a list, a mapping to the follow-up answers, or text with ; or | between the choices."""
     if isinstance(label, Mapping):
         return {text(choice).strip(): _details(more or {}) for choice, more in label.items()}
-    names = map(text, label) if _is_collection(label) else re.split("[;|]", text(label))
+    names = map(text, label) if _is_collection(label) else _SIGN.split(text(label))
     return {name.strip(): {} for name in names if name.strip()}
+
+
+def one_set(cells: Sequence[Any], task: Any, what: str, nothing: Collection[str] = ()) -> list[str]:
+    """The choices that some rows of gold give one task: each in a row, or all in a cell.
+
+    Rows that can only be different experts' opinions must agree, since nobody said that all of them are present.
+    """
+    sets = [list(ticked(cell)) for cell in cells]
+    if len(sets) > 1:
+        folded = Counter(frozenset(map(fold, own)) for own in sets)
+        whole = any(len(own) != 1 or _is_collection(cell) for own, cell in zip(sets, cells, strict=True))
+        blank = any(means_nothing(name, nothing) for own in sets for name in own)
+        if len(folded) > 1 and (whole or blank or len(set(folded.values())) > 1):
+            raise InputError(
+                f"{what} gives task {quoted(task)} conflicting choices ({listed(map(JOIN.join, sets))}); keep one "
+                "verdict, with ; between its choices"
+            )
+    return list(dict.fromkeys(name for own in sets for name in own))
 
 
 def classifications(data: pd.DataFrame, surveys: Collection[str] | None, follow_ups: Sequence[str]) -> pd.DataFrame:
@@ -75,32 +96,76 @@ def classifications(data: pd.DataFrame, surveys: Collection[str] | None, follow_
         data = data.iloc[arrival_order(data["time"])]
     names = _questions(data)
     options = _options(names, data["label"])
-    owner, first = _owners(data)
-    replies: list[Reply] = [{} for _ in first]
-    dropped, labels = Counter[str](), data["label"].tolist()
+    labels, dropped = data["label"].tolist(), Counter[str]()
     several = {name for name, label in zip(names, labels, strict=True) if _is_collection(label)}
     several |= set(names if surveys is None else surveys)
     more = data[list(follow_ups)].to_dict("records") if follow_ups else [{}] * len(data)
-    for at, name, label, details in zip(owner.tolist(), names, labels, more, strict=True):
-        reply: dict[str, Any] = replies[at]
+    gathering = _Gathering(data, names, labels, several - options)
+    for at, (name, label, details) in enumerate(zip(names, labels, more, strict=True)):
         if is_missing(label):
             dropped["no label"] += 1
+        elif (reply := gathering.reply_for(at)) is None:
+            dropped["repeated answer"] += 1
         elif name in options:
             question, option = name.split(":", 1)
             reply.setdefault(question, {}).update({option: {}} if fold(label) == YES else {})
         elif name in several:
-            for choice, own in ticked(label).items():
-                reply.setdefault(name, {}).setdefault(choice, own | _details(details))
-            reply.setdefault(name, {})
-        elif name in reply:
-            dropped["repeated answer"] += 1
+            ticks = {choice: own | _details(details) for choice, own in ticked(label).items()}
+            reply[name] = ticks | reply.get(name, {})
         else:
             reply[name] = text(label).strip()
     kept = [name for name in ("task", "worker", "time", "answer_id", "price") if name in data]
-    frame: pd.DataFrame = data[kept].iloc[first].assign(label=pd.Categorical([written(reply) for reply in replies]))
-    frame = frame[[bool(reply) for reply in replies]]
+    replies = pd.Categorical([written(one.reply) for one in gathering.answers])
+    frame: pd.DataFrame = data[kept].iloc[[one.first for one in gathering.answers]].assign(label=replies)
     frame.attrs = {"dropped": dict(dropped)}
     return frame
+
+
+class _Answer(NamedTuple):
+    first: int  # row
+    reply: dict[str, Any]
+    visits: dict[str, int]  # by question
+    said: set[tuple[str, str]]  # questions, each with its tick if it has a row for each
+
+
+class _Gathering:
+    """A worker's rows on a task are one answer, until one answers a question again. That starts their second."""
+
+    def __init__(self, data: pd.DataFrame, names: list[str], labels: list[Any], surveys: set[str]) -> None:
+        given = zip(names, labels, strict=True)
+        whole = {
+            name for name, label in given if _is_collection(label) or (isinstance(label, str) and _SIGN.search(label))
+        }
+        ticks = [
+            fold(label) if name in surveys and name not in whole else ""
+            for name, label in zip(names, labels, strict=True)
+        ]
+        self._said, self.answers = list(zip(names, ticks, strict=True)), list[_Answer]()
+        contents = pd.factorize(pd.Series(self._said, dtype=object))[0]
+        self._by_id = share_ids(data, [contents])
+        keys = ["task", "worker", *["answer_id"] * self._by_id]
+        codes = pd.DataFrame({name: encode(data[name])[0] for name in keys})
+        self._owner, self._own = codes.groupby(keys).ngroup().tolist(), defaultdict[int, list[_Answer]](list)
+        visit, single = np.zeros(len(data), np.int64), np.array(list(map(bool, ticks)), bool)
+        if single.any() and not self._by_id:
+            visit[single] = visits(data[single], contents[single])
+        self._visit = visit.tolist()
+        # In a table that is sorted by question, the rows of a first answer may come after some of the second's.
+        self._sorted = sum(one != other for one, other in pairwise(names)) < len(set(names))
+
+    def reply_for(self, row: int) -> dict[str, Any] | None:
+        """None for a row that its answer has had already."""
+        own, said, visit = self._own[self._owner[row]], self._said[row], self._visit[row]
+        for answer in own if self._sorted else own[-1:]:
+            if said not in answer.said and answer.visits.setdefault(said[0], visit) == visit:
+                break
+        else:
+            if own and self._by_id:
+                return None
+            own.append(answer := _Answer(row, {}, {said[0]: visit}, set()))
+            self.answers.append(answer)
+        answer.said.add(said)
+        return answer.reply
 
 
 def _questions(data: pd.DataFrame) -> list[str]:
@@ -118,15 +183,6 @@ def _options(names: list[str], labels: "pd.Series[Any]") -> set[str]:
     given = zip(names, labels.tolist(), strict=True)
     distinct = {(name, text(label)) for name, label in given if name in options and not is_missing(label)}
     return options - {name for name, label in distinct if fold(label) not in (YES, NO)}
-
-
-def _owners(data: pd.DataFrame) -> tuple[Any, Any]:
-    """Each row's classification, and the first row of each. Ids part them only if rows share ids."""
-    keys = {name: encode(data[name])[0] for name in ("task", "worker", "answer_id") if name in data}
-    if "answer_id" in keys and not pd.DataFrame(keys).duplicated().any():
-        del keys["answer_id"]
-    owner = pd.DataFrame(keys).groupby(list(keys), sort=False).ngroup().to_numpy()
-    return owner, np.unique(owner, return_index=True)[1]
 
 
 def _are_written(labels: "pd.Series[Any]") -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed, quoted, warn
+from crowdbayes._errors import InputError, listed, nearest, quoted, warn
 from crowdbayes.data.books import as_list, book_of, locate, locate_label, text
 from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kernels.sequential import decide
@@ -77,7 +77,10 @@ class Scheme:
         """As named_by, but a value that names none is refused."""
         codes = self.named_by(values)
         if (codes < 0).any():
-            raise InputError(f"{what} names {listed(values[codes < 0])}, but the classes are {listed(self.classes)}")
+            like = nearest(values[codes < 0][0], self.classes)
+            raise InputError(
+                f"{what} names {listed(values[codes < 0])}, but the classes are {listed(self.classes)}{like}"
+            )
         return codes
 
 

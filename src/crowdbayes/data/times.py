@@ -11,6 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from crowdbayes._errors import InputError, quoted
 
+SERIALS = 18_264, 73_051  # a spreadsheet's days, from 1950 to 2100
 _REMEDY = "write times as 2024-01-31 14:05:00, or ignore them (--column time=) to use the order of the rows"
 
 
@@ -35,6 +36,13 @@ def parsed_times(times: "pd.Series[Any]") -> "pd.Series[Any]":
     return readings[0] if all(readings[0].equals(other) for other in readings[1:]) else times
 
 
+def as_dates(times: "pd.Series[Any]") -> "pd.Series[Any]":
+    """For parsed times that must be dates: a spreadsheet's serial numbers become those, and all else stays."""
+    if times.dtype.kind not in "iuf" or not times.between(*SERIALS).all():
+        return times
+    return pd.to_datetime((times * 86400.0).round(), unit="s", origin="1899-12-30", utc=True).dt.as_unit("us")
+
+
 def _checked_readings(times: "pd.Series[Any]") -> "list[pd.Series[Any]]":
     missing = times.isna()
     if missing.any():
@@ -54,8 +62,8 @@ def _order(times: "pd.Series[Any]") -> NDArray[np.intp]:
 
 def _readings(words: "pd.Series[str]") -> "list[pd.Series[Any]]":
     """Every way in which the whole column can be read."""
-    if words.empty or words.str.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d+)?").all():
-        return [pd.to_numeric(words)]
+    if words.empty or words.str.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?").all():
+        return [pd.to_numeric(words.str.replace(",", "."))]
     words = words.str.removesuffix(" UTC")
     best = pd.to_datetime(words, format="ISO8601", utc=True, errors="coerce")
     if best.notna().all():

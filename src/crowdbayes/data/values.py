@@ -24,8 +24,8 @@ class Valued(NamedTuple):
 
 
 def usable(labels: "pd.Series[Any]", abstain: Any, counts: bool) -> tuple[Reals, dict[str, "pd.Series[Any]"]]:
-    """The numbers, with NaN in place of all else; and the labels that are set aside, by reason."""
-    values, blank = numerals(labels, "row")
+    """The numbers, with NaN in place of all else; and the labels that are set aside, by reason and position."""
+    values, blank = numerals(labels, "row", counts)
     abstains = np.zeros(len(values), bool)
     if words := as_list(abstain):
         codes, distinct = pd.factorize(labels)
@@ -37,7 +37,9 @@ def usable(labels: "pd.Series[Any]", abstain: Any, counts: bool) -> tuple[Reals,
         "a count under 0": (values < 0) & counts,
     }
     aside, sound = first_faults(reasons)
-    return np.where(sound, values, np.nan), {reason: labels[rows] for reason, rows in aside.items()}
+    return np.where(sound, values, np.nan), {
+        reason: labels.reset_index(drop=True)[rows] for reason, rows in aside.items()
+    }
 
 
 def valued(data: Any, repeats: str, abstain: Any, counts: bool, n_jobs: int | None) -> Valued:
@@ -61,9 +63,9 @@ def valued(data: Any, repeats: str, abstain: Any, counts: bool, n_jobs: int | No
     return Valued(answers, values[answers.labels.to_numpy(np.int64)[answers.label]])
 
 
-def known_numbers(truth: Any, what: str) -> "pd.Series[float]":
+def known_numbers(truth: Any, what: str, counts: bool = False) -> "pd.Series[float]":
     series = clean_truth(truth, what)
-    values, blank = numerals(series.rename("value"), f"in {what}, task")
+    values, blank = numerals(series.rename("value"), f"in {what}, task", counts)
     if (bad := ~(np.abs(values) <= LARGEST) & ~blank).any():
         raise InputError(
             f"{what} gives task {quoted(series.index[bad][0])} the value {quoted(series[bad].iloc[0])}, "
@@ -72,9 +74,9 @@ def known_numbers(truth: Any, what: str) -> "pd.Series[float]":
     return pd.Series(values[~blank], series.index[~blank])
 
 
-def by_task(truth: Any, tasks: pd.Index, what: str, quiet: bool = False) -> Reals:
+def by_task(truth: Any, tasks: pd.Index, what: str, quiet: bool = False, counts: bool = False) -> Reals:
     """Known values in the order of these tasks, with NaN for the others."""
-    known, values = known_numbers(truth, what), np.full(len(tasks), np.nan)
+    known, values = known_numbers(truth, what, counts), np.full(len(tasks), np.nan)
     places = locate(known.index, tasks)
     check_known(known.index, places, tasks, what, quiet)
     values[places[places >= 0]] = known.to_numpy()[places >= 0]

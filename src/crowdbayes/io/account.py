@@ -1,11 +1,17 @@
 """What became of each row of a file."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import pandas as pd
 
 from crowdbayes._errors import InputError, counted
+from crowdbayes.data.numerals import SEMICOLONS
 
+Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 SHOWN = 4  # of several files
 
 
@@ -23,6 +29,9 @@ class Account:
     rows: int = 0
     set_aside: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    decimal: str | None = field(default=None, repr=False)  # what is known of the decimal mark, for `numerals`
+    doubts: dict[str, str] = field(default_factory=dict, repr=False)  # where labels such as 1.250 first stand
+    line_of: Callable[[int], int] = field(default=int, repr=False, compare=False)  # on which a row starts
 
     @property
     def used(self) -> int:
@@ -37,12 +46,30 @@ class Account:
         if n:
             self.set_aside[reason] += int(n)
 
+    def with_line(self, message: str) -> str:
+        """A message that starts with a row, as a spreadsheet numbers it, gains the line in a text editor."""
+        found = re.match(r"row (\d+)(?! \(line)\b", message)
+        if not found or (line := self.line_of(int(found[1]))) == int(found[1]):
+            return message
+        return f"{found[0]} (line {line}){message[found.end() :]}"
+
+    def attached(self, table: Table) -> Table:
+        table.attrs["account"] = self
+        return self.numbered(table)
+
+    def numbered(self, table: Table) -> Table:
+        """With what is needed to read its cells as numbers."""
+        table.attrs["rows"] = self.doubts
+        if self.decimal:
+            table.attrs["decimal"] = self.decimal
+        return table
+
     def malformed(self, row: int, problem: str, skip: bool, n: int = 1) -> None:
         """Stops at a malformed row, unless the user chose to skip them. row is the first of n."""
         if not skip:
             raise InputError(f"row {row} {problem}; correct it, or skip such rows with --skip-malformed")
         if "malformed" not in self.set_aside:
-            self.notes.append(f"a malformed row: row {row} {problem}")
+            self.notes.append("a malformed row: " + self.with_line(f"row {row} {problem}"))
         self.drop("malformed", n)
 
 
@@ -52,8 +79,10 @@ def combined(accounts: Sequence[Account]) -> Account:
         return accounts[0]
     source = ", ".join(one.source for one in accounts[:SHOWN]) + ", ..." * (len(accounts) > SHOWN)
     whole = Account(source, " and ".join(dict.fromkeys(one.format for one in accounts)))
-    sayers = defaultdict(list)
+    sayers, marks = defaultdict(list), {one.decimal for one in accounts}
+    whole.decimal = SEMICOLONS if SEMICOLONS in marks else next(iter(marks - {None}), None)
     for one in accounts:
+        whole.doubts = one.doubts | whole.doubts
         whole.rows += one.rows
         whole.set_aside.update(one.set_aside)
         for note in one.notes:

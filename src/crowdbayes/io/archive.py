@@ -19,7 +19,7 @@ from crowdbayes.io.atomic import PathLike, replacing
 from crowdbayes.io.endings import MODEL, check_written
 
 FORMAT = "crowdbayes"
-VERSION = 4
+VERSION = 5
 MANIFEST = "manifest.json"
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data.books import fold
 from crowdbayes.data.free_text import is_free_text
-from crowdbayes.data.replies import NO, YES, ticked
+from crowdbayes.data.replies import NO, UNNAMED, YES, ticked
 from crowdbayes.io.account import Account
-from crowdbayes.io.export import Export, agreed, chosen_questions, merged_labels, of_questions, spellings
+from crowdbayes.io.export import Export, agreed, chosen_questions, constant, merged_labels, of_questions, spellings
 from crowdbayes.io.ids import plain_ids
 from crowdbayes.io.options import Options
 from crowdbayes.io.submissions import Said, Submissions
@@ -39,8 +39,8 @@ def assembled(found: Submissions, options: Options, account: Account) -> Export:
         raise InputError(
             "no row holds a choice or a mark" + "".join(f"; {note}" for note in aside + account.notes[-2:])
         )
-    export = Export(account, {}, workers=_first(found.attributes, rows["worker"]))
-    export.tasks = _first(found.fields.filter(list(options.keep)), rows["task"])
+    export = Export(account, {}, workers=constant(found.attributes, rows["worker"]))
+    export.tasks = constant(found.fields.filter(list(options.keep)), rows["task"])
     used = np.zeros(len(rows), bool)
     for _, _, labels in questions.values():
         used[labels.index[labels.notna()]] = True
@@ -48,7 +48,8 @@ def assembled(found: Submissions, options: Options, account: Account) -> Export:
         wanted = [name for name in drawings if name in chosen] * bool(options.question)
         export.marks = of_questions(_marks(found, rows, options, account), replace(options, question=wanted), account)
         sizes = found.marks.reindex(columns=["image_width", "image_height"]).set_axis(["width", "height"], axis=1)
-        export.sizes, used[:] = _first(sizes.dropna(), rows["task"]), True
+        sizes, used[:] = sizes.dropna(), True
+        export.sizes = sizes.groupby(pd.Index(rows["task"].array[sizes.index], name="task"), sort=False).first()
     elif drawings:
         account.notes.append(f"left out {counted(len(found.marks), 'drawn mark')}; see convert --marks")
     n_used = _n_rows(rows, used)
@@ -59,7 +60,10 @@ def assembled(found: Submissions, options: Options, account: Account) -> Export:
         account.drop("ground truth, used as gold", n_used - _n_rows(rows, used & ~experts))
         questions = {name: (*one[:2], one[2][~experts[one[2].index]]) for name, one in questions.items()}
     rows = rows.filter(["task", "worker", "time", "answer_id"]).reset_index(drop=True)
-    export.parts = {name: partial(_answers, rows, labels) for name, (_, _, labels) in questions.items()}
+    export.parts = {name: partial(_answers, rows, labels, account) for name, (_, _, labels) in questions.items()}
+    if len(found.follow_ups.columns) or any(option for _, option, _ in questions.values()):
+        export.follow_ups = list(found.follow_ups.columns)
+        export.compact = partial(_compact, rows, questions, found.follow_ups)
     export.n_answers = sum(len(labels) for _, _, labels in questions.values()) * (len(questions) > 1)
     return export
 
@@ -94,40 +98,55 @@ def _questions(found: Submissions, options: Options, account: Account) -> Iterat
                 continue
         if plain:
             yield name, (name, None, merged_labels(said.infer_objects(), options, account))
-        elif name in found.options or any(len(_ticks(one)) > 1 for one in said):
+            continue
+        codes, distinct = pd.factorize(said)
+        if name in found.options or any(len(_ticks(one)) > 1 for one in distinct):
             spelled = spellings(dict.fromkeys(found.options.get(name, ()), 0) | given, options, account)
-            ticks = [{spelled[label] for label in _ticks(one)} for one in said]
+            ticks, answered = [{spelled[label] for label in _ticks(one)} for one in distinct], (said != "").to_numpy()
             for option in set(spelled.values()) - {""}:
-                labels = pd.Series([YES if option in one else NO for one in ticks], said.index)
-                yield f"{name or 'label'}:{option}", (name, option, labels)
+                chosen = np.array([option in one for one in ticks], np.int8)[codes[answered]]
+                labels = pd.Series(pd.Categorical.from_codes(chosen, pd.Index([NO, YES])), said.index[answered])
+                yield f"{name or UNNAMED}:{option}", (name, option, labels)
         elif given:
             said = said[said.map(lambda one: one != ())]
             labels = pd.Series(["".join(one) for one in said], said.index)
             yield name, (name, None, merged_labels(labels, options, account))
 
 
+def _compact(rows: pd.DataFrame, questions: dict[str, Question], follow_ups: pd.DataFrame) -> pd.DataFrame:
+    """A row for each answer to each of the form's questions, with all of its ticks in one cell."""
+    said: dict[str, pd.Series[Any]] = {}
+    for name, option, labels in questions.values():
+        if option is None:
+            said[name] = labels
+            continue
+        ticks = said.setdefault(name, pd.Series(dtype=object))
+        if ticks.empty:
+            said[name] = ticks = pd.Series([[] for _ in range(len(labels))], labels.index, object)
+        for own in ticks[(labels == YES).to_numpy()]:
+            own.append(option)
+    given = pd.concat(
+        [labels.astype(object).to_frame("label").assign(question=name or UNNAMED) for name, labels in said.items()]
+    )
+    return rows.join(given, how="inner").join(follow_ups).sort_index(kind="stable").reset_index(drop=True)
+
+
 def _ticks(said: Said) -> Collection[str]:
     return dict.fromkeys([said] * bool(said) if isinstance(said, str) else said)
 
 
-def _answers(rows: pd.DataFrame, labels: "pd.Series[Any]") -> pd.DataFrame:
+def _answers(rows: pd.DataFrame, labels: "pd.Series[Any]", account: Account) -> pd.DataFrame:
     frame = (
         rows.copy() if labels.index.equals(rows.index) else rows.take(labels.index.to_numpy()).reset_index(drop=True)
     )
-    frame.insert(2, "label", labels.reset_index(drop=True))
-    return frame
+    ticks = isinstance(labels.dtype, pd.CategoricalDtype)  # which are kept small until they are wanted
+    frame.insert(2, "label", (labels.astype(labels.cat.categories.dtype) if ticks else labels).reset_index(drop=True))
+    return account.numbered(frame)
 
 
 def _n_rows(rows: pd.DataFrame, which: Any = slice(None)) -> int:
     """How many of the files' rows these come from."""
     return int(np.count_nonzero(np.bincount(rows.index.to_numpy()[which])))
-
-
-def _first(values: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame | None:
-    """By task or worker: the first value that each has."""
-    if values.columns.empty:
-        return None
-    return values.mask(values == "").groupby(pd.Index(ids.array[values.index], name=ids.name), sort=False).first()
 
 
 def _marks(found: Submissions, rows: pd.DataFrame, options: Options, account: Account) -> pd.DataFrame:
@@ -167,4 +186,9 @@ def _gold(
     if options.gold_from == "expert" and not any(map(len, gold.values())):
         raise InputError("no answer is marked as ground truth; name a field of the tasks for --gold-from instead")
     whole = agreed(pd.concat(gold, names=["question"]), account)
-    return whole.droplevel(0) if len(questions) == 1 else whole
+    whole.attrs["declared"] = [  # an expert on the platform chose from what it offered
+        one
+        for _, option, labels in questions.values()
+        for one in ([option] if option else labels[experts[labels.index]].unique())
+    ]
+    return account.numbered(whole.droplevel(0) if len(questions) == 1 else whole)

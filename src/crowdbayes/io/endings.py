@@ -15,7 +15,7 @@ TABLE, PAGE, PICTURE, JSON, MODEL = "a table", "a page", "a picture", "JSON", "a
 WRITTEN = {
     TABLE: (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".txt", ".tab", ".pq", ".ndjson"),
     PAGE: (".html", ".htm"),
-    PICTURE: (".png", ".svg", ".pdf"),
+    PICTURE: (".png", ".svg", ".pdf", ".jpg"),
     JSON: (".json",),
     MODEL: (".model",),  # these two take any ending that is no other format's
 }

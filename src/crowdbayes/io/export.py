@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
-from crowdbayes.data.books import fold
+from crowdbayes.data.books import fold, text
+from crowdbayes.data.numerals import numerals
 from crowdbayes.data.replies import Branches
 from crowdbayes.io.account import Account
 from crowdbayes.io.options import Options
@@ -37,6 +38,8 @@ class Export:
     marks: pd.DataFrame | None = None
     n_answers: int = 0
     whole: Callable[[], pd.DataFrame] | None = None  # the classifications, where the parts leave something out
+    compact: Callable[[], pd.DataFrame] | None = None  # or else the answers with their ticks in one cell,
+    follow_ups: list[str] = field(default_factory=list)  # and with these further columns
     surveys: list[str] = field(default_factory=list)  # the questions that the platform calls so
     shortcuts: dict[str, str] = field(default_factory=dict)  # tick boxes, and the question that each stands in for
     branches: Branches | None = None
@@ -59,8 +62,7 @@ class Export:
                 )
         frames = list(self.frames())
         answers = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
-        answers.attrs["account"] = self.account
-        return answers
+        return self.account.attached(answers)
 
     def __repr__(self) -> str:
         return str(self.account)
@@ -108,19 +110,53 @@ def spellings(counts: Mapping[str, int], options: Options, account: Account) -> 
 
 def merged_labels(labels: "pd.Series[Any]", options: Options, account: Account) -> "pd.Series[Any]":
     """Labels with one spelling each, and missing where they are empty."""
+    if options.decimal:
+        labels = _plain_numbers(labels, options.decimal)
+        account.decimal = "."
     codes, distinct = pd.factorize(labels)
     counts = dict(zip(distinct, np.bincount(codes, minlength=len(distinct)).tolist(), strict=True))
     new = pd.Index([label or None for label in spellings(counts, options, account).values()], dtype=labels.dtype)
     return pd.Series(new.take(codes), index=labels.index, name=labels.name)
 
 
+def _plain_numbers(labels: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
+    """With a decimal point and no separator of thousands, so that a converted table needs no option."""
+    given = labels.copy()
+    given.attrs["decimal"] = decimal
+    values = pd.Series(numerals(given, "row")[0], labels.index)
+    respelled = np.isfinite(values) & ~labels.str.fullmatch(r"[-+]?\d+").astype(bool)
+    return labels.mask(respelled, values[respelled].map(text)) if respelled.any() else labels
+
+
+def constant(values: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame | None:
+    """By task or worker, the one value that each has of each field. values is indexed by position among the ids."""
+    if values.columns.empty:
+        return None
+    owners = pd.Index(ids.array[values.index], name=ids.name)
+    values = values.mask(values == "").set_axis(owners)
+    for name, column in values.items():
+        given = column[column.groupby(level=0).transform("nunique").to_numpy() > 1].dropna()
+        if (varies := given.map(fold).groupby(level=0, sort=False).nunique() > 1).any():
+            raise InputError(
+                f"the {ids.name} {quoted(owner := varies.idxmax())} has more than one {quoted(name)} "
+                f"({listed(given[given.index == owner].unique(), 3)}), so that is no field of the {ids.name}; "
+                "correct it, or choose another"
+            )
+    return values.groupby(level=0, sort=False).first()
+
+
 def agreed(gold: "pd.Series[Any]", account: Account) -> "pd.Series[Any]":
     """One class for each task, from experts' answers indexed by (question, task). Disputed tasks have none."""
     repeated = pd.DataFrame({"key": gold.index.to_flat_index(), "label": gold.map(fold).array}).duplicated()
     distinct = gold[~repeated.to_numpy()]
-    disputed = distinct.index.duplicated(keep=False)
+    # The options of one question, as in T0:deer, are one verdict.
+    keys = pd.MultiIndex.from_arrays(
+        [distinct.index.get_level_values(0).str.split(":").str[0], distinct.index.get_level_values(1)]
+    )
+    disputed = keys.isin(keys[distinct.index.duplicated()])
     if disputed.any():
-        account.notes.append(f"no gold for {counted(distinct.index[disputed].nunique(), 'task')} where experts differ")
+        n_tasks = keys[disputed].get_level_values(1).nunique()
+        account.notes.append(f"no gold for {counted(n_tasks, 'task')} where experts differ")
     return pd.Series(distinct[~disputed], name="truth")
 
 

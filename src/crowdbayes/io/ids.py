@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdbayes._errors import InputError, counted, quoted
+from crowdbayes.data.numerals import doubtful
 from crowdbayes.io.account import Account
 from crowdbayes.io.cells import may_hold
 
@@ -22,7 +23,9 @@ def plain_ids(ids: "pd.Series[Any]", role: str, account: Account) -> "pd.Series[
     distinct = pd.Series(ids.dropna().unique())
     if distinct.str.fullmatch(_FRACTION).any():
         return ids
-    whole = {old: Decimal(old) for old in distinct[distinct.str.fullmatch(_WHOLE)]}
+    thousands = distinct.str.fullmatch(doubtful("."))  # 1.000 beside 999
+    respelled = distinct.str.fullmatch(_WHOLE) & ~(thousands & bool(distinct.str.fullmatch(r"\d+").any()))
+    whole = {old: Decimal(old) for old in distinct[respelled]}
     new = {old: str(int(number)) for old, number in whole.items() if number == int(number)}
     if role != "answer_id" and (lost := [old for old in new if "E" in old and whole[old] >= ROUNDED]):
         raise InputError(

@@ -1,6 +1,7 @@
 """Tables of labels or probabilities by task: a machine's predictions, or a result that is to be scored."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, listed
 from crowdbayes.data import columns
 from crowdbayes.data.books import fold
+from crowdbayes.data.boxes import boxed
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import merged_labels
 from crowdbayes.io.ids import plain_ids
@@ -48,7 +50,7 @@ def read_labels(path: PathLike, **options: Any) -> pd.DataFrame:
         rows = rows.loc[with_ids(rows[ids], ids, account, settings).index]
         rows = rows.assign(**{role: plain_ids(rows[role], role, account) for role in ids})
         if "label" in rows:
-            rows = rows.assign(label=merged_labels(rows["label"], settings, account).astype(object))
-        rows = rows.mask(rows == "")
-        rows.attrs["account"] = account
-        return rows
+            rows = rows.assign(
+                label=merged_labels(rows["label"], replace(settings, decimal=None), account).astype(object)
+            )
+        return boxed(account.attached(rows.mask(rows == "")))

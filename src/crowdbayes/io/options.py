@@ -6,8 +6,10 @@ from typing import Any
 
 from crowdbayes._errors import InputError, listed, one_of
 from crowdbayes.data.books import as_list, fold, text
+from crowdbayes.data.numerals import MARKS
 
-LAYOUTS = ("auto", "long", "wide")
+AUTO = "auto"
+LAYOUTS = (AUTO, "long", "wide")
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,10 @@ class Options:
     encoding: str = "utf-8"
     sheet: str | None = None
     skip_malformed: bool = False
+    decimal: str | None = None
+    header: bool = True
+    worker_per_file: bool = False
+    follow_ups: Sequence[str] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     layout: str = "auto"
     attributes: Sequence[str] = ()
@@ -50,9 +56,12 @@ def make_options(given: Mapping[str, Any]) -> Options:
     if unknown := sorted(given.keys() - set(names)):
         raise InputError(f"there is no reading option {listed(unknown)}; the options are {listed(names, 20)}")
     values = {name: value for name, value in given.items() if value is not None}
-    for name in ("attributes", "workflow_version", "question", "keep"):
+    for name in ("attributes", "workflow_version", "question", "keep", "follow_ups"):
         values[name] = [text(value) for value in as_list(values.get(name))]
     if "workflow" in values:
         values["workflow"] = text(values["workflow"])
+    if "decimal" in values:
+        marks = {name: mark for mark, word in MARKS.items() for name in (word, mark)}
+        values["decimal"] = marks[one_of("decimal", values["decimal"], marks)]
     one_of("layout", values.get("layout", "auto"), LAYOUTS)
     return Options(**values)

@@ -4,9 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, about, listed
+from crowdbayes._errors import InputError, about, listed, quoted
 from crowdbayes.data import columns
+from crowdbayes.data.books import fold
 from crowdbayes.data.gold import clean_truth
+from crowdbayes.data.replies import JOIN, NOTHING, ticked
+from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export, merged_labels
 from crowdbayes.io.ids import plain_ids
@@ -14,6 +17,7 @@ from crowdbayes.io.options import make_options
 from crowdbayes.io.registry import exported
 from crowdbayes.io.source import Paths, opened, sources
 from crowdbayes.io.submissions import with_ids
+from crowdbayes.io.ticks import as_ticks
 
 
 def read_export(path: Paths, **options: Any) -> Export:
@@ -23,6 +27,10 @@ def read_export(path: Paths, **options: Any) -> Export:
         encoding: Of a text file that has no byte order mark. The default is UTF-8.
         sheet: Of a workbook, where more than one could hold the table. A path can also end in #SHEET.
         skip_malformed: Set malformed rows aside, instead of stopping at the first.
+        decimal: "point" or "comma", for numbers such as 1.250 that their column does not settle.
+        header: False for a table that has none. Its columns are then named 1, 2 and so on.
+        worker_per_file: Each file is one worker's, whatever it says.
+        follow_ups: Columns that describe a survey's choice in their row, or "auto" to find them.
         columns: The column for a role, as in {"task": "photo"}. "" says that a role has none.
         layout: "long", "wide" or "auto".
         attributes: Columns that describe the worker.
@@ -58,9 +66,9 @@ def read_truth(path: PathLike, **options: Any) -> "pd.Series[Any]":
             truth = pd.concat(parts, names=["question"])
         else:
             truth = clean_truth(rows, "it") if len(rows) else rows
-    truth.attrs["account"] = rows.attrs["account"]
-    truth.attrs["account"].drop("repeated task", len(rows) - len(truth))
-    return truth
+    account: Account = rows.attrs["account"]
+    account.drop("repeated task", len(rows) - len(truth))
+    return account.attached(truth)
 
 
 def read_known(path: PathLike, **options: Any) -> "pd.Series[Any]":
@@ -77,17 +85,37 @@ def read_known(path: PathLike, **options: Any) -> "pd.Series[Any]":
             places[absent.pop()] = free[0]
         columns.require(table.header, places, "task", "truth")
         places["label"] = places.pop("truth")
+        authors = columns.candidates(table.header, "expert", columns.ANSWERS["worker"] + " worker reviewer")
+        if authors and authors[0] not in places.values():
+            places["expert"] = authors[0]
+        table.ticks = table.header[places["label"]]
         rows = table.frame(list(places.values())).set_axis(list(places), axis=1)
-        ids = [role for role in ("question", "task") if role in places]
+        ids: list[str] = [role for role in ("question", "task") if role in places]
         rows = with_ids(rows, ids, account, settings)
         account.drop("no label", int((rows["label"] == "").sum()))
         rows = rows[rows["label"] != ""]
         rows = rows.assign(task=plain_ids(rows["task"], "task", account))
-        truth: pd.Series[Any] = rows.assign(label=merged_labels(rows["label"], settings, account)).set_index(ids)[
-            "label"
-        ]
-        truth.attrs["account"] = account
-        return truth.rename("truth")
+        if rows["label"].str.startswith("[").any() and (ticks := as_ticks(rows["label"])) is not None:
+            rows = rows.assign(label=ticks.map(lambda own: JOIN.join(own) or NOTHING))
+        rows = rows.assign(label=merged_labels(rows["label"], settings, account))
+        if "expert" in rows:
+            rows = _of_one_expert(rows, ids, account)
+        truth: pd.Series[Any] = rows.set_index(ids)["label"]
+        return account.attached(truth.rename("truth"))
+
+
+def _of_one_expert(rows: pd.DataFrame, ids: list[str], account: Account) -> pd.DataFrame:
+    """Several who judge one task must agree, and then count as one."""
+    first = rows["expert"] == rows.groupby(ids)["expert"].transform("first")
+    for _, own in rows[(~first).groupby([rows[name] for name in ids]).transform("any")].groupby(ids):
+        said = own.groupby("expert", sort=False)["label"].agg(JOIN.join)
+        if len({frozenset(map(fold, ticked(one))) for one in said}) > 1:
+            raise InputError(
+                f"row {own.index[0]} and later ones give task {quoted(own['task'].iloc[0])} conflicting verdicts "
+                f"({listed(said)}) by {listed(said.index)}; keep one"
+            )
+    account.drop("repeated task", int((~first).sum()))
+    return rows[first]
 
 
 def read_workers(path: PathLike, **options: Any) -> pd.DataFrame:
@@ -112,6 +140,4 @@ def read_keyed(path: PathLike, roles: columns.Roles, **options: Any) -> pd.DataF
         ids = with_ids(cells[[places[role]]].set_axis([role], axis=1), [role], account, settings)[role]
         ids = plain_ids(ids, role, account)
         values = cells.loc[ids.index, others].set_axis(names, axis=1).set_axis(pd.Index(ids, name=role))
-        values = values.mask(values == "")
-        values.attrs["account"] = account
-        return values
+        return account.attached(values.mask(values == ""))

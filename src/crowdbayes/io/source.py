@@ -1,13 +1,15 @@
 """The files that a user names, each opened only as far as it is needed."""
 
 import csv
+import os
 import shutil
 import tempfile
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,7 @@ from crowdbayes.io.atomic import PathLike, note_input
 from crowdbayes.io.endings import LINES, PARQUET, WORKBOOKS, holds_parquet, suffix, without_sheet
 from crowdbayes.io.options import Options
 from crowdbayes.io.tables.delimited import Delimited
-from crowdbayes.io.tables.records import from_records, json_lines, read_json
+from crowdbayes.io.tables.records import from_records, json_lines, line_of_record, read_json
 from crowdbayes.io.tables.sheets import read_sheet
 from crowdbayes.io.tables.table import Table
 
@@ -39,7 +41,8 @@ class Source:
         self.roles, self.options = roles, replace(options, sheet=sheet or options.sheet)
         self.shown, self.zipped = shown or str(path), shown is not None
         self.alone = True  # whether it is the only file, and in no zip
-        self.account = Account(Path(self.shown).name or self.shown)
+        self.name = sheet or Path(self.shown).name.rpartition(suffix(self.path) or "/")[0] or self.path.stem
+        self.account = Account(Path(self.shown).name or self.shown, decimal=options.decimal)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -50,6 +53,9 @@ class Source:
             note_input(self.path)
             try:
                 yield
+            except InputError as error:
+                error.args = (self.account.with_line(str(error)),)
+                raise
             except (OSError, EOFError, UnicodeError, pa.ArrowException, csv.Error, zipfile.BadZipFile) as error:
                 if isinstance(error, UnicodeError) or "UTF8" in str(error):
                     raise InputError(
@@ -64,14 +70,21 @@ class Source:
         if holds_parquet(self.path):
             raise InputError("only aggregate takes a folder of Parquet files; here, name the files in it")
         if not self.path.is_file():
-            raise InputError("this is a folder, not a file; name the files in it")
+            return self._stored()
         if suffix(self.path) in LINES:
             return list(json_lines(self.path, self.options))
-        return read_json(self.path, self.options) if suffix(self.path) == ".json" else None
+        if not _is_json(self.path):
+            return None
+        if isinstance(document := read_json(self.path, self.options), list):
+            self.account.line_of = partial(line_of_record, self.path, self.options.encoding)
+        return document
 
-    @property
+    @cached_property
     def records(self) -> list[Any]:
-        return [] if self.document is None else self.document if isinstance(self.document, list) else [self.document]
+        """Those of a list; or of an object of objects, each with its key as its id; or the one that there is."""
+        if isinstance(document := self.document, dict) and document and all(map(_is_object, document.values())):
+            return [{"id": name} | record for name, record in document.items()]
+        return [] if document is None else document if isinstance(document, list) else [document]
 
     @cached_property
     def table(self) -> Table:
@@ -84,6 +97,38 @@ class Source:
             return Table(list(stored.columns), (np.arange(len(stored)) + 1, columns), self.account)
         kind = read_sheet if suffix(self.path) in WORKBOOKS else Delimited
         return kind(self.path, self.roles, self.options, self.account)
+
+    def _stored(self) -> list[Any]:
+        """The records of a folder that has a JSON file for each, as a platform's storage does."""
+        files = sorted(
+            (file for file in self.path.rglob("[!.]*") if file.is_file()), key=lambda file: (len(file.name), file)
+        )
+        records = []
+        for file in files if all(map(_is_json, files)) else ():
+            with about(file.name):
+                records.append(read_json(file, self.options))
+        if not records or not all(map(_is_object, records)):
+            raise InputError("this is a folder, not a file; name the files in it")
+        return records
+
+
+def _is_object(value: Any) -> bool:
+    return isinstance(value, dict)
+
+
+def _is_json(file: Path) -> bool:
+    if suffix(file):
+        return suffix(file) == ".json"
+    with file.open("rb") as content:
+        return content.read(1) == b"{"
+
+
+def as_one(files: Sequence[Source]) -> Source:
+    """Of files that each hold one record."""
+    whole = Source(files[0].path, files[0].roles, files[0].options)
+    whole.shown = f"{files[0].shown} and {len(files) - 1:,} more"
+    whole.document, whole.account.source = [source.document for source in files], whole.shown
+    return whole
 
 
 @contextmanager
@@ -113,9 +158,20 @@ def sources(paths: Paths, roles: Roles, options: Options) -> Iterator[list[Sourc
                 found += _members(source, folder)
         if not found:
             raise InputError("name at least one file")
+        names = Counter(source.name for source in found)
         for source in found:
             source.alone = len(found) == 1 and not source.zipped
+        for name in (name for name, count in names.items() if count > 1):
+            _tell_apart([source for source in found if source.name == name and not source.zipped])
         yield found
+
+
+def _tell_apart(namesakes: Sequence[Source]) -> None:
+    """ann/labels.csv and ben/labels.csv are named by as much of their paths as differs."""
+    folders = [source.path.absolute().parent for source in namesakes]
+    shared = os.path.commonpath(folders) if folders else ""
+    for source, folder in zip(namesakes, folders, strict=True):
+        source.name = (folder.relative_to(shared) / source.name).as_posix()
 
 
 def _members(source: Source, folder: Path) -> list[Source]:

@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.data.books import fold
-from crowdbayes.data.columns import key
-from crowdbayes.data.times import UnclearTimesError, parsed_times
+from crowdbayes.data.columns import NoSuchColumnError, key
+from crowdbayes.data.numerals import EXACT, MARKS, doubtful
+from crowdbayes.data.times import UnclearTimesError, as_dates, parsed_times
 from crowdbayes.io.account import Account
+from crowdbayes.io.cells import may_hold
 from crowdbayes.io.options import Options
 from crowdbayes.io.source import Source
 from crowdbayes.io.tables.table import cell_text
 
 Said = str | tuple[str, ...]
 ANONYMOUS = "anonymous-"
+_TABLES = "fields", "attributes", "marks", "follow_ups"
 
 
 @dataclass
@@ -34,7 +39,10 @@ class Submissions:
         known: By question, the gold that the platform marks.
         fields, attributes: Those of the task and of the worker that the user asked for.
         marks: x, y, label and question; and width, height, outline, image_width and image_height where they are known.
+        follow_ups: Columns that describe the choice in their row.
         silence: Why a row that says nothing is set aside.
+        nameless: Whether the file names no worker, and is taken for one.
+        contents: Of a file among others, whose ids may be its own: by task, the fields that say what it is.
     """
 
     rows: pd.DataFrame
@@ -44,7 +52,10 @@ class Submissions:
     fields: pd.DataFrame = field(default_factory=pd.DataFrame)
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
     marks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    follow_ups: pd.DataFrame = field(default_factory=pd.DataFrame)
     silence: str = "no answer"
+    nameless: bool = False
+    contents: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 class Gathering:
@@ -52,6 +63,7 @@ class Gathering:
 
     def __init__(self, source: Source) -> None:
         self.account, self.options = source.account, source.options
+        self.account.decimal = self.account.decimal or EXACT  # a platform's record holds numbers as such
         self.rows: list[dict[str, Any]] = []
         self.numbers: list[int] = []
         self.said: dict[str, dict[int, Said]] = defaultdict(dict)
@@ -100,6 +112,23 @@ def _field(name: str, held: list[str]) -> str:
     raise InputError(f"no task has the field {quoted(name)}; their fields are {listed(held, 20) or 'none'}")
 
 
+class IdleColumnError(NoSuchColumnError):
+    """A platform's export has no use for a column that the user named, though a file beside it may."""
+
+    def __init__(self, message: str, role: str) -> None:
+        super().__init__(message)
+        self.role = role
+
+
+def chosen_id(role: str, fields: Mapping[str, Any], options: Options) -> str | None:
+    """The value of the field that the user named for the task or the worker, if they did."""
+    if not (name := options.columns.get(role)):
+        return None
+    for own in [name] * (name in fields) + [own for own in fields if key(own) == key(name)]:
+        return cell_text(fields[own]).strip()
+    raise IdleColumnError(f"a record has no field {quoted(name)} for its {role}; it has {listed(fields, 20)}", role)
+
+
 def by_position(cells: Any) -> Any:
     return cells.reset_index(drop=True)
 
@@ -129,6 +158,17 @@ def with_times(rows: pd.DataFrame, account: Account, options: Options) -> pd.Dat
         return with_times(rows[~error.rows], account, options)
 
 
+def note_doubts(found: Submissions, source: Source) -> None:
+    """Notes where a label such as 1.250 first stands. Only a model knows whether it must be read as a number."""
+    account = source.account
+    for said in found.said.values():
+        if pd.api.types.infer_dtype(said) == "string" and may_hold(cells := pa.array(said), b".", b","):
+            for mark in MARKS:
+                if (at := pc.index(pc.match_substring_regex(cells, f"^{doubtful(mark)}$"), True).as_py()) >= 0:
+                    row = account.with_line(f"row {found.rows.index[said.index[at]]}")
+                    account.doubts.setdefault(said.iloc[at], f"{source.shown}: {row}")
+
+
 def joined(parts: Sequence[Submissions], account: Account) -> Submissions:
     """Several files as one. A question is the same in any letter case."""
     if len(parts) == 1:
@@ -152,6 +192,8 @@ def joined(parts: Sequence[Submissions], account: Account) -> Submissions:
         return {name: stacked(group.get(name, ()) for group in own) for name in asked}
 
     tables = [part.rows.set_axis(part.rows.index + number) for part, number in zip(parts, numbers, strict=False)]
+    if any("time" in table and table["time"].dtype.kind == "M" for table in tables):
+        tables = [table.assign(time=as_dates(table["time"])) if "time" in table else table for table in tables]
     if len({table["time"].dtype.kind.replace("i", "f") if "time" in table else "" for table in tables}) > 1:
         account.notes.append("the files do not all have times of one kind, so the order is that of the files and rows")
         tables = [table.drop(columns="time", errors="ignore") for table in tables]
@@ -164,6 +206,6 @@ def joined(parts: Sequence[Submissions], account: Account) -> Submissions:
         by_question([part.said for part in parts]),
         dict(options),
         by_question([part.known for part in parts]),
-        **{name: stacked(getattr(part, name) for part in parts) for name in ("fields", "attributes", "marks")},
+        **{name: stacked(getattr(part, name) for part in parts) for name in _TABLES},
         silence=parts[0].silence if len({part.silence for part in parts}) == 1 else Submissions.silence,
     )

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from crowdbayes._errors import InputError, counted, listed, warn
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.data.books import encode, fold, locate, locate_label, text
-from crowdbayes.data.marks import names_something
+from crowdbayes.data.marks import first_of, names_something
 from crowdbayes.data.numerals import numbers
 from crowdbayes.data.outlines import corners_of, within
 from crowdbayes.kernels.runner import spans, thread_count
@@ -67,7 +67,7 @@ def cell_answers(
     if n_unplaced := int(unplaced.sum()):
         counts["marks that cannot be placed"] = n_unplaced
         warn(
-            f"{counted(n_unplaced, 'mark')} cannot be placed, first in row {marks.index[unplaced][0]}, so their views "
+            f"{counted(n_unplaced, 'mark')} cannot be placed, first {first_of(marks, unplaced)}, so their views "
             "do not count as no damage; if such a label means that nothing is there, pass --relabel LABEL="
         )
 

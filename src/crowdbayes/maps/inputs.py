@@ -41,10 +41,9 @@ def read_marks(path: Paths, **options: Any) -> pd.DataFrame:
     """
     export = read_drawings(path, MARKS, ("tile", "worker", "label"), options)
     assert export.marks is not None
-    export.marks.attrs.update(
-        account=export.account, tiles=_Tiles(export.sizes if export.tasks is None else export.tasks)
-    )
-    return export.marks
+    marks = export.account.attached(export.marks)
+    marks.attrs["tiles"] = _Tiles(export.sizes if export.tasks is None else export.tasks)
+    return marks
 
 
 class _Tiles:

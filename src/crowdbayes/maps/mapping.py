@@ -11,6 +11,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, counted, listed, real
 from crowdbayes.data.answers import Answers
 from crowdbayes.data.books import as_list
+from crowdbayes.data.boxes import boxed
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.folders import writing_into
 from crowdbayes.maps import outputs
@@ -134,6 +135,7 @@ def heatmap(
         threshold: For whole tiles: the probability from which one is labelled as damaged. By default it is the one
             with the best expected F1, which is under a half, since damage is rare and easily missed.
     """
+    marks = boxed(marks) if isinstance(marks, pd.DataFrame) else marks
     if isinstance(marks, pd.DataFrame) and not {"x", "y"} & set(marks.columns) and cell_size is None:
         if images is not None or near_miss is not None:
             raise InputError("images and near_miss are for marks; answers about whole tiles take neither")
@@ -185,5 +187,5 @@ def heatmap(
     columns |= {"label": pd.Categorical.from_codes(scheme.decide(probas)[0], names), "damage": 1 - probas[:, undamaged]}
     columns |= {f"p_{name}": probas[:, j] for j, name in enumerate(names)}
     counts["unknown cells"] = len(cells) - len(tasks)
-    table = pd.DataFrame(columns, tasks.rename("cell"), copy=False)
+    table = pd.DataFrame(columns, tasks.rename("cell"))
     return Heatmap(table, Answers(answers), fitted, dict(counts), grid, scheme.classes[undamaged])

@@ -116,21 +116,25 @@ def _worded(data: pd.DataFrame, template: Estimator, severity: Sequence[Any], no
     said = [*as_list(getattr(template, "order", None)), *as_list(template.classes), *as_list(template.abstain)]
     if (locate_label([*said, *(template.label_classes or ()), *severity], mapswipe.RESULTS) >= 0).any():
         return data
-    if not set(data["label"].dropna().unique()) <= {*mapswipe.RESULTS, *mapswipe.RESULTS.values()}:
+    in_cells = words(pd.Index(data["task"].unique())).str.contains(mapswipe.PART).any()
+    results = mapswipe.CELL_RESULTS if in_cells else mapswipe.RESULTS
+    if not set(data["label"].dropna().unique()) <= {*results, *results.values()}:
         return data
-    notes.append("read MapSwipe's results as " + ", ".join(map(" ".join, mapswipe.RESULTS.items())))
-    return data.assign(label=data["label"].replace(mapswipe.RESULTS))
+    notes.append("read MapSwipe's results as " + ", ".join(map(" ".join, results.items())))
+    return data.assign(label=data["label"].replace(results))
 
 
 def _from_ids(tasks: pd.Index) -> pd.DataFrame:
-    """The bounds of Web Mercator tiles."""
-    parts = words(tasks).str.extract(r"^([12]?\d)[-/](\d{1,9})[-/](\d{1,9})$").astype(float)
-    if parts.isna().any(axis=None):
+    """The bounds of Web Mercator tiles, or of their cells. A grid of those is 2, 4 or 8 a side."""
+    parts = words(tasks).str.extract(r"^([12]?\d)[-/](\d{1,9})[-/](\d{1,9})(?:#(\d{1,4}))?$").astype(float)
+    if parts.iloc[:, :3].isna().any(axis=None):
         raise InputError(
             f"pass the tiles (--tiles), a table with the columns task, {', '.join(BOUNDS)}; "
             "only ids of the form zoom-x-y can do without"
         )
-    zoom, x, y = parts.to_numpy().T
+    zoom, x, y, cell = parts.to_numpy().T
+    finer = np.isfinite(cell) * np.ceil(np.log2((cell := np.nan_to_num(cell)).max() + 1) / 2)
+    zoom, x, y = zoom + finer, x * 2**finer + cell % 2**finer, y * 2**finer + cell // 2**finer
     lon, lat = (np.array([x, x + 1]) / 2**zoom * 360 - 180), np.pi * (1 - 2 * np.array([y + 1, y]) / 2**zoom)
     return pd.DataFrame(
         dict(zip(BOUNDS, [*lon, *np.degrees(np.arctan(np.sinh(np.clip(lat, -9, 9))))], strict=True)), tasks

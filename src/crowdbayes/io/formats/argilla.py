@@ -8,12 +8,13 @@ from typing import Any
 
 import orjson
 
-from crowdbayes._errors import counted, listed
+from crowdbayes._errors import InputError, counted, listed
 from crowdbayes.io.source import Source
-from crowdbayes.io.submissions import Gathering, Said, Submissions
+from crowdbayes.io.submissions import Gathering, Said, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
 
 NAME = "Argilla export"
+TAKES = ("task",)
 USERS = ".responses.users"
 _OWN = re.compile(r"^(id|fields|responses)$|\.responses(\.users|\.status)?$", re.IGNORECASE)
 Response = tuple[str, str, Any, Any]  # question, user, value and status
@@ -47,15 +48,21 @@ def read(source: Source) -> Submissions:
             continue
         account.rows += max(len(by_user), 1) - 1
         account.drop("no answer", not by_user)
+        task = chosen_id("task", fields, options) or record["id"]
         for responses in by_user.values():
-            sent = [response for response in responses if response[3] in (None, "submitted")]
+            if not all(response[3] for response in responses):
+                raise InputError(
+                    "these responses have no status, so drafts and discarded ones would vote; export the records "
+                    "flattened, as with dataset.records.to_list(flatten=True), which keeps it"
+                )
+            sent = [response for response in responses if response[3] == "submitted"]
             if not sent:
                 account.drop(str(responses[0][3]))
                 continue
             said = {question: _said(value) for question, _, value, _ in sent}
             unread |= dict.fromkeys(question for question, value in said.items() if value is None)
             choices = {question: value for question, value in said.items() if value is not None}
-            found.add(len(found.rows) + 1, {"task": record["id"], "worker": sent[0][1]}, choices, fields)
+            found.add(len(found.rows) + 1, {"task": task, "worker": sent[0][1]}, choices, fields)
     for question, values in found.said.items():  # a ranking lists every option each time, in various orders
         ticks = set(values.values())
         if len(ticks) > 1 == len({frozenset(one) for one in ticks}) and all(isinstance(one, tuple) for one in ticks):

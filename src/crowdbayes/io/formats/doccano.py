@@ -1,31 +1,36 @@
 """doccano's export: a zip with a file for each member, whose name is the worker."""
 
-from pathlib import Path
+import re
 
 from crowdbayes._errors import InputError
 from crowdbayes.data.columns import ANSWERS, candidates
-from crowdbayes.io.endings import suffix
 from crowdbayes.io.formats.forms import parsed
+from crowdbayes.io.formats.guesses import peek
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Submissions
 from crowdbayes.io.tables.table import cell_text
 
 NAME = "doccano export"
+TAKES = ("task",)
 LABELS, CONTENT = ("cats", "label"), ("text", "data", "filename")
 
 
 def recognises(source: Source) -> bool:
+    """A column such as user is the text's own metadata, if it stands among the signs of doccano's files."""
     table = source.table
-    named = "worker" in source.options.columns or candidates(table.header, "worker", ANSWERS["worker"])
-    return table.has("id") and any(map(table.has, LABELS)) and any(map(table.has, CONTENT)) and not named
+    if not (table.has("id") and any(map(table.has, LABELS)) and any(map(table.has, CONTENT))):
+        return False
+    if "worker" in source.options.columns or not candidates(table.header, "worker", ANSWERS["worker"]):
+        return "worker" not in source.options.columns
+    named = "task" in source.options.columns or candidates(table.header, "task", ANSWERS["task"])
+    return not source.alone and (table.has("Comments") or not named) and peek(table, ["id"])["id"].is_unique
 
 
 def read(source: Source) -> Submissions:
-    table, account, options = source.table, source.account, source.options
-    member = Path(source.shown).name.rpartition(suffix(source.path))[0] or source.path.stem
+    table, account, options, member = source.table, source.account, source.options, source.name
     if member == "all":
         raise InputError("doccano's collaborative export has no workers; export a project whose members label apart")
-    if source.alone:
+    if source.alone and not options.worker_per_file:
         raise InputError(
             "it has no column for the worker; if doccano wrote it, name its zip or every member's file, and otherwise "
             "choose one with --column worker=NAME"
@@ -33,7 +38,8 @@ def read(source: Source) -> Submissions:
     task, label = options.columns.get("task") or "id", next(filter(table.has, LABELS))
     cells, found = table.named([task, label, *filter(None, table.header)]), Gathering(source)
     for number, row in zip(cells.index, cells.to_dict("records"), strict=True):
-        ticks = given if isinstance(given := parsed(row[label]), list) else row[label].split("#")
+        given = parsed(row[label])
+        ticks = given if isinstance(given, list) else _parted(row[label]) if source.document is None else [row[label]]
         if not row[task]:
             account.malformed(number, f"has no {task}", options.skip_malformed)
         elif any(isinstance(tick, list | dict) for tick in ticks):
@@ -43,4 +49,10 @@ def read(source: Source) -> Submissions:
         else:
             said = {"label": tuple(cell_text(tick).strip() for tick in ticks if tick != "")}
             found.add(number, {"task": row[task], "worker": member}, said, {str(name): row[name] for name in row})
-    return found.done()
+    return found.done(nameless=bool(candidates(table.header, "worker", ANSWERS["worker"])))
+
+
+def _parted(cell: str) -> list[str]:
+    """CSV joins the sorted labels with #, which a label may have too: at its end, as in C#, or at its start."""
+    parts = re.split("#(?=#)" if cell.startswith("#") else "#(?=[^#])", cell)
+    return parts if parts == sorted(parts) else [cell]

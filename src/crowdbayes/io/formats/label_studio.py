@@ -1,16 +1,21 @@
 """Label Studio's JSON export."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from crowdbayes._errors import counted
 from crowdbayes.io.formats.label_studio_results import BROKEN, Item, read_results
 from crowdbayes.io.source import Source
-from crowdbayes.io.submissions import Gathering, Submissions
+from crowdbayes.io.submissions import Gathering, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
 
 NAME = "Label Studio export"
+TAKES = "task", "worker"
+_UPLOAD = re.compile(r"^(.*/)?data/upload/\d+/[0-9a-f]{8}-")
 
 
 class Annotation(NamedTuple):
@@ -22,8 +27,9 @@ class Annotation(NamedTuple):
 
 
 def recognises(source: Source) -> bool:
-    tasks = [record for record in source.records[:50] if isinstance(record, dict)]
-    return any(isinstance(task.get("annotations"), list) and "subject_ids" not in task for task in tasks)
+    tasks = [_as_task(record) for record in source.records[:50] if isinstance(record, dict)]
+    lists = [task.get("annotations") for task in tasks if "subject_ids" not in task]
+    return any(isinstance(own, list) and all(isinstance(one, dict) for one in own[:1]) for own in lists)
 
 
 def read(source: Source) -> Submissions:
@@ -31,8 +37,23 @@ def read(source: Source) -> Submissions:
     return gathered(_annotations(source), source)
 
 
-def gathered(annotations: Iterable[Annotation], source: Source) -> Submissions:
-    """Each item of a list is a task of its own. A control that has no result had nothing ticked."""
+def _as_task(record: Any) -> Any:
+    """Target storage holds each annotation by itself, with its task inside."""
+    if not (isinstance(record, dict) and record.keys() >= {"result", "task", "completed_by"}):
+        return record
+    return (record["task"] if isinstance(record["task"], dict) else {"id": record["task"]}) | {"annotations": [record]}
+
+
+def unprefixed(name: str) -> str:
+    """An uploaded file's own name, which is the same in every project."""
+    return _UPLOAD.sub("", name)
+
+
+def gathered(annotations: Iterable[Annotation], source: Source, own: Iterable[str] = ()) -> Submissions:
+    """Each item of a list is a task of its own. A control that has no result had nothing ticked.
+
+    own are the fields that belong to an annotation, and not to its task.
+    """
     annotations, found = list(annotations), Gathering(source)
     controls: dict[bool, dict[str, tuple[()]]] = {True: {}, False: {}}  # of whole tasks, and of items
     indices: dict[str, set[int]] = defaultdict(set)
@@ -50,12 +71,14 @@ def gathered(annotations: Iterable[Annotation], source: Source) -> Submissions:
             found.add(one.number, row, controls[index is None] | item.said, one.fields, item.marks)
     if unread:
         source.account.notes += [f"left out {counted(n, 'result')}: {kind}" for kind, n in unread.most_common()]
-    return found.done(silence="no choice or mark")
+    data = {} if source.alone else {one.row["task"]: one.fields for one in annotations}
+    contents = pd.DataFrame(list(data.values()), list(data)).drop(columns=[*own], errors="ignore")
+    return found.done(silence="no choice or mark", contents=contents.map(cell_text).map(unprefixed))
 
 
 def _annotations(source: Source) -> Iterator[Annotation]:
     account, skip = source.account, source.options.skip_malformed
-    for number, task in enumerate(source.records, 1):
+    for number, task in enumerate(map(_as_task, source.records), 1):
         given = task.get("annotations") if isinstance(task, dict) and task.get("id") is not None else None
         if not isinstance(given, list) or not given:
             account.rows += 1
@@ -77,6 +100,9 @@ def _annotations(source: Source) -> Iterator[Annotation]:
             except BROKEN as error:
                 account.malformed(number, f"has an annotation that cannot be read ({error!r})", skip)
             else:
+                row["task"] = unprefixed(chosen_id("task", task | fields, source.options) or row["task"])
+                if source.options.columns.get("worker") != "completed_by":
+                    row["worker"] = chosen_id("worker", annotation | fields, source.options) or row["worker"]
                 yield Annotation(account.rows, row | more, fields, *results)
 
 

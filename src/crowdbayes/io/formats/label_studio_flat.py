@@ -10,12 +10,13 @@ from crowdbayes._errors import InputError, listed
 from crowdbayes.data import columns
 from crowdbayes.data.books import fold
 from crowdbayes.io.formats.forms import parsed
-from crowdbayes.io.formats.label_studio import Annotation, author, gathered
+from crowdbayes.io.formats.label_studio import Annotation, author, gathered, unprefixed
 from crowdbayes.io.formats.label_studio_results import BROKEN, CHOICES, SHAPES, read_results
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Submissions, with_ids
 
 NAME = "Label Studio export"
+TAKES = "task", "worker", "label", "time", "answer_id"
 COLUMNS = {"task": "id", "worker": "annotator", "time": "created_at", "answer_id": "annotation_id"}
 OTHERS = ("updated_at", "lead_time", "agreement")
 _RESULT = r'\{\s*"(?:choices|text)"|\[\s*\{.*"(?:rating|taxonomy|number|\w*labels|choices|original_width)"'
@@ -46,7 +47,8 @@ def read(source: Source) -> Submissions:
     account.notes.append(f"read {listed(controls)} as answers, by the task's {listed([table.header[places['task']]])}")
     if data := [name for name in others if name not in controls]:
         account.notes.append(f"took {listed(data)} for the tasks' data; --question reads one as answers")
-    return gathered(_annotations(rows, cells, controls, source), source)
+    rows = rows.assign(task=rows["task"].map(unprefixed))
+    return gathered(_annotations(rows, cells, controls, source), source, set(cells.columns) - set(data))
 
 
 def _controls(cells: pd.DataFrame, tasks: "pd.Series[str]", source: Source) -> list[str]:
@@ -76,13 +78,15 @@ def _is_data(name: str, cells: pd.DataFrame) -> bool:
 
 def _annotations(rows: pd.DataFrame, cells: pd.DataFrame, controls: list[str], source: Source) -> Iterator[Annotation]:
     # Several choices from one control are about regions or items, and the export does not say which.
-    scattered = {name for name in controls if any(map(_is_scattered, map(parsed, cells[name].unique())))}
+    fields = {name: [parsed(cell) for cell in cells[name].unique() if cell] for name in controls}
+    nested = {name for name in controls if _are_paths(fields[name])}
+    scattered = {name for name in controls if name not in nested and any(map(_is_scattered, fields[name]))}
     records: Any = zip(rows.index, rows.to_dict("records"), cells.to_dict("records"), strict=True)
     for number, row, record in records:
         try:
-            results = [
-                result for name in controls for result in _results(name, parsed(record[name]), name in scattered)
-            ]
+            given = {name: parsed(record[name]) for name in controls}
+            given |= {name: {"choices": [given[name]]} for name in nested if isinstance(given[name], list)}
+            results = [result for name in controls for result in _results(name, given[name], name in scattered)]
             read = read_results(results)
             row |= {"worker": author(parsed(row["worker"])), "answer_id": row.get("answer_id") or None}
         except BROKEN as error:
@@ -91,6 +95,15 @@ def _annotations(rows: pd.DataFrame, cells: pd.DataFrame, controls: list[str], s
             )
         else:
             yield Annotation(number, row, record, *read)
+
+
+def _are_paths(fields: list[Any]) -> bool:
+    """One nested choice is a list of words, as several regions' choices are. But it never comes as a bare word, and no
+    word is both at the top of the tree and below it."""
+    lists = [field for field in fields if isinstance(field, list)]
+    if any(isinstance(field, str) for field in fields) or not all(isinstance(x, str) for one in lists for x in one):
+        return False
+    return {word for one in lists for word in one[:1]}.isdisjoint(word for one in lists for word in one[1:])
 
 
 def _is_scattered(field: Any) -> bool:

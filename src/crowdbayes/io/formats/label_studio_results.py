@@ -10,6 +10,7 @@ from crowdbayes.io.tables.table import cell_text
 CHOICES = ("choices", "rating", "taxonomy", "number")
 SHAPES = ("rectangle", "keypoint", "ellipse", "polygon", "brush", "bitmask", "vector", "magicwand")  # or with "labels"
 PLACES = {"x", "points", "vertices", "rle", "imageDataURL", "start", "ranges", "sequence"}  # of a region
+PATH = "/"  # between the steps of one
 BROKEN = (KeyError, TypeError, AttributeError, ValueError, IndexError)
 
 
@@ -34,7 +35,7 @@ def read_results(results: list[Any]) -> tuple[dict[int | None, Item], Counter[st
         if kind in CHOICES and (value.keys() & PLACES or result.get("id") in regions):
             unread[f"{control} about a region"] += 1
         elif kind in CHOICES:
-            items[index].said[control] = _said(kind, value[kind])
+            items[index].said[control] = choices_in(value[kind])
         elif (shape := kind.removesuffix("labels")) in SHAPES:
             named = value.get(shape + "labels") or labels.get(result.get("id"), ())
             mark = {"question": control, "label": "|".join(sorted(named)) or shape}
@@ -44,11 +45,14 @@ def read_results(results: list[Any]) -> tuple[dict[int | None, Item], Counter[st
     return dict(items), unread
 
 
-def _said(kind: str, value: Any) -> Said:
-    if kind == "taxonomy":  # whole paths, since two branches can end in the same word
-        value = ["/".join(cell_text(step).strip() for step in path) for path in value]
-    ticks = value if isinstance(value, list) else [value]
-    return tuple(word for tick in ticks if (word := cell_text(tick).strip()))
+def choices_in(value: Any) -> tuple[str, ...]:
+    """A nested choice is its whole path, since two branches can end in the same word. It implies those above it."""
+    paths = [
+        tuple(cell_text(step).strip() for step in (one if isinstance(one, list) else [one]))
+        for one in (value if isinstance(value, list) else [value])
+    ]
+    above = {path[:end] for path in paths for end in range(1, len(path))}
+    return tuple(word for path in paths if path not in above and (word := PATH.join(path)))
 
 
 def _placed(shape: str, value: Any, result: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Submissions, by_position, with_ids, with_times
 
 NAME = "MTurk batch"
+TAKES = "task", "worker", "time", "answer_id"
 COLUMNS = {"task": "HITId", "worker": "WorkerId", "time": "SubmitTime", "answer_id": "AssignmentId"}
 ANSWER, WHOLE_FORM = "answer.", "taskanswers"
 # MTurk stamps times in the requester's zone, as in "Tue Feb 19 12:10:14 PST 2019".

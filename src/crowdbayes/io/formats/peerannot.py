@@ -1,16 +1,26 @@
 """peerannot's answers.json: {"task": {"worker": class}}, with numbers for keys."""
 
+from crowdbayes.data.columns import ANSWERS, key
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Submissions
 from crowdbayes.io.tables.table import cell_text
 
 NAME = "peerannot answers"
+_FIELDS = {
+    "text",
+    "worker",
+    "label",
+    *ANSWERS["worker"].split(),
+    *ANSWERS["label"].split(),
+}  # of records, and no workers
 
 
 def recognises(source: Source) -> bool:
     tasks = source.document
     numbered = isinstance(tasks, dict) and all(map(str.isdigit, tasks))
-    return numbered and any(isinstance(votes, dict) for votes in tasks.values())
+    if not numbered or not (names := {name for votes in tasks.values() if isinstance(votes, dict) for name in votes}):
+        return bool(numbered and any(isinstance(votes, dict) for votes in tasks.values()))
+    return not {key(name).removesuffix("s") for name in names} & _FIELDS
 
 
 def read(source: Source) -> Submissions:

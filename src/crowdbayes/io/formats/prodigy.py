@@ -1,14 +1,17 @@
 """What Prodigy's db-out writes: a line for each decision."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
+from crowdbayes.io.account import Account
 from crowdbayes.io.source import Source
-from crowdbayes.io.submissions import Gathering, Submissions
+from crowdbayes.io.submissions import Gathering, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
 
 NAME = "Prodigy export"
+TAKES = "task", "worker"
 EDITED = ("text_input", "relations", "diff")  # with those named _manual, the views whose "accept" only means "done"
 
 
@@ -25,8 +28,8 @@ def read(source: Source) -> Submissions:
         account.rows += 1
         if record == {}:
             account.drop("blank")
-        elif not _is_decision(record, task := options.columns.get("task") or "_input_hash"):
-            account.malformed(number, f"is not a decision with {task} and answer", options.skip_malformed)
+        elif not _is_decision(record):
+            account.malformed(number, "is not a decision with _input_hash and answer", options.skip_malformed)
         elif reason := _no_vote(record):
             account.drop(reason)
         else:
@@ -34,21 +37,38 @@ def read(source: Source) -> Submissions:
             question = cell_text(record.get("label")) or ("accept" if is_choice else "answer")
             if is_choice and (record.get("config") or {}).get("choice_style") == "multiple":
                 offered.setdefault(question, set()).update(cell_text(option["id"]) for option in record["options"])
-            worker = record.get(options.columns.get("worker", "_annotator_id")) or record.get("_session_id")
-            row = {"task": cell_text(record[task]), "worker": cell_text(worker), "time": record.get("_timestamp")}
-            row |= {"scope": cell_text(record.get("_task_hash")), "question": question}
+            fields = record | dict(record.get("meta") or {})
+            task = chosen_id("task", fields, options) or cell_text(record["_input_hash"])
+            worker = chosen_id("worker", fields, options) or record.get("_annotator_id") or record.get("_session_id")
+            row = {"task": task, "worker": cell_text(worker), "time": record.get("_timestamp")}
+            row |= {"scope": cell_text(record.get("_task_hash")), "question": question, "asked": _asked(record)}
             vote = tuple(map(cell_text, record.get("accept") or ())) if is_choice else record["answer"].lower()
-            found.add(number, row, {question: vote}, record | dict(record.get("meta") or {}))
+            found.add(number, row, {question: vote}, fields)
     submissions = found.done(options=offered)
     if "time" in submissions.rows and submissions.rows["time"].dtype.kind in "if":
         submissions.rows["time"] = pd.to_datetime(submissions.rows["time"], unit="s", utc=True, errors="coerce")
     return submissions
 
 
-def _is_decision(record: Any, task: str) -> bool:
+def settle(parts: Sequence[Submissions], account: Account) -> None:
+    """The hash of a task changes with the order of its options. One set of them is one question, under its first."""
+    first: dict[tuple[str, str], str] = {}
+    for rows in [part.rows for part in parts if len(part.rows)]:
+        given = zip(rows["task"], rows.pop("asked"), rows["scope"], strict=True)
+        rows["scope"] = [first.setdefault((task, asked), scope) if asked else scope for task, asked, scope in given]
+
+
+def _asked(record: dict[str, Any]) -> str:
+    if "options" not in record:
+        return ""
+    ids = sorted(cell_text(option["id"]) for option in record["options"])
+    return cell_text([ids, *(record.get(name) for name in ("label", "spans", "arcs"))])
+
+
+def _is_decision(record: Any) -> bool:
     return (
         isinstance(record, dict)
-        and record.get(task) is not None
+        and record.get("_input_hash") is not None
         and str(record.get("answer")).lower() in ("accept", "reject", "ignore")
         and all(
             isinstance(record.get(name) or kind(), kind)
@@ -63,8 +83,14 @@ def _no_vote(record: dict[str, Any]) -> str | None:
     answer, view = record["answer"].lower(), str(record.get("_view_id"))
     if answer == "ignore" or (answer == "reject" and "options" in record):
         return "ignored" if answer == "ignore" else "rejected"
-    return (
-        "spans or text, and no vote"
-        if "options" not in record and (view.endswith("_manual") or view in EDITED)
-        else None
-    )
+    return None if "options" in record or _asks_for_a_vote(view, record) else "spans or text, and no vote"
+
+
+def _asks_for_a_vote(view: str, record: dict[str, Any]) -> bool:
+    """Blocks do only if each is known to, or if they show a label and nothing was typed or marked."""
+    if view != "blocks":
+        return not view.endswith("_manual") and view not in EDITED
+    if isinstance(blocks := (record.get("config") or {}).get("blocks"), list):
+        views = [str(block.get("view_id")) for block in blocks if isinstance(block, dict)]
+        return all(one != "blocks" and _asks_for_a_vote(one, record) for one in views)
+    return bool(record.get("label")) and not record.keys() & {"user_input", "spans", "tokens", "relations"}

@@ -1,16 +1,22 @@
 """Toloka's results: a row for each task of an assignment, which is a page of several."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.data.books import fold
 from crowdbayes.data.columns import key, place_of
+from crowdbayes.io.account import Account
 from crowdbayes.io.formats import forms
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Submissions, by_position, with_ids, with_times
+from crowdbayes.io.ticks import are_joined, parted
 
 NAME = "Toloka results"
+TAKES = "task", "worker", "time"
 COUNTED = ("approved", "accepted", "submitted", "")
+COMMA = r",(?! )"
 
 
 def recognises(source: Source) -> bool:
@@ -58,6 +64,15 @@ def read(source: Source) -> Submissions:
     own = {name: f"INPUT:{name}" if table.has(f"INPUT:{name}") else name for name in kept}
     found.fields = pd.DataFrame({name: cells[table.header[place_of(table.header, own[name])]] for name in kept})
     return found
+
+
+def settle(parts: Sequence[Submissions], account: Account) -> None:
+    """A list's items are joined by commas, with no space."""
+    for name in dict.fromkeys(name for part in parts for name in part.said):
+        cells = list({one for part in parts for one in part.said.get(name, ()) if isinstance(one, str)})
+        if are_joined(cells, COMMA, usual=True):
+            for group in [group for part in parts for group in (part.said, part.known) if name in group]:
+                group[name] = group[name].map(lambda one: parted(one, COMMA) if isinstance(one, str) else one)
 
 
 def _group(source: Source, prefix: str) -> dict[str, str]:

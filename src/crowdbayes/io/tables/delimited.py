@@ -2,8 +2,11 @@
 
 import csv
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from itertools import count, islice, takewhile
 from typing import Any
 
@@ -13,11 +16,13 @@ import pyarrow.csv
 
 from crowdbayes._errors import InputError, quoted
 from crowdbayes.data.columns import Roles
+from crowdbayes.data.numerals import SEMICOLONS
 from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.cells import unguarded
 from crowdbayes.io.options import Options
-from crowdbayes.io.tables.header import HEAD, find_header, note_title
+from crowdbayes.io.tables.footer import TOTAL, is_total
+from crowdbayes.io.tables.header import HEAD, find_header, note_title, numbered
 from crowdbayes.io.tables.quotes import check_batch, holds_rows, stray_quote
 from crowdbayes.io.tables.table import Batch, Table
 from crowdbayes.io.tables.text import encoding_of, open_text
@@ -44,6 +49,10 @@ class Delimited(Table):
         self.header = unguarded(names).to_pylist()
         # Where all text is quoted, a stray quotation mark leaves no row that fits the header.
         self._all_quoted = lines[self._at].strip() == self.separator.join(f'"{name}"' for name in names.to_pylist())
+        if not options.header:
+            self._at, self._all_quoted, self.header = -1, False, numbered(heads[self.separator])
+        account.line_of = partial(_line_of, path, options.encoding, self.separator)
+        account.decimal = account.decimal or (SEMICOLONS if self.separator == ";" else None)
         note_title(self._at, account)
 
     def batches(self, places: Sequence[int], ragged: bool = False, checked: bool = False) -> Iterator[Batch]:
@@ -124,6 +133,8 @@ class Delimited(Table):
             account.drop("comment")
         elif not (fits and self._all_quoted) and holds_rows(line, self.separator, width):
             raise stray_quote(number)
+        elif not fits and len(cells) < width and is_total(cells[0]):
+            account.drop(TOTAL)
         elif not fits:
             problem = f"has {len(cells)} cells and the header has {width} ({quoted(line)})"
             account.malformed(number, problem, self.options.skip_malformed)
@@ -133,3 +144,12 @@ class Delimited(Table):
 
     def _tidy(self, column: Any) -> Any:
         return super()._tidy(unguarded(column))
+
+
+def _line_of(path: PathLike, encoding: str, separator: str, row: int) -> int:
+    """A cell may have several lines. Only a message needs this, so it is found by reading the file again."""
+    with open_text(path, encoding) as file, suppress(csv.Error, UnicodeError):
+        rows = csv.reader(file, delimiter=separator)
+        deque(islice(rows, max(row - 1, 0)), 0)
+        return rows.line_num + 1
+    return row

@@ -26,6 +26,11 @@ def find_header(rows: list[list[str]], roles: Roles, named: Mapping[str, str]) -
     return (known[at], min(filled[at], width)), at
 
 
+def numbered(rows: list[list[str]]) -> list[str]:
+    """The columns' names in a table that has no header."""
+    return [str(at + 1) for at in range(max(map(len, rows)))]
+
+
 def note_title(n_rows: int, account: Account) -> None:
-    if n_rows:
+    if n_rows > 0:
         account.notes.append(f"the header is row {n_rows + 1}; the rows above it were not read")

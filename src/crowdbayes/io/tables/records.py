@@ -1,6 +1,7 @@
 """JSON, and JSON Lines."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ from crowdbayes.io.tables.header import EmptyError
 from crowdbayes.io.tables.table import Table
 from crowdbayes.io.tables.text import open_text
 
+_START = re.compile(r"[^\s,]")
+
 
 def read_json(path: PathLike, options: Options) -> Any:
     note_input(path)
@@ -25,6 +28,18 @@ def read_json(path: PathLike, options: Options) -> Any:
         return json.loads(content, parse_constant=lambda _: None)  # Python writes NaN for what is missing
     except (ValueError, RecursionError) as error:
         raise InputError(f"is not valid JSON ({error}); for one record a line, name the file .jsonl") from None
+
+
+def line_of_record(path: PathLike, encoding: str, number: int) -> int:
+    """The line on which a record of a JSON list starts."""
+    with open_text(path, encoding, None) as file:
+        content, decoder = file.read(), json.JSONDecoder()
+    at = content.index("[") + 1
+    for passed in range(number):
+        if not (found := _START.search(content, at)) or found[0] == "]":
+            return number
+        at = found.start() if passed == number - 1 else decoder.raw_decode(content, found.start())[1]
+    return content.count("\n", 0, at) + 1 if "\n" in content.strip() else number
 
 
 def json_lines(path: PathLike, options: Options) -> Iterator[Any]:

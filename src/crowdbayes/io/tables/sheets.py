@@ -7,7 +7,7 @@ from crowdbayes.data.columns import ANSWERS, Roles, recognised
 from crowdbayes.io.account import Account
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.options import Options
-from crowdbayes.io.tables.header import HEAD, EmptyError, find_header, note_title
+from crowdbayes.io.tables.header import HEAD, EmptyError, find_header, note_title, numbered
 from crowdbayes.io.tables.table import Table, cell_text
 
 _WHO_SAID_WHAT = {role: ANSWERS[role] for role in ("task", "worker", "label")}
@@ -42,9 +42,11 @@ def read_sheet(path: PathLike, roles: Roles, options: Options, account: Account)
     if len(best) > 1:
         remedy = f"choose with --sheet, or for this file alone as in {quoted(f'{account.source}#{best[0]}')}"
         raise SeveralSheetsError(f"the table could be on the sheets {listed(best)}; {remedy}", best)
-    rows, at = sheets[best[0]], found[best[0]][1]
+    rows, at = sheets[best[0]], found[best[0]][1] if options.header else -1
     if len(found) > 1:
         account.notes.append(f"read the sheet {quoted(best[0])}")
     note_title(at, account)
     columns = [list(column[at + 1 :]) for column in zip(*rows, strict=True)]
-    return Table(rows[at], (np.arange(at + 2, len(rows) + 1), columns), account)
+    return Table(
+        rows[at] if options.header else numbered(heads[best[0]]), (np.arange(at + 2, len(rows) + 1), columns), account
+    )

@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 from crowdbayes._errors import InputError, quoted
 from crowdbayes.data.books import text
 from crowdbayes.data.columns import key, places_of
+from crowdbayes.data.numerals import EXACT, doubtful
 from crowdbayes.io.account import Account
+from crowdbayes.io.tables.footer import DEPTH, TOTAL, footer
 
 Batch = tuple[Any, list[Any]]  # row numbers, as a spreadsheet shows them, and an Arrow array of text for each column
 
@@ -22,6 +24,7 @@ class Table:
     header: list[str]
     comments = False  # whether a line that starts with # and does not fit the header is one
     nested = False  # whether a cell may hold a list or an object, which then comes as JSON, as it does in a CSV file
+    ticks: str | None = None  # the column that may hold lists of words in any case
 
     def __init__(self, header: Sequence[Any], rows: Batch, account: Account) -> None:
         self.header, self._rows, self.account = [cell_text(name).strip() for name in header], rows, account
@@ -49,6 +52,10 @@ class Table:
                     same &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
             self.account.drop(reason, same.sum())
             keep &= ~same
+        ordered = [columns[at] for at in np.argsort(places)]
+        totals = footer(ordered, np.flatnonzero(keep)[-DEPTH:].tolist())
+        self.account.drop(TOTAL, len(totals))
+        keep[totals] = False
         frame: pd.DataFrame = pa.table(columns, names).to_pandas().set_axis(list(places), axis=1)
         frame.index = pd.Index(whole["row"].to_numpy())
         return frame if keep.all() else frame[keep]
@@ -65,9 +72,16 @@ class Table:
     def _as_text(self, column: Any, name: str) -> Any:
         if isinstance(column, pd.Series) and (column.dtype.kind in "iuM" or isinstance(column.dtype, pd.StringDtype)):
             return pa.array(column).cast(pa.large_string()).fill_null("")
-        if not self.nested and any(isinstance(value, list | dict | np.ndarray) for value in column):
+        inner = (x for value in column for x in (value if isinstance(value, list | np.ndarray) else [value]))
+        if not self.nested and any(
+            isinstance(x, list | dict | np.ndarray) for x in (inner if name == self.ticks else column)
+        ):
             raise InputError(f"the column {quoted(name)} holds lists or objects; give each answer a row of its own")
-        return pa.array([cell_text(value) for value in column], pa.large_string())
+        cells = pa.array([cell_text(value) for value in column], pa.large_string())
+        unsure = np.flatnonzero(pc.match_substring_regex(cells, f"^{doubtful('.')}$").to_numpy(zero_copy_only=False))
+        if len(unsure) and not any(isinstance(value, str) for value in pd.Series(column, dtype=object).iloc[unsure]):
+            self.account.decimal = self.account.decimal or EXACT
+        return cells
 
 
 def tidied(column: Any) -> Any:

@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 from crowdbayes.data.books import text
-from crowdbayes.data.outlines import Point, box_around, ellipse, outline_of, rectangle, turned
+from crowdbayes.data.outlines import Point, box_around, ellipse, fan, outline_of, rectangle, triangle, turned
 
 
 class Mark(NamedTuple):
     question: str
-    tool: str
+    tool: str | None  # its name, which the new front end leaves out
+    number: str  # its place among the task's tools
     detail: str | None  # the answer to the first sub-task, such as a severity
     frame: int
     x: float | None = None  # a point, the centre of a shape, or the top-left corner of a box
@@ -16,6 +17,7 @@ class Mark(NamedTuple):
     width: float | None = None  # with x and no y, the mark spans the image from top to bottom; and the other way round
     height: float | None = None
     outline: str | None = None
+    as_triangle: str | None = None  # the outline if its tool draws those, which the old front end stores as circles
 
 
 def mark_of(task: str, index: int, mark: dict[str, Any], details: dict[tuple[str, int], Any]) -> Mark:
@@ -23,7 +25,8 @@ def mark_of(task: str, index: int, mark: dict[str, Any], details: dict[tuple[str
     nested = mark.get("details") or [{}]
     detail = _detail(nested[0].get("value", details.get((f"{task}.{number}.0", index))))
     place: dict[str, Any] = _placed(mark)
-    return Mark(task, str(mark.get("tool_label") or f"tool {number}"), detail or None, mark.get("frame") or 0, **place)
+    name = str(mark["tool_label"]) if mark.get("tool_label") else None
+    return Mark(task, name, text(number), detail or None, mark.get("frame") or 0, **place)
 
 
 def selected(menu: dict[str, Any]) -> Any:
@@ -56,6 +59,13 @@ def _placed(mark: dict[str, Any]) -> dict[str, Any]:
         )
     if (across := number("rx", "r")) is not None:  # the old front end turns an ellipse the other way
         corners = ellipse((x, y), across, number("ry", "r") or 0, angle if is_new else -angle)
+        three = outline_of(triangle((x, y), across, angle if is_new else -angle)) if "rx" not in mark else None
+        if (kind := mark.get("toolType")) == "triangle":
+            return {"x": x, "y": y, "outline": three}
+        return {"x": x, "y": y, "outline": outline_of(corners), "as_triangle": None if kind else three}
+    if (reach := number("radius")) is not None and (spread := number("spread")) is not None:
+        corners = fan((x, y), reach, spread, number("rotation") or 0)
+        [(x, y)] = turned([(reach / 2, 0)], number("rotation") or 0, (x, y))
         return {"x": x, "y": y, "outline": outline_of(corners)}
     if width is None or height is None:
         return {"x": x, "y": y}

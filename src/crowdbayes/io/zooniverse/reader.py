@@ -21,11 +21,13 @@ from crowdbayes.io.zooniverse.drawings import Mark
 from crowdbayes.io.zooniverse.scan import LOGGED_OUT, Scan, aliases, scan
 from crowdbayes.io.zooniverse.strays import set_aside_strays
 from crowdbayes.io.zooniverse.tasks import Task, shortcuts, tasks_of, warn_of_rewording
+from crowdbayes.io.zooniverse.tools import Tools, with_tools
 from crowdbayes.io.zooniverse.whole import classifications
 from crowdbayes.io.zooniverse.workflows import Design, read_design
 from crowdbayes.kernels.arrays import Codes
 
 NAME = "Zooniverse export"
+TAKES = "workflow", "workflow_version", "workflows", "attributes"
 BOUNDS = ("lon_min", "lon_max", "lat_min", "lat_max")
 
 
@@ -70,7 +72,7 @@ def _exported(found: Scan, options: Options, account: Account) -> Export | None:
 
     export = Export(account, {}, workers=_attributes(rows), aliases=partial(aliases, rows))
     if options.marks and drawings:
-        export.marks = _marks(found, drawings, options, account)
+        export.marks = _marks(found, drawings, design.tools, options, account)
     if options.keep or export.marks is not None:
         export.tasks = _subject_table(found, list(options.keep), export.marks is not None)
         export.sizes = export.tasks.filter(["width", "height"])
@@ -85,6 +87,7 @@ def _exported(found: Scan, options: Options, account: Account) -> Export | None:
         known = {name: _answers(rows[experts], *question) for name, question in questions.items()}
         gold = {name: frame[["task", "label"]].astype(str).set_index("task")["label"] for name, frame in known.items()}
         export.gold = agreed(pd.concat(gold, names=["question"]), account)
+        export.gold.attrs["declared"] = [label for own in spelled.values() for label in own.values()]
         account.drop("an expert's, used as gold", int(experts.sum()))
         parts = {name: partial(_answers, rows[~experts], *question) for name, question in questions.items()}
     elif options.gold_from:
@@ -95,11 +98,11 @@ def _exported(found: Scan, options: Options, account: Account) -> Export | None:
         )
     if export.gold is not None and len(questions) == 1:
         export.gold = export.gold.droplevel(0)
-    export.parts = dict[str, Callable[[], pd.DataFrame]](parts)
+    export.parts = {name: partial(_numbered, part, account) for name, part in parts.items()}
     export.n_answers = sum(int(counts[lookup >= 0].sum()) for lookup, _ in questions.values())
     export.surveys = [name for name in spelled if tasks[name].is_survey]
     export.shortcuts = stand_ins
-    export.branches = design.branches if options.workflows else None
+    export.branches = design.branches if options.workflows and design.linked else None
     if spelled and not any(":" in wanted and wanted.split(":")[0] in spelled for wanted in options.question):
         crowd = rows[~experts] if options.gold_from == "expert" else rows
         export.whole = cache(lambda: _answers(crowd, *classifications(found, tasks, spelled, stand_ins)))
@@ -175,8 +178,15 @@ def _answers(rows: pd.DataFrame, lookup: Codes, labels: pd.Index) -> pd.DataFram
     return frame if codes.min(initial=0) >= 0 else frame[codes >= 0].reset_index(drop=True)
 
 
+def _numbered(part: Callable[[], pd.DataFrame], account: Account) -> pd.DataFrame:
+    return account.numbered(part())
+
+
 def _attributes(rows: pd.DataFrame) -> pd.DataFrame:
-    language = rows.groupby("worker", observed=True)["language"].first()
+    """A volunteer's language is the one that they used most."""
+    counts = rows.groupby(["worker", "language"], observed=True, dropna=False).size().rename("n").reset_index()
+    counts = counts.sort_values("n", ascending=False, kind="stable")
+    language = counts.groupby("worker", observed=True)["language"].first()
     workers = pd.Index(language.index.astype(str), name="worker")
     logged_in = np.where(workers.str.startswith(LOGGED_OUT), NO, YES)
     return pd.DataFrame({"logged_in": logged_in, "language": language.astype(object).array}, index=workers)
@@ -223,7 +233,7 @@ def _field_gold(
     return pd.concat(gold, names=["question"]).rename("truth")
 
 
-def _marks(found: Scan, drawings: list[str], options: Options, account: Account) -> pd.DataFrame:
+def _marks(found: Scan, drawings: list[str], tools: Tools, options: Options, account: Account) -> pd.DataFrame:
     """A row for each mark, and one without a position for each classification that has none."""
     drawn = pd.concat(found.marks) if found.marks else pd.DataFrame(columns=[*Mark._fields, "answer_id"])
     drawn = drawn[drawn["question"].isin(drawings)].astype({"answer_id": np.int64})
@@ -231,6 +241,9 @@ def _marks(found: Scan, drawings: list[str], options: Options, account: Account)
     if (again := rows["answer_id"].duplicated()).any():
         account.drop("same classification_id as an earlier row", int(again.sum()))
         rows, drawn = rows[~again], drawn.drop_duplicates()
+    versions = rows.set_index("answer_id")["version"].astype(str)
+    drawn = drawn.assign(version=drawn["answer_id"].map(versions)).dropna(subset="version").reset_index(drop=True)
+    drawn = with_tools(drawn, tools, account)
     label = drawn["tool"].where(drawn["detail"].isna(), drawn["tool"].astype(str) + ":" + drawn["detail"].astype(str))
     drawn = drawn.assign(label=label.map(spellings(Counter(label), options, account)))
     notes = pd.Index(

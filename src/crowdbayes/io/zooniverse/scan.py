@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from crowdbayes._errors import InputError, listed
 from crowdbayes.data.columns import key, place_of
-from crowdbayes.data.times import parsed_times
+from crowdbayes.data.times import as_dates, parsed_times
 from crowdbayes.io.account import Account, combined
 from crowdbayes.io.options import Options
 from crowdbayes.io.source import Source
@@ -251,7 +251,7 @@ def _times(batch: Any) -> Any:
         return pc.replace_substring(batch["created_at"], " UTC", "Z").cast(kind)
     except pa.ArrowInvalid:  # a spreadsheet has respelled them
         words = batch["created_at"].to_pandas().set_axis(batch["row"].to_numpy())
-        times = parsed_times(words)
+        times = as_dates(parsed_times(words))
         if times.dtype.kind != "M":  # day and month cannot be told apart in this part of the file
             raise InputError(
                 f"created_at ({words.iloc[0]!r}) is ambiguous; use the export as it was downloaded"

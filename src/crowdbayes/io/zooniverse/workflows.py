@@ -16,6 +16,7 @@ from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.ids import plain_ids
 from crowdbayes.io.options import Options
 from crowdbayes.io.source import opened
+from crowdbayes.io.zooniverse.pages import as_linked
 
 NEEDED = "workflow_id", "version", "first_task", "tasks", "strings"
 Way = tuple[str, list[str]]  # a question, and those of its answers that lead on
@@ -30,6 +31,17 @@ class Design:
     shortcuts: dict[str, str] = field(default_factory=dict)  # the question that each one stands in for
     optional: list[str] = field(default_factory=list)
     renamed: dict[str, dict[str, str]] = field(default_factory=dict)  # by question and earlier wording
+    insisted: list[str] = field(default_factory=list)  # the questions that the platform lets nobody pass unanswered
+    tools: dict[tuple[str, str, str], tuple[str, str]] = field(default_factory=dict)  # of every version; see `Tools`
+    linked: bool = True  # False if its answers lead to pages that are not known, and so neither are its branches
+
+    def check_linked(self) -> None:
+        """A campaign that has no answers yet cannot infer the branches."""
+        if not self.linked:
+            raise InputError(
+                "this workflow branches between pages, which the workflows export leaves out; start the campaign with "
+                "connect zooniverse --endpoint, or from a model that aggregate --wide has fitted"
+            )
 
 
 def read_design(path: PathLike, options: Options, workflow: str | None, majors: Collection[str] = ()) -> Design:
@@ -41,7 +53,7 @@ def read_design(path: PathLike, options: Options, workflow: str | None, majors: 
 
 def read_versions(path: PathLike, options: Options, workflow: str | None) -> list[dict[Any, Any]]:
     """The rows of one workflow, the oldest first."""
-    with export_rows(path, options, "workflows", NEEDED, ("minor_version", "display_name")) as every:
+    with export_rows(path, options, "workflows", NEEDED, ("minor_version", "display_name", "steps")) as every:
         rows = every[every["tasks"] != ""]
         held = listed(rows["workflow_id"].unique())
         if workflow is not None:
@@ -80,9 +92,9 @@ def _legible() -> Iterator[None]:
 
 @_legible()
 def design_of(versions: list[dict[Any, Any]]) -> Design:
-    tasks, answers, design = orjson.loads(versions[-1]["tasks"]), answers_of(versions[-1]), Design()
-    ways: dict[str, list[Way]] = defaultdict(list)
-    order = _in_order(tasks, versions[-1]["first_task"] or next(iter(tasks)))
+    latest, ways = versions[-1], defaultdict[str, list[Way]](list)
+    tasks, first, linked = as_linked(orjson.loads(latest["tasks"]), latest["first_task"], latest.get("steps"))
+    answers, design, order = answers_of(latest), Design(tools=_tools(versions), linked=linked), _in_order(tasks, first)
     for at, name in enumerate(order):
         task, later = tasks[name], order[at + 1 :]
         for child in task.get("tasks", ()) if task["type"] == "combo" else ():
@@ -94,6 +106,7 @@ def design_of(versions: list[dict[Any, Any]]) -> Design:
             )
             design.shortcuts |= {shortcut: name} if shortcut else {}
             design.branches |= {name: gates} if (gates := _gates(ways[name])) else {}
+            design.insisted += [name] * bool(task.get("required"))
             design.optional += [name] * (task["type"] == "multiple" and not task.get("required"))
         if task["type"] == "single":
             leading = defaultdict(list)
@@ -124,6 +137,23 @@ def answers_of(row: dict[Any, Any]) -> dict[str, list[str]]:
         for name, task in orjson.loads(row["tasks"]).items()
         if "answers" in task
     }
+
+
+def version_of(row: dict[Any, Any]) -> str:
+    """As a classification gives it; or the major one alone, if that is all that the row has."""
+    major, minor = age(row)
+    return f"{major:.0f}" + f".{minor:.0f}" * (row.get("minor_version") not in (None, ""))
+
+
+def _tools(versions: list[dict[Any, Any]]) -> dict[tuple[str, str, str], tuple[str, str]]:
+    found: dict[tuple[str, str, str], tuple[str, str]] = {}
+    for row in versions:
+        strings = orjson.loads(row["strings"] or "{}")
+        for name, task in orjson.loads(row["tasks"]).items():
+            for number, tool in enumerate(task.get("tools") or ()):
+                own = str(strings.get(label := tool.get("label") or "", label)).strip(), str(tool.get("type") or "")
+                found |= {(one, name, str(number)): own for one in (version_of(row), version_of(row).split(".")[0])}
+    return found
 
 
 def _in_order(tasks: dict[str, Any], first: str) -> list[str]:
