@@ -27,16 +27,17 @@ def label_studio(
     from crowdbayes.cli.session import new_secret
 
     with Follower(campaign, following, starting, serving) as run:
-        from crowdbayes.platforms.label_studio.project import LabelStudio
+        from crowdbayes.platforms.label_studio.project import HOOK, LabelStudio
         from crowdbayes.platforms.remote import is_local
         from crowdbayes.service.guard import digest
 
-        platform = LabelStudio(url, project, *run.credentials("LABEL_STUDIO_API_KEY"))
+        [token], secret = run.credentials("LABEL_STUDIO_API_KEY"), new_secret()
+        run.offer([HOOK], lambda: digest(secret))
+        platform = run.patiently(lambda: LabelStudio(url, project, token))
         run.attach(platform)
         if run.catch_up():
-            run.serve(platform.hooks(), digest(secret := new_secret()), platform.fetch)
             if run.link.writes and (reached := run.public_url or (is_local(url) and run.url)):
-                run.enter_context(platform.calling(reached, secret))
+                run.patiently(lambda: run.enter_context(platform.calling(reached, secret)))
             run.follow()
 
 
@@ -74,17 +75,23 @@ def zooniverse(
     with Follower(campaign, following, starting, serving) as run:
         names, plain = ("PANOPTES_CLIENT_ID", "PANOPTES_CLIENT_SECRET"), make_options({})
         api = Panoptes(endpoint, workflow, *run.credentials(*names)) if endpoint else None
-        media = exports.read_subjects(subjects, plain, workflow) if subjects else {}
         versions = read_versions(workflows, plain, str(workflow)) if workflows else []
-        engine = run.attach(platform := Zooniverse(workflow, versions, api, caesar))
+
+        def secret() -> str:
+            shown, known = run.lasting_secret()
+            print(instructions(f"{run.public_url}/hooks/{shown}/caesar"), flush=True)
+            return known
+
+        run.offer(HOOKS if caesar else (), secret if caesar else str)
+        platform = run.patiently(lambda: Zooniverse(workflow, versions, api, caesar))
+        sets = api.training_sets if api else ()
+        media, training = exports.read_subjects(subjects, plain, workflow, sets) if subjects else ({}, {})
+        engine = run.attach(platform)
         engine.write(exports.take_subjects, media).result()
+        platform.take_training(training)
         if classifications:
             chosen = {"workflow": workflow, "workflow_version": "all", "question": platform.questions}
             say((export := read_export(classifications, workflows=workflows, **chosen)).account)
             engine.write(exports.take_export, export).result()
         if run.catch_up():
-            shown, known = run.lasting_secret() if caesar else ("", "")
-            run.serve(platform.hooks(), known)
-            if caesar:
-                print(instructions(f"{run.public_url}/hooks/{shown}/{HOOKS}"), flush=True)
             run.follow()

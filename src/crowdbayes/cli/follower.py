@@ -1,23 +1,32 @@
 """The steps of connect that are the same for every platform."""
 
 import sqlite3
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import typer
 
 import crowdbayes as cb
 from crowdbayes._errors import InputError, counted, real
 from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.store import StoreError
 from crowdbayes.campaign.summary import Summary
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import Following, Serving, Starting
 from crowdbayes.cli.session import HOOK_SECRET, Session, new_secret, secret
+from crowdbayes.data.books import as_list, fold
 
 if TYPE_CHECKING:
     from crowdbayes.platforms.base import Platform
+
+Result = TypeVar("Result")
+WAITING = "Reaching the platform"
 
 
 class Follower(Session):
@@ -29,12 +38,42 @@ class Follower(Session):
         if following.dry_run and following.shadow:
             raise InputError("pass --dry-run or --shadow, not both")
         self._campaign, self._following, self._starting = campaign, following, starting
+        self._serves, self._hooks = False, dict[str, Callable[[Any], Any]]()
         self.public_url = following.public_url and address(following.public_url, "this service")
 
     def credentials(self, *names: str) -> list[str]:
         if absent := [name for name in names if not secret(name)]:
             raise InputError(f"set {' and '.join(absent)} in the environment")
         return list(map(secret, names))
+
+    def offer(self, hooks: Sequence[str], known: Callable[[], str]) -> None:
+        """Names the hooks that the service will have. known gives the digest of their secret, once it starts."""
+        self._offered = hooks, known
+
+    def patiently(self, job: Callable[[], Result]) -> Result:
+        """Unless it is to stop at once, it waits for a platform that is down. A campaign that exists is served."""
+        from crowdbayes.platforms.link import LONGEST, TICK
+        from crowdbayes.platforms.remote import DownError
+
+        pause, waited = TICK, False
+        while True:
+            try:
+                result = job()
+            except DownError as error:
+                if self._following.once or self._following.dry_run:
+                    raise
+                if self._campaign.exists():
+                    self._serve()
+                    self._engine.report(WAITING, error)
+                elif not waited:
+                    say(f"{error}. Waiting for it; Ctrl-C stops.")
+                waited, pause = True, min(2 * pause, LONGEST)
+                if self.stopped.wait(pause):
+                    raise typer.Exit from None
+            else:
+                if waited and self._serves:
+                    self._engine.report(WAITING, None)
+                return result
 
     def attach(self, platform: "Platform") -> Engine:
         """Opens the campaign, or starts it from the platform's questions. A dry run works on a copy."""
@@ -57,10 +96,14 @@ class Follower(Session):
         """Returns whether to go on and follow the project."""
         following, link = self._following, self.link
         say(f"Reading {link.platform.project} on {link.platform.name}")
-        lines = _standing(link.catch_up(tell=(last := following.dry_run or following.once)))
+        last = following.dry_run or following.once
+        lines = _standing(self.patiently(lambda: link.catch_up(tell=last)))
         if following.dry_run:
             lines += ["This was a dry run. A real one would:", *(f"  {line}" for line in link.intentions())]
         (print if last else say)("\n".join(lines))
+        if not last:
+            self._hooks.update(link.platform.hooks())
+            self._serve()
         return not last
 
     def follow(self) -> None:
@@ -77,12 +120,26 @@ class Follower(Session):
             return f"${HOOK_SECRET}", ""
 
         def keep(ledger: Ledger) -> tuple[str, str]:
-            if "hook" in (connection := ledger.store.setting("connection")):
+            if "hook" in (connection := ledger.store.setting("connection") or {}):
                 return "THE-SECRET-THAT-THE-FIRST-RUN-PRINTED", connection["hook"]
             ledger.store.set(connection=connection | {"hook": digest(made := new_secret())})
             return made, digest(made)
 
-        return self.link.engine.write(keep).result()
+        return self._engine.write(keep).result()
+
+    def _serve(self) -> None:
+        def hook(name: str, body: Any) -> Any:
+            if name not in self._hooks:
+                raise StoreError("the campaign has not caught up with its platform yet; send this again later")
+            return self._hooks[name](body)
+
+        def fetch(name: str) -> Any:
+            return self.link.platform.fetch(name) if hasattr(self, "link") else None
+
+        if not self._serves:
+            self.open(self._campaign)
+            (names, known), self._serves = self._offered, True
+            self.serve({name: partial(hook, name) for name in names}, known(), fetch)
 
     def _start(self, path: Path, platform: "Platform") -> None:
         from crowdbayes.platforms import forms
@@ -100,9 +157,16 @@ class Follower(Session):
     def _check_unchanged(self, ledger: Ledger) -> None:
         """So that one command both starts a campaign and goes on with it, under the same goal."""
         goal = ledger.allocator and ledger.allocator.goal
-        held = {"budget": goal and goal.budget, "error": goal and goal.error, "max_answers": ledger.policy.most}
+        held: dict[str, Any] = {
+            "budget": goal and goal.budget,
+            "error": goal and goal.error,
+            "max_answers": ledger.policy.most,
+        }
+        wanted = vars(self._starting) | {"abstain": set(map(fold, self._starting.abstain or ())) or None}
+        model = getattr(ledger.model, "model", None) or ledger.model  # a workflow's is that of each question
+        held["abstain"] = set(map(fold, as_list(getattr(model, "abstain", None))))
         for name, value in held.items():
-            if getattr(self._starting, name) not in (None, value):
+            if wanted[name] not in (None, value):
                 flag = "--" + name.replace("_", "-")
                 raise InputError(f"{self._campaign} was started with another {flag}; leave it out, or name a new file")
 

@@ -29,6 +29,7 @@ class Session(ExitStack):
         for module in ("fastapi", "uvicorn", "httpx", "defusedxml"):
             optional(module, "serve")
         self._serving, self._token, self.hook_secret = serving, _own_secret(TOKEN), _own_secret(HOOK_SECRET)
+        self.stopped = threading.Event()
         if self._token and self._token == self.hook_secret:
             raise InputError(f"{HOOK_SECRET} must differ from {TOKEN}, since it may only add answers")
         if serving and serving.media and not serving.media.is_dir():
@@ -51,7 +52,8 @@ class Session(ExitStack):
         return self
 
     def open(self, campaign: Path) -> Engine:
-        self._engine = self.enter_context(Engine(campaign))
+        if not hasattr(self, "_engine"):
+            self._engine: Engine = self.enter_context(Engine(campaign))
         return self._engine
 
     def serve(
@@ -66,9 +68,8 @@ class Session(ExitStack):
         token, folder = self._token or new_secret(), self._serving.media
         digests = [one for one in (known, self.hook_secret and digest(self.hook_secret)) if one]
         extras = Extras(digests, hooks or {}, from_folder(folder) if folder else fetch)
-        self._stopped = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
-            self.callback(signal.signal, number, signal.signal(number, lambda *_: self._stopped.set()))
+            self.callback(signal.signal, number, signal.signal(number, lambda *_: self.stopped.set()))
         self._server.start(make_app(self._engine, token, extras))
         self.callback(self._server.stop)  # before the engine
         if not self._token:
@@ -77,7 +78,7 @@ class Session(ExitStack):
 
     def wait(self) -> None:
         gc.freeze()  # so that no collection has to search all that was imported
-        while not self._stopped.wait(1):
+        while not self.stopped.wait(1):
             pass
 
 

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from crowdbayes.campaign.decisions import end_tasks
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import deliveries, shadow
 from crowdbayes.campaign.live.deliveries import Entry
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.io.zooniverse.workflows import Design
 from crowdbayes.platforms.remote import PlatformError, Remote
+from crowdbayes.retirement.policy import OPEN
 
 
 class Platform(ABC):
@@ -68,6 +70,13 @@ def receive(ledger: Ledger, entries: Sequence[Entry]) -> None:
         shadow.hold(ledger, entries)
     else:
         deliveries.take(ledger, [entries])
+
+
+def end_open(ledger: Ledger, names: Sequence[str]) -> None:
+    """For tasks that the platform will show to nobody else. In a shadow run their answers may still be waiting."""
+    if names and not ledger.state.shadow:
+        tasks = ledger.named(names)
+        end_tasks(ledger, tasks[tasks["status"] == OPEN])
 
 
 def is_number(name: str) -> bool:

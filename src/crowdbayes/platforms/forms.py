@@ -27,6 +27,8 @@ def chosen(design: Design, wanted: Sequence[str]) -> list[str]:
 
 def model_for(design: Design, names: Sequence[str], abstain: Sequence[str]) -> Model:
     """A model that knows nothing yet."""
+    if len(names) > 1:
+        design.check_linked()
     idle, questions = set(map(fold, abstain)), {name: design.questions[name] for name in names}
     choices = [choice for own in questions.values() if own != SURVEY for choice in own]
     if unknown := [label for label in abstain if fold(label) not in map(fold, choices)]:

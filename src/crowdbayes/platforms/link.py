@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from crowdbayes._errors import InputError, counted, listed
+from crowdbayes.campaign.decisions import keep_to_question
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import shadow
 from crowdbayes.campaign.live.engine import Engine
@@ -121,7 +122,7 @@ class Link:
 def _attach(ledger: Ledger, platform: Platform, wanted: Sequence[str], in_shadow: bool) -> tuple[list[str], int | None]:
     """Returns the campaign's questions, and the most answers that it gives a task."""
     state, before = ledger.state, ledger.store.setting("connection") or {}
-    attached, now = bool(before), {"name": platform.name, "project": platform.project}
+    attached, now = "name" in before, {"name": platform.name, "project": platform.project}
     if attached and not now.items() <= before.items():
         raise InputError(
             f"this campaign follows {before['project']} on {before['name']}; start another for {platform.project}"
@@ -136,6 +137,7 @@ def _attach(ledger: Ledger, platform: Platform, wanted: Sequence[str], in_shadow
     if questions != before.get("questions", questions):
         raise InputError(f"this campaign is for {listed(before['questions'])}; start another for {listed(questions)}")
     ledger.store.set(connection=before | now | {"questions": questions})
+    keep_to_question(ledger, questions)
     state.platform, state.one_way = True, not platform.reopens
     if state.shadow and not in_shadow:
         shadow.end(ledger)

@@ -20,9 +20,9 @@ def untold(ledger: Ledger, after: int | None = None) -> tuple[int | None, dict[s
 
 
 def closed(ledger: Ledger, tasks: Sequence[str]) -> dict[str, bool]:
-    """As they are now, so that an event which is out of date does no harm."""
-    found = ledger.db.execute(f"SELECT task, status FROM tasks WHERE task {AMONG}", (keys(tasks),))
-    return {task: status != OPEN for task, status in found}
+    """As they are now, so that an event which is out of date does no harm. A training task never is."""
+    query = f"SELECT task, status != {OPEN} AND task NOT IN (SELECT task FROM training) FROM tasks WHERE task {AMONG}"
+    return {task: bool(is_closed) for task, is_closed in ledger.db.execute(query, (keys(tasks),))}
 
 
 def refused(ledger: Ledger) -> list[str]:

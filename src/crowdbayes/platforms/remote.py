@@ -16,7 +16,11 @@ LONGEST = 60.0  # that it waits when the platform asks it to
 
 
 class PlatformError(InputError):
-    """The platform cannot be reached, or does not let us in. It may later."""
+    """The platform does not give what was asked for. It may later."""
+
+
+class DownError(PlatformError):
+    """The platform cannot be reached, or is failing."""
 
 
 class RefusedError(PlatformError):
@@ -38,6 +42,7 @@ class Remote:
             warn(f"{self.url} is not https, so the credentials can be read on their way")
         self.stop = threading.Event()  # ends the retries
         self.may_write = False
+        self.denied = ""  # what to add to the message when the credentials are not enough
         self._authorization: str | None = None
         self._client = httpx.Client(timeout=TIMEOUT, headers={"accept": accept}, trust_env=not is_local(self.url))
 
@@ -71,12 +76,12 @@ class Remote:
                 problem, asked = f"replied {response.status_code}", response.headers.get("retry-after", "")
             if pause is None or self.stop.wait(min(int(asked), LONGEST) if asked.isdigit() else pause):
                 break
-        raise PlatformError(f"{self.name} at {self.url} {problem}")
+        raise DownError(f"{self.name} at {self.url} {problem}")
 
     def checked(self, response: httpx.Response) -> httpx.Response:
         status, asked = response.status_code, f"{response.request.method} {response.request.url.path}"
         if status in (401, 403):
-            raise PlatformError(f"{self.name} does not let these credentials {asked} ({status})")
+            raise PlatformError(f"{self.name} does not let these credentials {asked} ({status}){self.denied}")
         if response.is_redirect:
             raise PlatformError(f"{self.name} sends {asked} elsewhere; give the address at which it really is")
         if not response.is_success:

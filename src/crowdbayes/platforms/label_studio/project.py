@@ -21,7 +21,7 @@ from crowdbayes.campaign.media import store_media
 from crowdbayes.campaign.store import keys
 from crowdbayes.campaign.tasks import ENDED
 from crowdbayes.platforms import forms, outbox
-from crowdbayes.platforms.base import Platform, is_number, receive, understood
+from crowdbayes.platforms.base import Platform, end_open, is_number, receive, understood
 from crowdbayes.platforms.label_studio.setup import Setup
 from crowdbayes.platforms.remote import PlatformError, RefusedError, Remote
 
@@ -49,6 +49,7 @@ class LabelStudio(Platform):
         with understood(f"{NAME}'s project"):
             self.setup, self.cap = Setup.of(self._settings["label_config"]), self._settings["maximum_annotations"]
         self.design, self.stamp = self.setup.design, str(self._settings.get("created_at"))[:19]
+        self._most = self.cap  # annotations that the campaign wants of a task
         self._since: float | None = None  # on its clock, the time before which every change has been read
         self._lead, self._next_sweep = -math.inf, 0.0  # its clock is at least so far ahead of time.monotonic
         self._deletion = False  # of tasks, which only a reading of all shows
@@ -60,6 +61,7 @@ class LabelStudio(Platform):
                 "the project gives each task one annotation; start a campaign with --max-answers to raise that"
             )
 
+        self._most = wanted["maximum_annotations"]
         differing = [name for name, value in wanted.items() if self._settings.get(name, value) != value]
 
         def prepare() -> None:
@@ -134,20 +136,26 @@ class LabelStudio(Platform):
         """Each begins after the last id, since a change meanwhile would move numbered pages."""
         last = 0
         while not self.remote.stop.is_set():
-            limits = [{"filter": "filter:tasks:id", "operator": "greater", "type": "Number", "value": last}]
+            limits = [_after(last)]
             if self._since is not None:
                 since = datetime.fromtimestamp(self._since, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
                 limits += [
                     {"filter": "filter:tasks:updated_at", "operator": "greater", "type": "Datetime", "value": since}
                 ]
-            query = json.dumps({"filters": {"conjunction": "and", "items": limits}, "ordering": ["tasks:id"]})
-            page = self.remote.get("/api/tasks/", project=self._id, fields="all", page=1, page_size=PAGE, query=query)
+            page = self._listed(limits, PAGE)
             if tasks := page["tasks"]:
                 yield tasks
                 last = tasks[-1]["id"]
             if len(tasks) >= page["total"] or not tasks:
                 return
         raise PlatformError("the service is stopping")
+
+    def _listed(self, limits: list[Any], size: int) -> Any:
+        """Unless they are asked for as for review, it has its machine-learning backend predict the tasks that it shows.
+        It always does so for a task that is asked for by itself."""
+        query = json.dumps({"filters": {"conjunction": "and", "items": limits}, "ordering": ["tasks:id"]})
+        shown = {"fields": "all", "review": "true", "page": 1, "page_size": size}
+        return self.remote.get("/api/tasks/", project=self._id, **shown, query=query)
 
     def _store(self, ledger: Ledger, tasks: list[Any]) -> dict[str, bool]:
         """Returns whether each task is closed, as the campaign now has it."""
@@ -170,6 +178,8 @@ class LabelStudio(Platform):
         corrections.withdraw(ledger, current, is_number)
         set_aside(ledger, idle)
         receive(ledger, sorted((entry for own in current.values() for entry in own), key=lambda one: one.time or 0))
+        # Annotations that are of no use fill a task's overlap too.
+        end_open(ledger, [str(task["id"]) for task in tasks if task["is_labeled"] and task["overlap"] >= self._most])
         return outbox.closed(ledger, list(current))
 
     def _note_undone(self, tasks: list[Any], closed: dict[str, bool]) -> None:
@@ -179,10 +189,12 @@ class LabelStudio(Platform):
                 self.undone.add(str(task["id"]))
 
     def _is_gone(self, task: str) -> bool:
-        try:
-            return bool(self.remote.get(f"/api/tasks/{task}/")["project"] != self._id)
-        except RefusedError as error:
-            return error.status == 404
+        with understood(f"{NAME}'s list of tasks"):
+            return task not in [str(one["id"]) for one in self._listed([_after(int(task) - 1)], 1)["tasks"]]
+
+
+def _after(task: int) -> dict[str, Any]:
+    return {"filter": "filter:tasks:id", "operator": "greater", "type": "Number", "value": task}
 
 
 def _sign_in(remote: Remote, token: str) -> str:

@@ -13,11 +13,13 @@ from crowdbayes._errors import InputError
 from crowdbayes.campaign.media import Item, items_of
 from crowdbayes.data.books import text
 from crowdbayes.data.replies import SURVEY, Reply
+from crowdbayes.io.formats.label_studio_results import PATH, choices_in
 from crowdbayes.io.zooniverse.workflows import Design
 
 OBJECTS = {"image": "image", "audio": "audio", "audioplus": "audio", "video": "video"}
 OBJECTS |= dict.fromkeys(("text", "hypertext", "paragraphs"), "text")
-_FIELD = re.compile(r"\$([\w.]+)")
+QUESTIONS = "choices", "taxonomy"
+_FIELD = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Setup:
 
     @classmethod
     def of(cls, config: str) -> Self:
-        """A question is a Choices tag that is about the whole task, and whose choices are the same for all tasks."""
+        """A question is a Choices or Taxonomy tag about the whole task, whose choices are the same for all tasks."""
         try:
             root, setup = fromstring(config), cls()
         except (ParseError, DefusedXmlException) as error:
@@ -36,10 +38,20 @@ class Setup:
         for tag, given, gate, element in _elements(root, {}):
             if tag in OBJECTS and "$" in (value := given.get("valuelist", given.get("value", ""))):
                 setup.shown.append((OBJECTS[tag], value))
-            elif tag == "choices" and "value" not in given and "true" not in map(given.get, ("perregion", "peritem")):
-                options = [own for kind, own, _, _ in _elements(element, {}) if kind == "choice"]
-                stored = {own["value"]: own.get("alias", own["value"]).strip() for own in options}
-                name, several = given["name"], given.get("choice") == "multiple"
+            elif (
+                tag in QUESTIONS
+                and not given.keys() & {"value", "apiurl"}
+                and "true" not in map(given.get, ("perregion", "peritem"))
+            ):
+                stored = dict(
+                    _paths(
+                        element,
+                        tag == "taxonomy" or given.get("allownested") == "true",
+                        given.get("leafsonly") == "true",
+                    )
+                )
+                name = given["name"]
+                several = given.get("maxusages") != "1" if tag == "taxonomy" else given.get("choice") == "multiple"
                 design.questions[name] = SURVEY if several else list(stored.values())
                 design.renamed[name] = stored
                 design.optional += [name] * (several and given.get("required") != "true")
@@ -54,9 +66,9 @@ class Setup:
     def reply(self, results: list[Any]) -> Reply:
         """What an annotation says. It has no result for a multiple choice on which nothing was ticked."""
         ticks = {
-            result["from_name"]: [text(choice).strip() for choice in result["value"]["choices"]]
+            result["from_name"]: choices_in(result["value"][result["type"]])
             for result in results
-            if result.get("type") == "choices" and result.get("from_name") in self.design.questions
+            if result.get("type") in QUESTIONS and result.get("from_name") in self.design.questions
         }
         said: Reply = {}
         for name, kind in self.design.questions.items():
@@ -79,10 +91,23 @@ def _elements(element: Element, gate: dict[str, str]) -> Iterator[tuple[str, dic
         yield from _elements(child, gate)
 
 
+def _paths(element: Element, nested: bool, leaves: bool, above: str = "") -> Iterator[tuple[str, str]]:
+    """Each choice as it is shown, and as it is stored. One within another is its whole path."""
+    for child in element:
+        given, inner = {name.lower(): value for name, value in child.attrib.items()}, above
+        if child.tag.lower() == "choice":
+            stored = above + given.get("alias", given["value"]).strip()
+            inner = (stored + PATH) * nested
+            if not (leaves and len(child)):
+                yield (stored if above else given["value"]), stored
+        yield from _paths(child, nested, leaves, inner)
+
+
 def _filled(template: str, data: Mapping[str, Any]) -> Any:
     def value(found: re.Match[str]) -> Any:
         held: Any = data
-        for step in [found[1]] if found[1] in data else found[1].split("."):
+        for step in [found[1]] if found[1] in data else re.findall(r"\w+", found[1]):
+            held = {str(at): one for at, one in enumerate(held)} if isinstance(held, list) else held
             held = held.get(step) if isinstance(held, Mapping) else None
         return data.get("$undefined$") if held is None else held  # the one field of an uploaded file
 

@@ -1,6 +1,7 @@
 """The exports that give a connection its start: the classifications so far, and the subjects with their media."""
 
 import json
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -15,25 +16,32 @@ from crowdbayes.io.export import Export
 from crowdbayes.io.options import Options
 from crowdbayes.io.zooniverse.workflows import export_rows
 from crowdbayes.platforms.base import receive
+from crowdbayes.platforms.zooniverse.training import Metadata, is_training
 from crowdbayes.platforms.zooniverse.workflow import located
 
 NEEDED = "subject_id", "workflow_id", "locations"
 
 
-def read_subjects(path: PathLike, options: Options, workflow: int) -> dict[str, list[Item]]:
-    with export_rows(path, options, "subjects", NEEDED) as rows:
+def read_subjects(
+    path: PathLike, options: Options, workflow: int, training_sets: Collection[str]
+) -> tuple[dict[str, list[Item]], dict[str, Metadata]]:
+    """Each one's media, and the metadata of those that are for training."""
+    with export_rows(path, options, "subjects", NEEDED, ("metadata", "subject_set_id")) as rows:
         if not (ours := rows["workflow_id"] == str(workflow)).any():
             raise InputError(f"it has no subject of workflow {workflow}, but of {listed(rows['workflow_id'].unique())}")
+        media, training = {}, {}
         try:
-            cells = zip(rows["subject_id"][ours], rows["locations"][ours], strict=True)
-            return {
-                str(int(subject.removesuffix(".0"))): located(list(json.loads(cell or "{}").values()))
-                for subject, cell in cells
-            }
+            for row in rows[ours].to_dict("records"):
+                subject = str(int(row["subject_id"].removesuffix(".0")))
+                media[subject] = located(list(json.loads(row["locations"] or "{}").values()))
+                fields = json.loads(row.get("metadata") or "{}")
+                if is_training(fields) or row.get("subject_set_id") in training_sets:
+                    training[subject] = fields
         except (ValueError, AttributeError, TypeError):
             raise InputError(
-                "a subject's id or locations cannot be read; use the export as it was downloaded"
+                "a subject's id, metadata or locations cannot be read; use the export as it was downloaded"
             ) from None
+        return media, training
 
 
 def take_subjects(ledger: Ledger, media: dict[str, list[Item]]) -> None:

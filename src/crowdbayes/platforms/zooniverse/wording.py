@@ -1,5 +1,6 @@
 """From a live classification, which holds indices and a user's id, to what the export would say of it."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,10 +11,11 @@ from crowdbayes.data.books import text
 from crowdbayes.data.replies import SURVEY, Reply, ticked
 from crowdbayes.io.zooniverse.annotations import flattened
 from crowdbayes.io.zooniverse.scan import LOGGED_OUT, USER
-from crowdbayes.io.zooniverse.workflows import age, answers_of, design_of
+from crowdbayes.io.zooniverse.workflows import age, answers_of, design_of, version_of
 from crowdbayes.platforms.forms import UNKNOWN
 
 UNSEEN = "a version of the workflow that is not known"
+UNFINISHED = "a classification that was not finished"
 
 
 @dataclass(frozen=True)
@@ -21,21 +23,27 @@ class Classification:
     id: str
     subject: str
     worker: str
-    version: str  # the major one. The minor changes only words
+    version: str  # such as 4.2. The minor number rises with the words, and so with what an index means
     time: float | None
     annotations: list[Any]
+    finished: bool | None = True  # None where only its answers can tell
 
     @classmethod
-    def of(cls, given: Any, subject: Any, user: Any) -> Self:
-        """From Caesar's or Panoptes's JSON. Caesar groups the annotations by task."""
+    def of(cls, given: Any, subject: Any, user: Any, listed: bool = False) -> Self:
+        """From Caesar's or Panoptes's JSON. Caesar groups the annotations by task.
+
+        listed is for the project's listing, which also holds those that a volunteer saved to finish later.
+        """
         metadata, annotations, when = given.get("metadata") or {}, given["annotations"], given.get("created_at")
         if isinstance(annotations, dict):
             annotations = [{"task": task} | one for task, own in annotations.items() for one in own]
         number = str(int(given["id"]))
         worker = f"{USER}{int(user)}" if user else LOGGED_OUT + text(metadata.get("session") or number)
-        version = text(given.get("workflow_version") or metadata.get("workflow_version")).split(".")[0]
+        version = text(given.get("workflow_version") or metadata.get("workflow_version"))
         time = datetime.fromisoformat(when).timestamp() if when else None
-        return cls(number, str(int(subject)), worker, version, time, list(flattened(annotations)))
+        begun = metadata.get("started_at") and not metadata.get("finished_at")
+        finished = given.get("completed", False if begun else None) if listed else True
+        return cls(number, str(int(subject)), worker, version, time, list(flattened(annotations)), finished)
 
 
 class Wording:
@@ -43,7 +51,21 @@ class Wording:
         """From rows of the workflows export, or the like."""
         versions = sorted(versions, key=age)
         self.design = design_of(versions)
-        self.answers = {text(float(row["version"])): answers_of(row) for row in versions}
+        self.latest, self.tasks = version_of(versions[-1]), json.loads(versions[-1]["tasks"])
+        self._answers = {version_of(row): answers_of(row) for row in versions}
+
+    def answers(self, version: str) -> dict[str, list[str]] | None:
+        """Each question's words in a version, if they are certain."""
+        major, _, minor = version.partition(".")
+        if (found := self._answers.get(version, self._answers.get(major))) is not None:
+            return found
+        # A version that is not listed has the words of those around it, if they agree.
+        own = {int(name.split(".")[1]): one for name, one in self._answers.items() if name.startswith(f"{major}.")}
+        around = list(own)
+        if minor.isdecimal():
+            before, after = [at for at in own if at < int(minor)], [at for at in own if at > int(minor)]
+            around = [max(before), min(after)] if before and after else []
+        return own[around[0]] if around and all(own[at] == own[around[0]] for at in around) else None
 
     def prefer(self, knows: Callable[[str, str], bool]) -> None:
         """An answer that was reworded keeps the words under which a campaign knows it."""
@@ -55,10 +77,12 @@ class Wording:
 
     def reply(self, given: Classification) -> Reply:
         """If it cannot be read, the error's message is the reason."""
-        if given.version not in self.answers:
+        if given.finished is False:
+            raise InputError(UNFINISHED)
+        if (answers := self.answers(given.version)) is None:
             raise InputError(UNSEEN)
         said: dict[str, Any] = {}
-        design, answers = self.design, self.answers[given.version]
+        design = self.design
         for annotation in given.annotations:
             name, value = annotation.get("task"), annotation.get("value")
             if value is not None and name not in said and (name in design.questions or name in design.shortcuts):
@@ -68,7 +92,22 @@ class Wording:
         for name, main in design.shortcuts.items():
             if (ticks := said.pop(name, None)) and not said.get(main):
                 said[main] = ticks if design.questions[main] == SURVEY else next(iter(ticks))
+        if given.finished is None and self._stops_short(given, said):
+            raise InputError(UNFINISHED)
         return said
+
+    def _stops_short(self, given: Classification, said: Reply) -> bool:
+        """Whether it never came to a question that it was led to, and that the platform lets nobody pass."""
+        if given.version.split(".")[0] != self.latest.split(".")[0] or not self.design.linked:
+            return False
+        seen = {annotation.get("task") for annotation in given.annotations} | said.keys()
+        for name in set(self.design.insisted) - seen:
+            gates = self.design.branches.get(name, {})
+            if not gates or any(
+                isinstance(one := said.get(parent), str) and one in (to or [one]) for parent, to in gates.items()
+            ):
+                return True
+        return False
 
 
 def _value(value: Any, words: list[str], several: bool) -> Any:
