@@ -107,7 +107,7 @@ def test_ids_and_labels_keep_their_values_through_a_file(model, values, here):
 
 @without_gold
 def test_a_tie_goes_to_the_first_class_and_is_flagged(model):
-    fitted = model().fit(frame([*map(tuple, ["1ax", "1bx", "2ay", "2by"]), ("3", "a", None)]))
+    fitted = model().fit(frame([*map(tuple, ["1ax", "1bx", "2ay", "2by", "3cy", "3dx"]), ("3", "a", None)]))
     assert fitted.labels_["3"] == "x"
     assert fitted.ties_.tolist() == [False, False, True]
     assert fitted.dropped_ == {"no label": 1}

@@ -101,7 +101,7 @@ def test_a_live_survey_from_nothing(tmp_path):
         status = live.status()
         assert status["label"].tolist() == ["deer; fox", "wolf", "nothing here"]
         assert status["status"].tolist() == ["retired", "needs_expert", "retired"]
-        live.add_verdicts({"b": "dog"})
+        live.add_verdicts({"b": "dog"}, choices="dog")
         live.refit()
         assert live.events().iloc[-1][["task", "label", "cause"]].tolist() == ["b", "dog", "verdict"]
         assert live.summary().n_retired == 3

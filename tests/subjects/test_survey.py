@@ -139,7 +139,7 @@ def test_tick_all_that_apply_with_many_ticks():
 
 def test_gold_stands():
     answers = pd.concat([one_subject("deer", "deer"), one_subject("deer", task="y")])
-    assert cb.Survey().fit(answers, {"x": "elk; fox"}).labels_.tolist() == ["elk; fox", "deer"]
+    assert cb.Survey(choices=["elk", "fox"]).fit(answers, {"x": "elk; fox"}).labels_.tolist() == ["elk; fox", "deer"]
 
 
 def test_threads_and_order_of_rows_change_nothing(camera, survey, monkeypatch):

@@ -12,7 +12,8 @@ from crowdbayes.campaign.judge import Answer
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.sides import SidedJudge
 from crowdbayes.campaign.subjects import SubjectJudge
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled, marked
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled, informed, marked
+from crowdbayes.data.books import as_list
 from crowdbayes.data.replies import parsed
 from crowdbayes.models.subjects.census import of_survey
 from crowdbayes.models.totals.census import of_classes
@@ -40,8 +41,12 @@ def census(ledger: Ledger, true_labels: Any, random_gold: bool) -> Census:
 
     if isinstance(judge, SubjectJudge):
         found = judge.whole(tasks, counted(tasks, ledger.answers(tasks)), ids)
-        return of_survey(found, parsed(own or "{}" for own in tasks["verdict"]), sampled, true_labels, random_gold)
+        verdicts = parsed(own or "{}" for own in tasks["verdict"])
+        return of_survey(found, verdicts, sampled, true_labels, random_gold, as_list(judge.model.choices))
     known = np.where(ruled, tasks["probas"].argmax(axis=1), -1).astype(np.int32)
     probas = [judge.judged(part, counted(part, answers))["probas"] for part, answers in with_answers(ledger, tasks)]
-    census = of_classes(ids, ledger.scorer.scheme, np.concatenate(probas), known, sampled, true_labels, random_gold)
+    blank = (tasks["n_answers"] == 0) & ~informed(tasks)
+    census = of_classes(
+        ids, ledger.scorer.scheme, np.concatenate(probas), blank, known, sampled, true_labels, random_gold
+    )
     return census._replace(labels=judge.labels(tasks)[:, None] == ledger.scorer.scheme.shown)

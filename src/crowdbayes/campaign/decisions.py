@@ -1,38 +1,45 @@
 """From new answers, tasks and verdicts to the tasks' rows. Each function must be called inside a transaction."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed
+from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.campaign import guides
 from crowdbayes.campaign import tasks as rows
 from crowdbayes.campaign.intake import PART, Batch, Row, column, unseen
-from crowdbayes.campaign.judge import Answer
+from crowdbayes.campaign.judge import Answer, questions_in
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.media import media_in, store_media
 from crowdbayes.campaign.sides import SidedJudge
 from crowdbayes.campaign.stored_ids import as_stored, with_stored_ids
+from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.tasks import ENDED, GOLD, GUIDED, Tasks, filled
-from crowdbayes.data.books import text, words
+from crowdbayes.data.books import as_list, fold, text, words
+from crowdbayes.data.gold import declared_in
 from crowdbayes.data.predictions import predictions
 from crowdbayes.data.priors import probabilities
+from crowdbayes.data.replies import UNNAMED, is_missing
 from crowdbayes.models.majority import check_weighs
+from crowdbayes.models.subjects.estimators import Workflow
 from crowdbayes.retirement.certificate import check_task_prior
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
 
 def take_answers(ledger: Ledger, batch: Batch) -> Counter[str]:
-    """Counts those that were added, known, late and repeated."""
+    """Counts the answers that were added, known, late, a worker's second, and copied within the batch."""
     state, counts = ledger.state, Counter[str]()
+    keep_to_question(ledger, batch.questions)
     for part in with_stored_ids(ledger, batch).parts(state.arrivals):
-        counts.update(take_rows(ledger, [part], len(batch.task.names))[1])
-    counts["known"] = len(batch.rows) - counts["added"] - counts["repeated"]
-    if counts["added"]:
+        [taken] = take_rows(ledger, [part], len(batch.task.names))
+        counts.update(added=len(taken.rows) - taken.second, late=taken.late, second=taken.second, copied=taken.copied)
+    counts["known"] = len(batch.rows) - counts["added"] - counts["second"] - counts["copied"]
+    if counts["added"] or counts["second"]:
         state.arrivals += len(batch.rows)
         state.dated &= batch.dated
     state.integer_ids &= batch.integer_ids or not len(batch.task.names)
@@ -40,29 +47,58 @@ def take_answers(ledger: Ledger, batch: Batch) -> Counter[str]:
     return counts
 
 
-def take_rows(
-    ledger: Ledger, parts: Sequence[dict[str, list[Row]]], n_coming: int
-) -> tuple[list[list[Row]], dict[str, int]]:
-    """Each part is one sender's rows by task. Returns the new rows of each, and counts added, late and repeated."""
+def keep_to_question(ledger: Ledger, names: Iterable[Any], what: str = "answers") -> None:
+    """A campaign of one question is for the first that is named to it."""
+    if isinstance(ledger.model, Workflow):
+        return
+    for name in [text(name) for name in names if not is_missing(name) and name != UNNAMED]:
+        ledger.state.question = own = ledger.state.question or name
+        if fold(name) != fold(own):
+            raise InputError(
+                f"this campaign has one question, {quoted(own)}, and these {what} are for {quoted(name)}; "
+                "start another campaign for that, or one with a Workflow for both"
+            )
+
+
+@dataclass
+class Taken:
+    """Of one sender's answers."""
+
+    rows: list[Row] = field(default_factory=list)  # that are new, and are stored
+    second: int = 0  # of those do not count, since their worker had answered the task
+    late: int = 0  # of the others came once their task was decided
+    copied: int = 0  # further rows repeat the answer_id of another among these
+
+
+def take_rows(ledger: Ledger, parts: Sequence[dict[str, list[Row]]], n_coming: int) -> list[Taken]:
+    """Each part is one sender's rows by task. All late answers are put down to the first."""
     before, is_new = ledger.admit(list(dict.fromkeys(chain.from_iterable(parts))), n_coming)
-    answers, added, n_repeated = ledger.answers(before), [list[Row]() for _ in parts], 0
+    answers, results, once = ledger.answers(before), [Taken() for _ in parts], ledger.scorer.repeats == "first"
     stored, by_id = dict(zip(before["task"].tolist(), answers, strict=True)), ledger.state.platform
-    for part, own in zip(parts, added, strict=True):
+
+    def counting(own: Sequence[Answer]) -> int:
+        return len({answer[0] for answer in own}) if once else len(own)
+
+    had = np.array(list(map(counting, answers)), np.int64)
+    for part, taken in zip(parts, results, strict=True):
         for name, given in part.items():
-            new, repeated = unseen(given, stored[name], by_id)
+            (new, copied), n = unseen(given, stored[name], by_id), counting(stored[name])
             stored[name] += new
-            own += new
-            n_repeated += repeated
-    ledger.append(every := list(chain.from_iterable(added)))
+            taken.rows += new
+            taken.second += n + len(new) - counting(stored[name])
+            taken.copied += copied
+    ledger.append([row for taken in results for row in taken.rows])
     after = before.copy()
     after["n_answers"] = [len(own) for own in answers]
     if not (changed := is_new | (after["n_answers"] > before["n_answers"])).all():
-        before, after, answers = before[changed], after[changed], list(compress(answers, changed))
+        before, after, answers, had = before[changed], after[changed], list(compress(answers, changed)), had[changed]
     advance(ledger, before, after, answers, "answers")
-    late = (after["n_answers"] - before["n_answers"]) * (before["status"] != OPEN)
+    has = np.array(list(map(counting, answers)), np.int64)
+    late = (has - had) * (before["status"] != OPEN)
     if not ledger.allocator:
-        late += (after["n_answers"] - after["answers_used"]) * (before["status"] == OPEN) * (after["status"] != OPEN)
-    return added, {"added": len(every), "late": int(late.sum()), "repeated": n_repeated}
+        late += (has - after["answers_used"]) * (before["status"] == OPEN) * (after["status"] != OPEN)
+    results[0].late = int(late.sum())
+    return results
 
 
 def announce(
@@ -102,6 +138,7 @@ def _take_guides(ledger: Ledger, machines: Any, features: Any) -> tuple[list[Any
     check_weighs(ledger.model, machines, features)
     store, state, tasks, dropped = ledger.store, ledger.state, list[Any](), {}
     if machines is not None:
+        keep_to_question(ledger, questions_in(machines), "predictions")
         found = predictions(machines, ledger.scorer.scheme, "last")
         if not ledger.allocator:
             ledger.scorer.panel.check_knows(found.said)
@@ -129,6 +166,26 @@ def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes], guide
         after["prior"] = np.where(filled(own), own, after["prior"])
         advance(ledger, before, after, ledger.answers(before), "tasks")
     keep_to_budget(ledger)
+
+
+def checked_verdicts(ledger: Ledger, given: Any, choices: Any = None) -> dict[str, Any]:
+    """A user's, as `take_verdicts` takes them. choices are those of a survey that nobody need have named before."""
+    if choices is not None and not isinstance(ledger.judge, SubjectJudge):
+        raise InputError("only a survey can gain choices; this campaign's classes were fixed when it started")
+
+    def named() -> Iterator[str]:
+        yield from ledger.gold.values()
+        query = "SELECT label FROM answers UNION SELECT verdict FROM tasks WHERE verdict NOTNULL"
+        yield from (label for (label,) in ledger.db.execute(query))
+
+    if isinstance(given, pd.Series) and given.index.nlevels > 1 and not isinstance(ledger.judge, SubjectJudge):
+        keep_to_question(ledger, given.index.unique(0), "verdicts")
+        given = given.droplevel(0)
+    verdicts = ledger.judge.verdicts(given, "the verdicts")
+    if isinstance(judge := ledger.judge, SubjectJudge):
+        keep_to_question(ledger, judge.questions(given), "verdicts")
+        judge.check_choices(verdicts, [*as_list(choices), *declared_in(given)], named, "the verdicts")
+    return verdicts
 
 
 def take_verdicts(ledger: Ledger, verdicts: dict[str, Any]) -> None:

@@ -15,13 +15,14 @@ from crowdbayes._errors import InputError, counted, quoted, real, warn
 from crowdbayes.campaign.judge import Answer, Judge
 from crowdbayes.data.answers import COLUMNS, Answers, check_frame, check_one_question
 from crowdbayes.data.books import text
+from crowdbayes.data.numerals import numerals
 from crowdbayes.data.times import arrival_order, parsed_times
 from crowdbayes.io.zooniverse.scan import LOGGED_OUT
 from crowdbayes.kernels.arrays import Codes, Offsets
 from crowdbayes.kernels.segments import group
 
 PART = 50_000  # answers and tasks that are Python objects at a time
-REPEATED = "same answer_id as an earlier row"
+REPEATED, SECOND = "same answer_id as an earlier row", "repeated answer"
 Row = tuple[str, str, str | None, int, Any, Any, str]  # in the order of STORED, so that it begins an Answer
 STORED = "worker, label, answer_id, arrival, time, price, task"
 
@@ -43,6 +44,7 @@ class Batch:
     integer_ids: bool
     dated: bool
     dropped: dict[str, int]
+    questions: list[str]  # that the answers name
 
     def parts(self, first_arrival: int) -> Iterator[dict[str, list[Row]]]:
         """Some tasks at a time, each with all of its answers in order. A task whose rows have no label has none."""
@@ -64,7 +66,7 @@ class Batch:
 
 def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
     """From a frame, Answers, or one answer as a mapping, which is spared the cost of making a frame."""
-    data = judge.rows(data)
+    questions, data = judge.questions(data), judge.rows(data)
     columns: Any = data.to_frame() if isinstance(data, Answers) else data
     if isinstance(data, Mapping):
         if not data.keys() >= {*COLUMNS}:
@@ -89,7 +91,7 @@ def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
     return Batch(
         task,
         worker,
-        Column(label.codes, np.array(judge.spelled(label.names.tolist()), object)),
+        Column(label.codes, np.array(judge.stored(label.names.tolist()), object)),
         getattr(ids := columns.get("answer_id"), "array", ids),
         times,
         _prices(columns.get("price"), price, len(index)),
@@ -97,6 +99,7 @@ def read_batch(data: Any, judge: Judge, price: float | None) -> Batch:
         given["task"].dtype.kind in "iu",
         dated,
         dict(dropped),
+        questions,
     )
 
 
@@ -176,7 +179,7 @@ def _prices(given: Any, price: float | None, n: int) -> Any:
     if given is None:
         return None if price is None else np.full(n, usual)
     values = pd.Series(given, copy=False)
-    prices = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+    prices = numerals(values.rename("price"), "row")[0]
     if len(odd := np.flatnonzero(~np.isfinite(prices) & values.notna().to_numpy())):
         example = quoted(values.iloc[odd[0]])
         warn(f"the price of {counted(len(odd), 'answer')} is no plain number, such as {example}, and is not kept")

@@ -1,6 +1,6 @@
 """Scores stored answers, which are text, without the cost of coding a frame."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ import pandas as pd
 
 from crowdbayes.campaign.guides import Guide
 from crowdbayes.campaign.tasks import Tasks, filled, unpacked
-from crowdbayes.data.books import locate_label, words
+from crowdbayes.data.books import locate_label, text, words
 from crowdbayes.data.gold import align_gold, clean_truth
+from crowdbayes.data.priors import doubted
+from crowdbayes.data.replies import is_missing
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Flags, Reals, log
 from crowdbayes.kernels.sequential import Evidence, walk
@@ -35,6 +37,10 @@ class Judge:
         """A user's answers, with a row for each that is to be stored."""
         return data.answers if isinstance(data, Export) else data
 
+    def questions(self, data: Any) -> list[str]:
+        """Those that a user's answers are to."""
+        return questions_in(data)
+
     def vote(self, label: str) -> Any:
         """What a stored label says that the task is, or None."""
         row = self._rows[self._labels[label]]
@@ -47,6 +53,10 @@ class Judge:
         self.scorer.scheme.label_codes(pd.Index(labels))
         known = list(self._labels)
         return [known[code] for code in locate_label(labels, known)]
+
+    def stored(self, labels: list[str]) -> list[str]:
+        """As spelled, for the labels that `rows` has given."""
+        return self.spelled(labels)
 
     def sources(self, workers: list[str]) -> tuple[Reals, Codes]:
         """As Scorer.rows."""
@@ -70,7 +80,7 @@ class Judge:
         (table, source), prior = self.sources(list(book)), scorer.log_prior[None]
         if (has_own := filled(tasks["prior"])).any():
             prior = np.tile(prior, (len(tasks), 1))
-            prior[has_own] = log(unpacked(tasks["prior"][has_own], prior.shape[1]))
+            prior[has_own] = log(doubted(unpacked(tasks["prior"][has_own], prior.shape[1])))
         worth = None if scorer.worth is None else scorer.worths
         if worth is not None and len(worth) < len(table):
             worth = np.append(worth, np.ones(len(table) - len(worth)))
@@ -136,6 +146,19 @@ class Judge:
         """Those that count, or the first so many of each task's that do."""
         kept = [_firsts(own) for own in answers] if self.scorer.repeats == "first" else answers
         return kept if first is None else [own[:n] for own, n in zip(kept, first, strict=True)]
+
+
+def questions_in(data: Any) -> list[str]:
+    """The questions that answers, predictions or verdicts name."""
+    if isinstance(data, Export):
+        names: Any = data.questions
+    elif isinstance(data, pd.Series):
+        names = data.index.unique(0) if data.index.nlevels > 1 else ()
+    elif isinstance(data, pd.DataFrame | Mapping) and "question" in data:
+        names = data["question"].unique() if isinstance(data, pd.DataFrame) else [data["question"]]
+    else:
+        return []
+    return [text(name) for name in names if not is_missing(name)]
 
 
 def _firsts(answers: Sequence[Answer]) -> Sequence[Answer]:

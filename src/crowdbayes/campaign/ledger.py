@@ -135,7 +135,8 @@ class Ledger:
         label = self.judge.labels(after)
         logged = (after["status"] != before["status"]) | (~is_open & (after["verdict"] != before["verdict"]))
         logged |= self.judge.relabelled(before, after, ~is_open & ~logged)
-        columns = after["task"], after["status"], label, self.judge.confidence(after), after["answers_used"]
+        confidence = np.where(rows.unlabelled(after), -1, self.judge.confidence(after))
+        columns = after["task"], after["status"], label, confidence, after["answers_used"]
         events = zip(*(values[logged].tolist() for values in (*columns, before["status"])), strict=True)
         query, now = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", time.time()
         self.db.executemany(query, ((*event, cause, now) for event in events))
@@ -162,7 +163,8 @@ class Ledger:
         """Stores new answers, and ends their leases."""
         insert(self.db, f"INSERT INTO answers ({STORED})", answers)
         counted = (
-            "INSERT INTO records VALUES (?, ?) ON CONFLICT DO UPDATE SET n_answers = n_answers + excluded.n_answers"
+            "INSERT INTO records VALUES (?, ?) "
+            "ON CONFLICT (worker) DO UPDATE SET n_answers = n_answers + excluded.n_answers"
         )
         self.db.executemany(counted, Counter(answer[0] for answer in answers).items())
         if self.any_leases():
@@ -197,7 +199,8 @@ class Ledger:
         self.db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", aliases.items())
         if self.state.platform and self.db.total_changes > changes:
             for table in ("answers", "shadow"):
-                self.db.execute(f"UPDATE {table} SET worker = aliases.worker FROM aliases WHERE alias = {table}.worker")
+                known = f"(SELECT worker FROM aliases WHERE alias = {table}.worker)"
+                self.db.execute(f"UPDATE {table} SET worker = {known} WHERE worker IN (SELECT alias FROM aliases)")
             self.db.execute("DELETE FROM records")
             self.db.execute("INSERT INTO records SELECT worker, count(*) FROM answers GROUP BY worker")
 

@@ -10,8 +10,9 @@ from crowdbayes.campaign.judge import Answer
 from crowdbayes.campaign.sides import SidedJudge, sides
 from crowdbayes.campaign.tasks import UNSURE, Tasks
 from crowdbayes.data.books import words
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Reals
-from crowdbayes.models.kinds import assessor_of
+from crowdbayes.models.kinds import assessor_of, takes_marks
 from crowdbayes.models.measures import Measure
 from crowdbayes.retirement.policy import Policy, measure_stops
 
@@ -24,6 +25,7 @@ class MeasureJudge(SidedJudge):
 
     def __init__(self, model: Measure[Any]) -> None:
         self.assessor = own = assessor_of(model)
+        self._marks = takes_marks(model)
         workers = words(own.scorer.traits.workers) if own.scorer else pd.Index([], dtype=object)
         errors = own.errors(pd.Index([*workers, ""])) if own.scorer else np.array([USUAL_ERROR])
         super().__init__(workers, errors, model.repeats)
@@ -31,8 +33,14 @@ class MeasureJudge(SidedJudge):
     def rows(self, data: Any) -> Any:
         return self.assessor.rows(pd.DataFrame([data]) if isinstance(data, Mapping) else data)
 
+    def questions(self, data: Any) -> list[str]:
+        return super().questions(data.marks if isinstance(data, Export) and self._marks else data)
+
     def spelled(self, labels: list[Any]) -> list[str]:
         return self.assessor.spelled(labels)
+
+    def stored(self, labels: list[str]) -> list[str]:
+        return labels
 
     def vote(self, label: str) -> Any:
         return label if self.assessor.says_something(label) else None

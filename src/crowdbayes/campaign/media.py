@@ -40,7 +40,8 @@ def items_of(cells: Iterable[tuple[str, Any]]) -> list[Item]:
 
 def store_media(ledger: Ledger, media: Mapping[str, Sequence[Item]]) -> None:
     query = (
-        "INSERT INTO media VALUES (?, ?) ON CONFLICT DO UPDATE SET items = excluded.items WHERE items != excluded.items"
+        "INSERT INTO media VALUES (?, ?) ON CONFLICT (task) DO UPDATE SET items = excluded.items "
+        "WHERE items != excluded.items"
     )
     ledger.db.executemany(query, ((task, orjson.dumps(items).decode()) for task, items in media.items()))
 

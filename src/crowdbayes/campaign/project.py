@@ -1,6 +1,7 @@
 """A running project's state, in one file."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Self
@@ -11,7 +12,7 @@ import pandas as pd
 from crowdbayes._errors import CrowdWarning, InputError, real, warn, whole
 from crowdbayes.campaign import decisions, learner, routing, tables
 from crowdbayes.campaign.census import census
-from crowdbayes.campaign.intake import REPEATED, read_batch
+from crowdbayes.campaign.intake import REPEATED, SECOND, read_batch
 from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.start import start
@@ -110,7 +111,8 @@ class Campaign:
         """Takes a frame of answers, or one as a mapping, and returns the tasks that this retires.
 
         Answers that the campaign has already are skipped, so an export may overlap the last one. The result's attrs
-        count the answers that were added, known, late (their task was decided) and dropped.
+        count the answers that were added, known, late (their task was decided) and dropped. Unless the model has
+        repeats="all", a worker's second answer to a task is dropped: it is stored, and counts for nothing.
 
         Args:
             price: Of each answer that has none in a column of that name.
@@ -122,7 +124,7 @@ class Campaign:
                 ledger.store_aliases(answers.aliases())
             counts = decisions.take_answers(ledger, batch)
             result, due = self._outcome(mark)
-        dropped = ({REPEATED: counts["repeated"]} if counts["repeated"] else {}) | batch.dropped
+        dropped = dict(Counter({REPEATED: counts["copied"], SECOND: counts["second"]}) + Counter(batch.dropped))
         del batch  # a refit needs the memory
         result = self._learned(result, due)
         result.attrs.update(added=counts["added"], known=counts["known"], late=counts["late"], dropped=dropped)
@@ -156,13 +158,16 @@ class Campaign:
         result.attrs.update({"dropped": dropped} if dropped else {})
         return result
 
-    def add_verdicts(self, verdicts: "pd.Series[Any] | Mapping[Any, Any]") -> None:
+    def add_verdicts(self, verdicts: "pd.Series[Any] | Mapping[Any, Any]", *, choices: Any = None) -> None:
         """Retires tasks with an expert's class, whatever the crowd said.
 
         A refit uses them as gold, but for those on the audit's tasks, which measure the error.
+
+        Args:
+            choices: Of a survey: those in the verdicts that no worker has named, and that are meant all the same.
         """
         with self._ledger.transaction(write=True) as ledger:
-            decisions.take_verdicts(ledger, ledger.judge.verdicts(verdicts, "the verdicts"))
+            decisions.take_verdicts(ledger, decisions.checked_verdicts(ledger, verdicts, choices))
             result, due = self._outcome(ledger.last_event())
         self._learned(result, due)
 

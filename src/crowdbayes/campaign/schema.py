@@ -119,7 +119,18 @@ CREATE TABLE features (task TEXT PRIMARY KEY, numbers BLOB NOT NULL);  -- little
 INSERT INTO settings VALUES ('machines', '[]'), ('features', 'null')  -- their names, and the features' with any encoder
 """
 
-STEPS = _FIRST, _SECOND, _THIRD, _FOURTH
+# The state gains the question. An event whose task had no label gets the confidence -1.
+_FIFTH = """
+CREATE TABLE training (task TEXT PRIMARY KEY) WITHOUT ROWID;  -- a platform shows these for ever
+CREATE TABLE retirements (task TEXT PRIMARY KEY) WITHOUT ROWID;  -- that were made on a platform at our word
+INSERT INTO retirements SELECT task FROM tasks WHERE task IN (SELECT task FROM events)
+    AND (SELECT json_extract(value, '$.name') FROM settings WHERE name = 'connection') = 'Zooniverse'
+    AND NOT coalesce((SELECT json_extract(value, '$.shadow') FROM settings WHERE name = 'state'), 0);
+UPDATE events SET confidence = -1 WHERE answers_used = 0 AND status != 1 AND confidence < 1
+    AND task IN (SELECT task FROM tasks WHERE prior ISNULL AND NOT flags & 64)
+"""
+
+STEPS = _FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH
 VERSION = len(STEPS)
 
 

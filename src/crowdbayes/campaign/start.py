@@ -9,6 +9,7 @@ from crowdbayes.campaign.ledger import file_of, store_model
 from crowdbayes.campaign.store import Store
 from crowdbayes.campaign.subjects import SubjectJudge, check_subjects
 from crowdbayes.data.books import text
+from crowdbayes.data.gold import declared_in
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.models.base import Estimator, crowd_model, fit_of, is_fitted, needs_gold
 from crowdbayes.models.kinds import MEASURES
@@ -60,6 +61,8 @@ def start(
         raise InputError("a budget or an error needs a model with two or more classes")
     goal = Goal.of(policy, threshold, least, **aims) if runs_itself else None
     gold = {} if true_labels is None else judge.verdicts(true_labels, "the gold")
+    if isinstance(judge, SubjectJudge):
+        judge.check_choices(gold, declared_in(true_labels), list, "the gold")
     if (
         not fitted
         and isinstance(model, Estimator)

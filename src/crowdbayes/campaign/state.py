@@ -13,6 +13,7 @@ class State:
     n_answered: int = 0  # tasks
     n_open: int = 0
     n_withdrawn: int = 0  # answers that a platform has changed or deleted
+    question: str | None = None  # of a campaign that has one, once it has been named
     platform: bool = False  # whether a platform gives the ids, so that one id is one answer however it is worded
     shadow: bool = False  # whether the platform runs as before, and hears of no decision
     one_way: bool = False  # whether it cannot put a task back, so that none reopens

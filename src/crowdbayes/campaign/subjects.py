@@ -1,6 +1,6 @@
 """The judge of a campaign whose tasks are whole subjects: a survey, or a workflow of several questions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,10 +12,12 @@ from crowdbayes.campaign.judge import Answer
 from crowdbayes.campaign.sides import SidedJudge, sides
 from crowdbayes.campaign.tasks import UNSURE, Tasks
 from crowdbayes.data.answers import Coded
+from crowdbayes.data.books import as_list
 from crowdbayes.data.replies import parsed
 from crowdbayes.models.subjects.choices import ChoicePart
 from crowdbayes.models.subjects.estimators import (
     SubjectModel,
+    Survey,
     blank_start,
     has_fit,
     rows_of,
@@ -26,7 +28,7 @@ from crowdbayes.models.subjects.learning import learn
 from crowdbayes.models.subjects.parts import Sheet
 from crowdbayes.models.subjects.results import Judged
 from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
-from crowdbayes.models.subjects.truth import known, whole_label
+from crowdbayes.models.subjects.truth import check_choices, known, strange_choices, whole_label
 from crowdbayes.retirement.policy import Policy, subject_stops
 
 
@@ -40,6 +42,14 @@ class SubjectJudge(SidedJudge):
 
     def rows(self, data: Any) -> Any:
         return rows_of(self.model, pd.DataFrame([data]) if isinstance(data, Mapping) else data)
+
+    def questions(self, data: Any) -> list[str]:
+        """An option, as in T0:deer, stands for its question. A survey takes its own from among several."""
+        names = list(dict.fromkeys(name.split(":")[0] for name in super().questions(data)))
+        if len(names) < 2 or not isinstance(self.model, Survey):
+            return names
+        surveys = [name for name in getattr(data, "surveys", ()) if name in names]
+        return [self.model.question] if self.model.question else surveys if len(surveys) == 1 else []
 
     def spelled(self, labels: list[str]) -> list[str]:
         self.subjects.check(parsed(labels))
@@ -79,6 +89,14 @@ class SubjectJudge(SidedJudge):
                 f"{quoted(partial[0])}"
             )
         return labels
+
+    def check_choices(
+        self, verdicts: Mapping[str, str], declared: list[Any], named: Callable[[], Iterable[str]], what: str
+    ) -> None:
+        """named gives the labels that the campaign holds, which are read only if the model lacks a choice."""
+        given, declared = parsed(verdicts.values()), [*declared, *as_list(self.model.choices)]
+        if strange_choices(given, self.subjects, (), declared):
+            check_choices(given, self.subjects, parsed(named()), declared, what)
 
     def _sheet(self, answers: Sequence[Sequence[Answer]]) -> Sheet:
         kept, workers, labels = self._counted(answers), dict[str, int](), dict[str, int]()

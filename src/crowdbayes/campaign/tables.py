@@ -8,8 +8,10 @@ import pandas as pd
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.routing import Offer
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled, marked
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled, marked, unlabelled
 from crowdbayes.data.books import encode
+from crowdbayes.data.numerals import EXACT
+from crowdbayes.models.label_table import blanked
 from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, decision_table
 
 
@@ -27,9 +29,9 @@ def decisions(ledger: Ledger, tasks: Tasks, ordered: bool = False, **more: Any) 
         order = np.argsort(index.to_numpy() if ledger.state.integer_ids else encode(index)[0])
         index = index[order]
     confidence, used, status = ledger.judge.confidence(tasks), tasks["answers_used"], tasks["status"]
-    table = decision_table(
-        ledger.judge.shown(ledger.judge.labels(tasks)[order]), confidence[order], used[order], status[order], index
-    )
+    shown = ledger.judge.shown(ledger.judge.labels(tasks)[order])
+    shown["label"] = blanked(shown["label"], unlabelled(tasks)[order])
+    table = decision_table(shown, confidence[order], used[order], status[order], index)
     return table.assign(**{name: values[order] for name, values in more.items()}) if more else table
 
 
@@ -62,11 +64,12 @@ def events(ledger: Ledger, after: int, limit: int | None, of_task: str | None = 
     number, task, status, label, confidence, used, former, cause, seconds = (
         zip(*rows, strict=True) if rows else [()] * 9
     )
+    blank = np.array(confidence, float) < 0
     columns = {
         "task": ids(ledger, task).array,
         "status": STATUSES.take(np.array(status, int)).array,
-        "label": ledger.judge.shown(label)["label"],
-        "confidence": np.array(confidence, float),
+        "label": blanked(ledger.judge.shown(label)["label"], blank),
+        "confidence": np.where(blank, np.nan, np.array(confidence, float)),
         "answers_used": np.array(used, np.int64),
         "former_status": STATUSES.take(np.array(former, int)).array,
         "cause": pd.Index(cause, dtype=STATUSES.dtype).array,
@@ -79,6 +82,7 @@ def answers(ledger: Ledger, with_details: bool) -> pd.DataFrame:
     names = ["task", "worker", "label", "answer_id", *["time", "price"] * with_details]
     rows = ledger.db.execute(f"SELECT {', '.join(names)} FROM answers ORDER BY arrival").fetchall()
     table = pd.DataFrame(rows, columns=names)
+    table.attrs["decimal"] = EXACT
     if with_details:
         table["price"] = table["price"].astype(float)
         if ledger.state.dated:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdbayes.kernels.arrays import Flags, Reals
+from crowdbayes.retirement.policy import RETIRED
 
 Tasks = NDArray[np.void]
 
@@ -96,6 +97,12 @@ def filled(values: NDArray[Any]) -> Flags:
 def informed(tasks: Tasks) -> Flags:
     """Whether anything but the class proportions speaks of a task before its answers."""
     return filled(tasks["prior"]) | marked(tasks, GUIDED)
+
+
+def unlabelled(tasks: Tasks) -> Flags:
+    """Those of which nothing is known."""
+    unanswered = (tasks["answers_used"] == 0) & (tasks["status"] != RETIRED)
+    return np.asarray(unanswered & ~informed(tasks) & ~filled(tasks["verdict"]))
 
 
 def packed(probas: Any) -> list[bytes]:

@@ -98,6 +98,8 @@ def add(
             if data:
                 given = data.answers() if data.several and not whole and kind not in options.DRAWINGS else data.export
                 retired.append(project.add(given, workers=data.workers, price=price))
+            if verdicts is not None and reading.gold_from:  # the file itself shows that their tasks exist
+                project.add_tasks(verdicts.index.unique(-1))
             if verdicts is not None:
                 project.add_verdicts(verdicts)
     for name, table in guides.items():
@@ -248,6 +250,8 @@ def export(
     """Write every task's label, confidence and status."""
     from crowdbayes.io.writers import write_table
 
+    if answers and survey:
+        raise InputError("pass --answers or --survey, not both")
     with cb.Campaign(campaign) as project:
         if survey:
             from crowdbayes.campaign.project import survey_of

@@ -13,9 +13,21 @@ import typer
 from typer.core import TyperCommand
 
 from crowdbayes._errors import CrowdWarning, InputError, printable
+from crowdbayes.cli.companions import check_companions
 from crowdbayes.cli.options import GROUPS
 from crowdbayes.io.atomic import note_input, own_inputs, raw_csv
-from crowdbayes.io.endings import JSON, MODEL, PAGE, PICTURE, TABLE, check_written, holds_parquet, without_sheet
+from crowdbayes.io.endings import (
+    JSON,
+    MODEL,
+    PAGE,
+    PICTURE,
+    TABLE,
+    WORKBOOKS,
+    check_written,
+    holds_parquet,
+    suffix,
+    without_sheet,
+)
 from crowdbayes.kernels.progress import shown
 
 # What each parameter that names a file to write will hold: by command and name, by name, or else a table.
@@ -52,6 +64,7 @@ class Command(TyperCommand):
             given = {name: x if isinstance(x, list | tuple) else [x] for name, x in ctx.params.items() if x}
             paths = [(name, Path(x)) for name, own in given.items() if hints[name] in PATHS for x in own]
             _check_files(str(self.name), paths)
+            self._check_flags(ctx, [path for name, path in paths if name not in RESULTS])
             for name, group in self.groups.items():
                 ctx.params[name] = group.callback(**{entry.name: ctx.params.pop(entry.name) for entry in group.params})
             writing = ctx.params.pop("writing", None)
@@ -60,6 +73,16 @@ class Command(TyperCommand):
                 return super().invoke(ctx)
             finally:
                 raw_csv.reset(token)
+
+    def _check_flags(self, ctx: Any, paths: list[Path]) -> None:
+        flags = {
+            str(entry.name): entry.opts[0] if entry.opts[0].startswith("-") else f"a file of {entry.name}"
+            for entry in self.params
+        }
+        given = [name for name in flags if ctx.get_parameter_source(name).name == "COMMANDLINE"]
+        check_companions(str(self.name), [name for name in given if ctx.params[name] not in (None, (), [])], flags)
+        if "sheet" in given and not any(suffix(without_sheet(path)[0]) in (*WORKBOOKS, ".zip") for path in paths):
+            raise InputError("--sheet does nothing without a workbook; leave it out")
 
 
 @cache

@@ -13,7 +13,7 @@ from crowdbayes.cli.options import PERIODS, Counting, Reading
 from crowdbayes.cli.results import write_result
 from crowdbayes.data.books import fold
 from crowdbayes.data.columns import place_of
-from crowdbayes.data.times import UnclearTimesError, parsed_times
+from crowdbayes.data.times import UnclearTimesError, as_dates, parsed_times
 
 
 def groups(wanted: list[str], tasks: Path | None, reading: Reading, kept: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -62,7 +62,7 @@ def _periods(values: "pd.Series[Any]", period: str) -> "pd.Series[Any]":
     words = words.str.replace(r"^(\d{4}):(\d\d):", r"\1-\2-", regex=True)
     words = words.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d:?\d\d)$", r"\1", regex=True)
     try:
-        times = parsed_times(words)
+        times = as_dates(parsed_times(words))
     except UnclearTimesError as error:
         raise InputError(f"{quoted(values.name)}: {str(error).split(';')[0]}; write dates as 2024-01-31") from None
     if times.dtype.kind != "M":

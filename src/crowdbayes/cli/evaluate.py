@@ -29,13 +29,16 @@ def evaluate(
     """Score a file of labels against the truth: accuracy, each class's precision and recall, and calibration."""
     import pandas as pd
 
-    from crowdbayes.cli import inputs, results, scoring
+    from crowdbayes.cli import inputs, results, scoring, subjects
     from crowdbayes.io.writers import write_table
 
     draw, meant = results.drawer(plot), options.Fitting(kind=kind, order=order)
     radius = options.radius(within)
     table, taken = inputs.labels_file(file, reading), "choices" if survey else meant.taken
     taken = taken or scoring.kind_of(table)
+    subjects.check_no_survey(taken != "choices" and nothing)
+    if within is not None and taken != "points":
+        raise InputError(f"--within does nothing for {taken}, since it is for points; leave it out")
     known = inputs.truth_file(truth, reading, whole=True, kind=taken)
     found = scoring.describe(table, known, scoring.Rules(taken, meant.grades, nothing, radius), reading.question)
     if plot:

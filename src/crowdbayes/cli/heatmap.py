@@ -45,6 +45,8 @@ def heatmap(
     check_own(folder, FILES)
     if images and (fitting.method != "consensus" or fitting.by or fitting.taken):
         raise InputError("with --images the model is BCCNet; leave out --method, --by, --kind and --order")
+    if alone and cell_size is not None:
+        raise InputError("--no-spatial does nothing for marks, since it is for answers about whole tiles; leave it out")
     model = fitting.model(meaning)
     if images:
         model = patch_model().set_params(**meaning.keywords(), n_jobs=fitting.jobs)

@@ -15,19 +15,23 @@ from crowdbayes.cli.options import DRAWINGS, Describing, Fitting, Meaning, Readi
 from crowdbayes.data import columns
 from crowdbayes.data.books import fold, locate_label
 from crowdbayes.data.features import texts_in
+from crowdbayes.data.gold import declared_in
 from crowdbayes.data.numerals import NUMERAL, numbers
 from crowdbayes.data.predictions import UNNAMED
 from crowdbayes.io.export import Export
 from crowdbayes.io.labels import ROLES, read_labels
 from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_objects
+from crowdbayes.io.options import make_options
 from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
-from crowdbayes.io.source import Paths
+from crowdbayes.io.source import Paths, opened
+from crowdbayes.io.submissions import IdleColumnError
 from crowdbayes.io.tables.sheets import SeveralSheetsError
 from crowdbayes.models.kinds import takes_marks
 from crowdbayes.models.per_question import PerQuestion, of_question
 from crowdbayes.models.subjects.estimators import SubjectModel
 
 Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
+SHARED = "encoding", "skip_malformed", "decimal"  # the options that hold for every file of a command
 
 
 @dataclass(frozen=True)
@@ -77,11 +81,12 @@ def read_inputs(
     by: Sequence[str] = (),
     whole: bool = False,
     kind: str | None = "classes",
+    follow_ups: Any = None,
 ) -> Inputs:
     """Attributes that `by` names are looked for in the answers' own file, unless there is one for the workers.
 
     For whole subjects, gold and truth may have several rows for a task. With no kind, labels that could be numbers
-    get a note.
+    get a note. follow_ups are those to read unless the user names some.
     """
     if gold and reading.gold_from:
         raise InputError("pass --gold or --gold-from, not both")
@@ -93,16 +98,40 @@ def read_inputs(
         return Inputs(export, known, scored, None)
     if by and workers is None:
         options["attributes"] = list(dict.fromkeys([*(reading.attribute or ()), *by]))
+    if follow_ups and not reading.follow_up:
+        options["follow_ups"] = follow_ups
     try:
-        export = read_export(path, **options)
+        export = _export(path, options, [file for file in (gold, truth, workers) if file])
     except columns.NoSuchColumnError as error:
         raise InputError(f"{error}; attributes in another file go with --workers" if by else error) from error
+    if export.gold is not None:
+        _declare(export.gold, reading)
     say(export.account)
     if kind is None:
         _note_numbers(export)
     attributes = export.workers if workers is None else beside(read_workers, workers, reading, "worker")
     known, scored = (None if file is None else _truth_for(export, file, reading, whole) for file in (gold, truth))
     return Inputs(export, export.gold if gold is None else known, scored, attributes)
+
+
+def _export(path: Paths, options: dict[str, Any], others: list[Path]) -> Export:
+    """A column that a platform's export has no use for may be meant for one of the other files."""
+    try:
+        return read_export(path, **options)
+    except IdleColumnError as error:
+        name, plain = options["columns"][error.role], make_options({"encoding": options["encoding"]})
+        for other in others:
+            with opened(other, {error.role: ""}, replace(plain, columns={error.role: name})) as table:
+                found = table.has(name)
+            if found:
+                rest = {role: own for role, own in options["columns"].items() if role != error.role}
+                return _export(path, options | {"columns": rest}, others)
+        raise
+
+
+def _declare(gold: Any, reading: Reading) -> Any:
+    gold.attrs["declared"] = [*declared_in(gold), *(reading.new_class or ())]
+    return gold
 
 
 def _note_numbers(export: Export) -> None:
@@ -131,7 +160,7 @@ def saved_or_new(path: Path | None, fitting: Fitting, meaning: Meaning) -> Any:
 def beside(read: Callable[..., Table], path: Path, reading: Reading, *roles: str, **options: Any) -> Table:
     """Reads a file that goes with the answers. It may share their column names and sheet name, and need not."""
     named = {role: name for role, name in pairs(reading.column, "--column", str.partition).items() if role in roles}
-    read = partial(read, path, encoding=reading.encoding, skip_malformed=reading.skip_malformed, **options)
+    read = partial(read, path, **{name: getattr(reading, name) for name in SHARED}, **options)
 
     def from_sheet(sheet: str | None) -> Table:
         try:
@@ -153,7 +182,8 @@ def truth_file(path: Path, reading: Reading, whole: bool = False, kind: str | No
     relabel = pairs(reading.relabel, "--relabel")
     if kind in DRAWINGS:
         return beside(read_objects, path, reading, *OBJECTS, relabel=relabel)
-    return beside(read_known if whole else read_truth, path, reading, "task", "question", "truth", relabel=relabel)
+    read = read_known if whole else read_truth
+    return _declare(beside(read, path, reading, "task", "question", "truth", relabel=relabel), reading)
 
 
 def task_table(path: Path, reading: Reading) -> pd.DataFrame:
@@ -223,7 +253,7 @@ def task_prior_file(path: Path | None, reading: Reading) -> pd.DataFrame | None:
         return None
     table = task_table(path, reading)
     marked = table.filter(regex="^p_").rename(columns=lambda name: name[2:])
-    return _numbers(marked if len(marked.columns) else table, path)
+    return _numbers(marked if len(marked.columns) else table, path).dropna(how="all")  # of tasks with no label
 
 
 def _numbers(table: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -66,6 +66,14 @@ class Reading:
     encoding: Annotated[str, _reading("Of every text file with no byte order mark.", "NAME")] = "utf-8"
     sheet: Annotated[str | None, _reading("Of the answers' workbook, and of others if in doubt.", "NAME")] = None
     skip_malformed: Annotated[bool, _reading("Set malformed rows aside.", None, "--skip-malformed")] = False
+    decimal: Annotated[str | None, _reading("point or comma, where 1.250 could be either.", "MARK")] = None
+    no_header: Annotated[bool, _reading("The answers have none; columns are named 1, 2, ...", None, "--no-header")] = (
+        False
+    )
+    worker_per_file: Annotated[bool, _reading("Each file of answers is one worker's.", None, "--worker-per-file")] = (
+        False
+    )
+    follow_up: Annotated[Words, _reading("A column that describes a survey's choice in its row.", "NAME")] = None
     column: Annotated[Words, _reading("The column for task, worker, label, time or truth.", "ROLE=NAME")] = None
     layout: Annotated[str, _reading("long, wide or auto.", "NAME")] = "auto"
     attribute: Annotated[Words, _reading("A column of the answers that describes the worker.", "NAME")] = None
@@ -78,6 +86,7 @@ class Reading:
     )
     question: Annotated[Words, _reading("The questions to read; all by default.", "NAME")] = None
     gold_from: Annotated[str | None, _reading("expert, or a field of the tasks that holds gold.", "NAME")] = None
+    new_class: Annotated[Words, _reading("A class or choice of the gold that no worker gave.", "NAME")] = None
 
     def keywords(self) -> dict[str, Any]:
         """As `read_export` takes them."""
@@ -87,6 +96,10 @@ class Reading:
             "relabel": pairs(self.relabel, "--relabel"),
             "workflows": self.workflows,
             "attributes": self.attribute,
+            "decimal": self.decimal,
+            "header": not self.no_header,
+            "worker_per_file": self.worker_per_file,
+            "follow_ups": self.follow_up,
             "workflow_version": self.workflow_version,
         }
 

@@ -38,7 +38,8 @@ def predict(
     if machines and hasattr(fitted, "predict_table"):
         raise InputError("--machines is for a model of classes or grades")
     kind = answer_kind(fitted)
-    data = None if not answers else inputs.read_inputs(answers, reading, workers=workers, kind=kind)
+    details = (fitted.follow_ups or "auto") if isinstance(fitted, Survey) else None
+    data = inputs.read_inputs(answers, reading, workers=workers, kind=kind, follow_ups=details) if answers else None
     known = None if truth is None else inputs.truth_file(truth, reading, whole=True, kind=kind)
     more, fields = inputs.machines_in(machines, reading, data), data.export.tasks if data else None
     rules = scoring.Rules("choices" if isinstance(fitted, Survey) else kind, nothing=getattr(fitted, "nothing", None))

@@ -46,6 +46,7 @@ def rehearse(
         by=fitting.attributes,
         whole=whole.survey,
         kind=fitting.taken,
+        follow_ups="auto" if whole.survey else None,
     )
     model = subjects.for_answers(data, fitting, meaning, whole)
     result = cb.rehearse(

@@ -2,13 +2,17 @@
 
 from typing import Annotated
 
+import typer
+
 import crowdbayes as cb
+from crowdbayes._errors import InputError
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import option
 
 
 def replay(
+    context: typer.Context,
     answers: options.AnswersFile,
     reading: options.Reads,
     meaning: options.Means,
@@ -29,6 +33,8 @@ def replay(
     from crowdbayes.cli.inputs import read_inputs
     from crowdbayes.io.writers import write_table
 
+    if order == "recorded" and getattr(context.get_parameter_source("n_orders"), "name", "") == "COMMANDLINE":
+        raise InputError("--n-orders does nothing with --order recorded, which is one order; leave it out")
     fitting = options.Fitting(**vars(methods))
     draw = results.drawer(plot)
     data = read_inputs(

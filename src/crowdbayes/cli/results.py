@@ -29,12 +29,13 @@ class Tallies(NamedTuple):
 
 
 def _tallies(fit: Fit) -> Tallies:
-    labels = np.bincount(fit.scorer.scheme.decide(fit.probas)[0], minlength=fit.probas.shape[1])
-    return Tallies(int(fit.n_answers.sum()), labels, int((fit.probas.max(axis=1) > CONFIDENT).sum()))
+    probas = fit.probas[~fit.blank]
+    labels = np.bincount(fit.scorer.scheme.decide(probas)[0], minlength=probas.shape[1])
+    return Tallies(int(fit.n_answers.sum()), labels, int((probas.max(axis=1) > CONFIDENT).sum()))
 
 
 def fitted_table(model: Estimator) -> pd.DataFrame:
-    return label_table(model.probas_, fit_of(model).n_answers, fit_of(model).scorer.scheme)
+    return label_table(model.probas_, fit_of(model).n_answers, fit_of(model).scorer.scheme, fit_of(model).blank)
 
 
 def is_option(question: str, model: Estimator) -> bool:
@@ -52,7 +53,7 @@ def by_subject(models: Mapping[str, Estimator]) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for question, model in models.items():
         fit, places = fit_of(model), locate(tasks, fit_of(model).tasks)
-        best = fit.scorer.scheme.decide(fit.probas)[0]
+        best, places = fit.scorer.scheme.decide(fit.probas)[0], np.where(fit.blank[places], -1, places)
         codes = np.append(best, -1)[places]
         columns[question] = pd.Categorical.from_codes(codes, pd.Index(list(model.classes_)))
         columns[f"{question}_confidence"] = np.append(fit.probas[np.arange(len(best)), best], np.nan)[places]
@@ -61,7 +62,7 @@ def by_subject(models: Mapping[str, Estimator]) -> pd.DataFrame:
             task, option = question.split(":", 1)
             ticked, chosen = first.setdefault(task, np.full(len(tasks), "", object)), columns[question] == YES
             ticked[chosen] = [f"{before}; {option}" if before else option for before in ticked[chosen]]
-    return pd.DataFrame(first | columns, tasks, copy=False)
+    return pd.DataFrame(first | columns, tasks)
 
 
 def with_fields(table: pd.DataFrame, fields: pd.DataFrame | None, key: str = "task") -> pd.DataFrame:
@@ -118,6 +119,8 @@ def describe_fits(models: Mapping[str, Estimator], apart: Tallies | None = None)
             say(f"  {kind}: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
             if len(abstentions := fit.scorer.scheme.labels[fit.scorer.scheme.label_class < 0]):
                 say(f"  abstentions: {listed(abstentions)}")
+            if not apart and (n_blank := int(fit.blank.sum())):
+                say(f"  no answer, and so no label: {counted(n_blank, 'more task')}")
             describe_machines(model)
     if len(models) > 12:
         say(f"and {counted(len(models) - 12, 'more question')}")
@@ -170,6 +173,7 @@ def describe_scores(model: Estimator, answers: Any, truth: "pd.Series[Any]", gol
     """The model's scores beside majority vote's, on the tasks that were not given as gold."""
     if gold is not None:
         truth = truth[locate(truth.index, gold.index) < 0]
+    truth = truth[locate(truth.index, fit_of(model).tasks[fit_of(model).blank]) < 0]
     if truth.empty:
         say("No scores: every task of the truth was given as gold.")
         return

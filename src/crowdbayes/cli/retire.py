@@ -24,7 +24,9 @@ def retire(
     from crowdbayes.models.kinds import answer_kind
 
     saved, settings = with_rules(load_crowd_model(model), rules), policy.keywords()
-    data = read_inputs(answers, reading, workers=workers, kind=answer_kind(saved))
+    data = read_inputs(
+        answers, reading, workers=workers, kind=answer_kind(saved), follow_ups=getattr(saved, "follow_ups", None)
+    )
     fitted, prior = data.matching(saved), task_prior_file(task_prior, reading)
     table = cb.retire(
         fitted,

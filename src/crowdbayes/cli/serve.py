@@ -10,7 +10,7 @@ def serve(campaign: options.CampaignFile, serving: options.Serves) -> None:
 
     with Session(serving) as session:
         engine = session.open(campaign)
-        if known := engine.read(lambda ledger: ledger.store.setting("connection")).result():
+        if "name" in (known := engine.read(lambda ledger: ledger.store.setting("connection")).result() or {}):
             say(f"This campaign follows {known['project']} on {known['name']}, which only connect keeps in step.")
         session.serve()
         session.wait()

@@ -87,5 +87,5 @@ def _written(number: int, table: pd.DataFrame, common: tuple[pd.Index, list[str]
 
 def _tally(table: pd.DataFrame, classes: pd.Index) -> Any:
     """The labels of each class, and then the confident ones."""
-    labels = np.bincount(classes.get_indexer(pd.Index(table["label"])), minlength=len(classes))
+    labels = np.bincount(classes.get_indexer(pd.Index(table["label"].dropna())), minlength=len(classes))
     return np.append(labels, np.count_nonzero(table["confidence"] > results.CONFIDENT))

@@ -49,8 +49,14 @@ def for_answers(data: Inputs, fitting: Fitting, meaning: Meaning, whole: Whole) 
     if fitting.taken in (*NUMBERS, *DRAWINGS) or not (
         data.several or whole.survey or (data.export.surveys and data.export.whole)
     ):
+        check_no_survey(whole.nothing)
         return with_rules(fitting.model(meaning), whole)
     return with_rules(new_model(fitting, meaning, whole), whole)
+
+
+def check_no_survey(nothing: Any) -> None:
+    if nothing:
+        raise InputError("--nothing does nothing without a survey; pass --survey too, or leave it out")
 
 
 def new_model(fitting: Fitting, meaning: Meaning, whole: Whole, **more: Any) -> SubjectModel:
@@ -71,6 +77,7 @@ def designed(reading: Reading, fitting: Fitting, meaning: Meaning, whole: Whole)
     if reading.workflows is None or whole.survey:
         return new_model(fitting, meaning, whole)
     design = read_design(reading.workflows, make_options(reading.keywords()), reading.workflow)
+    design.check_linked()
     required = [name for name in design.questions if name not in design.optional] or None
     return new_model(fitting, meaning, whole, questions=design.questions, branches=design.branches, required=required)
 

@@ -18,7 +18,7 @@ def survey(
     from crowdbayes.cli import results, subjects
     from crowdbayes.cli.inputs import read_inputs
 
-    data = read_inputs(answers, reading, gold=gold, truth=truth, whole=True)
+    data = read_inputs(answers, reading, gold=gold, truth=truth, whole=True, follow_ups="auto")
     model = subjects.survey_model(data.export, nothing=nothing or None, n_jobs=jobs).fit(data.export, data.gold)
     subjects.describe(model, data)
     results.write_fit(model, subjects.survey_table(model), output, save_model, workers_out, data.export.tasks)

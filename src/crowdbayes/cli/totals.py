@@ -41,8 +41,9 @@ def totals(
             if guesses or order or replace(meaning, repeats="first") != options.Meaning():
                 raise InputError("a survey has its own model; leave out --machines and the flags that describe another")
             fitted = subjects.survey_model(data.export, nothing=nothing or None, repeats=meaning.repeats, n_jobs=jobs)
-        elif data.several:
-            fitted = PerQuestion(fitted)
+        else:
+            subjects.check_no_survey(nothing)
+            fitted = PerQuestion(fitted) if data.several else fitted
         fitted.fit(data.for_model(fitted), data.gold, **guesses)
         results.describe_dropped(fitted)
     elif not hasattr(fitted, "totals"):

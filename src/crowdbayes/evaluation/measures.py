@@ -22,10 +22,10 @@ from crowdbayes.models.numbers.estimator import NumberConsensus
 def number_scores(model: NumberConsensus, answers: Any, truth: Any, gold: Any) -> dict[str, Any] | None:
     """On the tasks that have truth and no gold, if there are any: errors by method, and how often intervals cover."""
     table, given = model.table_, valued(answers, model.repeats, model.abstain, model.counts, model.n_jobs)
-    true = pd.Series(by_task(truth, table.index, "the truth", quiet=True))
+    true = pd.Series(by_task(truth, table.index, "the truth", quiet=True, counts=model.counts))
     scored = true.notna().to_numpy() & (table["n_answers"] > 0).to_numpy()
     if gold is not None:
-        scored = scored & np.isnan(by_task(gold, table.index, "the gold", quiet=True))
+        scored = scored & np.isnan(by_task(gold, table.index, "the gold", quiet=True, counts=model.counts))
     if not scored.any():
         return None
     table, values = table.reset_index(drop=True), pd.Series(given.value).groupby(owners(given.answers.indptr))
@@ -66,7 +66,7 @@ def score_objects(table: pd.DataFrame, truth: pd.DataFrame, shape: str, within: 
 
 def _matched(objects: pd.DataFrame, tasks: pd.Index, truth: pd.DataFrame, shape: Any, radius: float) -> dict[str, Any]:
     """objects are in the order of tasks."""
-    known = marked(truth.drop(columns="answer_id", errors="ignore").assign(worker=0), shape)
+    known = marked(truth.drop(columns=["answer_id", "time"], errors="ignore").assign(worker=0), shape)
     if ((places := locate(known.tasks, tasks)) < 0).all():
         raise InputError(f"no task of the truth ({listed(known.tasks, 3)}) is among the marks' ({listed(tasks, 3)})")
     true, firsts = np.zeros((len(known.places), 4)), known.starts[known.indptr]

@@ -9,6 +9,7 @@ import pandas as pd
 from crowdbayes.campaign.project import Campaign, changes_after
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import words
+from crowdbayes.data.numerals import EXACT
 from crowdbayes.kernels.arrays import Offsets
 from crowdbayes.kernels.segments import group, owners
 from crowdbayes.retirement.policy import OPEN
@@ -83,7 +84,9 @@ class Platform:
         self.given[chosen] = True
         self.n_given[tasks] += 1
         worker, label = self.workers[self.answers.worker[chosen]], self.labels[self.answers.label[chosen]]
-        campaign.add(pd.DataFrame({"task": tasks, "worker": worker, "label": label}, copy=False))
+        given = pd.DataFrame({"task": tasks, "worker": worker, "label": label}, copy=False)
+        given.attrs["decimal"] = EXACT
+        campaign.add(given)
         if len(ended := tasks[self.n_given[tasks] == self._sizes[tasks]]):
             campaign.close_tasks(ended)
         self._follow(campaign)

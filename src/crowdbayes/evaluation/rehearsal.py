@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from crowdbayes import __version__
@@ -18,10 +19,10 @@ from crowdbayes.campaign.subjects import scorer_for
 from crowdbayes.campaign.summary import Summary
 from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Coded, Data, coded
-from crowdbayes.data.books import locate_label, words
+from crowdbayes.data.books import as_list, locate_label, words
 from crowdbayes.data.features import feature_table
 from crowdbayes.data.free_text import check_classes
-from crowdbayes.data.gold import align_gold
+from crowdbayes.data.gold import align_gold, check_given
 from crowdbayes.data.predictions import prediction_rows
 from crowdbayes.data.replies import parsed
 from crowdbayes.data.scheme import Scheme, scheme_for
@@ -37,6 +38,7 @@ from crowdbayes.kernels.progress import track
 from crowdbayes.models.base import Estimator, clone, crowd_model, is_fitted
 from crowdbayes.models.consensus.estimator import Consensus
 from crowdbayes.models.kinds import assessor_of
+from crowdbayes.models.label_table import label_table
 from crowdbayes.models.measures import Measure
 from crowdbayes.models.subjects.estimators import (
     SubjectModel,
@@ -212,6 +214,8 @@ def _of_classes(
     answers = _checked(coded(data.answers if isinstance(data, Export) else data, template.repeats, template.n_jobs))
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
     check_classes(template, answers)
+    if gold:
+        check_given(template, answers.labels, gold.values, true_labels)
     scheme = scheme_for(template, answers.labels, gold and gold.values)
     classes = list(scheme.classes) if template.classes is None else template.classes
     template = clone(template, classes=classes, repeats="all" if template.repeats == "all" else "first")
@@ -238,10 +242,10 @@ def _of_classes(
         targets = [actual, actual]
     rows = {("campaign", n): _score(own["probas"], n, targets[0], answers, scheme) for n, own in run.looks.items()}
     rows |= {key: _score(*own, targets[1], answers, scheme) for key, own in votes.items()}
-    columns = {"tie": scheme.decide(probas)[1] > 1} | {f"p_{scheme.classes[j]}": probas[:, j] for j in scheme.shown}
-    found = run.result(
-        run.status.assign(label=scheme.classes.take(scheme.decide(probas)[0]), **columns), rows, truth is not None
-    )
+    blank = run.status["label"].isna().to_numpy()
+    table = label_table(pd.DataFrame(probas, run.status.index, scheme.classes), None, scheme, blank)
+    labels = run.status.assign(label=table["label"]).join(table.drop(columns=["label", "confidence"]))
+    found = run.result(labels, rows, truth is not None)
     if truth is not None:
         check_rare_classes(found.result, found.full_crowd, targets[0], scheme.classes, "allow more answers")
     return found
@@ -264,7 +268,9 @@ def _of_subjects(model: SubjectModel, data: Any, truth: Any, true_labels: Any, p
     known = {key: NOT_APPLICABLE if value is None else value for key, value in known.items()}
     with warnings.catch_warnings():  # a rare choice comes late, and the whole fit has spoken of one that never does
         warnings.filterwarnings("ignore", "there is a threshold for", CrowdWarning)
-        run = plan.run(template, answers, pd.Series(known, dtype=object) if known else None)
+        given = pd.Series(known, dtype=object)
+        given.attrs["declared"] = {choice for value in known.values() for choice in as_list(value)}  # by the whole fit
+        run = plan.run(template, answers, given if known else None)
 
     platform = run.platform
     votes = vote_rules(scorer, reordered(sheet, answers, platform.order), settings_up_to(answers.sizes.max()))
@@ -292,7 +298,7 @@ def _of_measures(model: Measure[Any], data: Any, truth: Any, true_labels: Any, p
     answers = _checked(coded(blank.rows(data), model.repeats, model.n_jobs))
     gold = {} if true_labels is None else blank.known(true_labels, "the gold")
     marker = MeasureMarker(blank, answers, truth, gold)
-    by_code = {code: gold[task] for code, task in enumerate(words(answers.tasks)) if task in gold}
+    by_code = {code: orjson.loads(gold[task]) for code, task in enumerate(words(answers.tasks)) if task in gold}
     run = plan.run(template, answers, by_code or None)
     rows = {("campaign", paid): marker(own["label"], paid) for paid, own in run.looks.items()}
     step = np.argsort(run.platform.order) - answers.indptr[run.platform.task]

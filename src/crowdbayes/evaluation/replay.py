@@ -13,7 +13,7 @@ from crowdbayes._errors import InputError, counted, one_of, real, warn, whole
 from crowdbayes.data.answers import Answers, Coded, Data, coded
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.free_text import check_classes
-from crowdbayes.data.gold import align_gold
+from crowdbayes.data.gold import align_gold, check_given
 from crowdbayes.data.scheme import Scheme, scheme_for
 from crowdbayes.evaluation.metrics import check_rare_classes
 from crowdbayes.evaluation.subjects import Marker, reordered, truth_marker, vote_rules
@@ -231,6 +231,8 @@ def _fit(template: Estimator, answers: Coded, in_pilot: Flags, true_labels: Any,
             warn(f"the earliest tasks hold only {len(gold):,} of the {(codes >= 0).sum():,} gold tasks; raise pilot")
     values = None if gold is None else pd.Index(gold.unique())
     check_classes(template, answers)
+    if true_labels is not None:
+        check_given(template, answers.labels, names, true_labels)
     scheme = scheme_for(template, answers.labels, values)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "no answer has the abstain label")

@@ -9,7 +9,7 @@ from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.data.books import as_list, book_of, encode, fold, locate, locate_label, text
 from crowdbayes.data.gold import align_gold, check_known, clean_truth
 from crowdbayes.data.numerals import numbers
-from crowdbayes.data.replies import means_nothing, ticked
+from crowdbayes.data.replies import means_nothing, one_set, ticked
 from crowdbayes.data.scheme import graded
 from crowdbayes.data.values import by_task
 from crowdbayes.evaluation.metrics import Evaluation, evaluate, leading, scored
@@ -75,7 +75,9 @@ def score_choices(table: pd.DataFrame, truth: "pd.Series[Any]", nothing: Any = N
             found.setdefault(text(task), set()).update(spelling.setdefault(fold(name), name) for name in names)
         return pd.Series(found, dtype=object)
 
-    ours, theirs = sets(table["label"]), sets(truth)
+    rows = truth.dropna().groupby(level=0, sort=False)
+    agreed = {task: one_set(cells.tolist(), task, "the truth", as_list(nothing)) for task, cells in rows}
+    ours, theirs = sets(table["label"]), sets(pd.Series(agreed, dtype=object))
     check_known(theirs.index, places := locate(theirs.index, ours.index), ours.index, "the truth", quiet=True)
     pairs = list(zip(ours.iloc[places[places >= 0]], theirs[places >= 0], strict=True))
     sides = [own for own, _ in pairs], [true for _, true in pairs], [own & true for own, true in pairs]

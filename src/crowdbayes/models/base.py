@@ -15,9 +15,10 @@ from crowdbayes.data.books import locate
 from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.arrays import Flags, Reals, normalised
 from crowdbayes.kernels.runner import helpers
 from crowdbayes.models.fitted import Fit
+from crowdbayes.models.label_table import UNANSWERED, blanked, unanswered, unlabelled
 from crowdbayes.models.machines.joining import joined, with_machines
 from crowdbayes.models.posing import pose
 from crowdbayes.models.problem import Problem
@@ -128,11 +129,14 @@ class Estimator(Settings, ABC):
         scored = scorer.score(pd.DataFrame(columns=COLUMNS) if data is None else data, workers, task_prior, machines)
         frame = self._frame(scorer.posterior(scored.evidence), scored.answers.tasks)
         frame.attrs.update(scored.unseen)
+        if (blank := unlabelled(frame.to_numpy(), scored.answers.sizes, scorer.unanswered)).any():
+            frame.attrs[UNANSWERED] = frame.index[blank].tolist()
         return frame
 
     def predict(self, data: Data | None, **kwargs: Any) -> "pd.Series[Any]":
         """Takes the arguments of predict_proba, and returns the label of each task."""
-        return top_labels(self.predict_proba(data, **kwargs), self._fit.scorer.scheme)
+        probas = self.predict_proba(data, **kwargs)
+        return top_labels(probas, self._fit.scorer.scheme, unanswered(probas))
 
     def totals(
         self, by: Any = None, *, true_labels: Any = None, random_gold: bool = True, confidence: float = 0.9
@@ -177,15 +181,18 @@ class Estimator(Settings, ABC):
 
     @property
     def labels_(self) -> "pd.Series[Any]":
-        """Each task's most probable class, or its median grade. A tie goes to the first class in sorted order."""
-        return top_labels(self._frame(self._gathered.probas, self._fit.tasks), self._fit.scorer.scheme)
+        """Each task's most probable class, or its median grade. A tie goes to the first class in sorted order.
+
+        A task that nobody answered has none, unless gold, machines or a prior of its own speak of it.
+        """
+        fit = self._gathered
+        return top_labels(self._frame(fit.probas, fit.tasks), fit.scorer.scheme, fit.blank)
 
     @property
     def ties_(self) -> "pd.Series[bool]":
         """Whether a task's label was a tie."""
-        return pd.Series(
-            self._fit.scorer.scheme.decide(self._gathered.probas)[1] > 1, index=self._fit.tasks, name="tie"
-        )
+        fit = self._gathered
+        return pd.Series((fit.scorer.scheme.decide(fit.probas)[1] > 1) & ~fit.blank, index=fit.tasks, name="tie")
 
     @property
     def dropped_(self) -> dict[str, int]:
@@ -272,9 +279,9 @@ class IterativeEstimator(Estimator):
         return self._fit.converged
 
 
-def top_labels(probas: pd.DataFrame, scheme: Scheme) -> "pd.Series[Any]":
+def top_labels(probas: pd.DataFrame, scheme: Scheme, blank: Flags) -> "pd.Series[Any]":
     best = scheme.decide(probas.to_numpy())[0]
-    return pd.Series(probas.columns.take(best), index=probas.index, name="agg_label")
+    return pd.Series(blanked(probas.columns.take(best), blank), index=probas.index, name="agg_label")
 
 
 def fit_of(model: Estimator) -> Fit:

@@ -16,10 +16,13 @@ from crowdbayes.models.scorer import Scorer
 USUAL_DISCOUNT = Calibration(BASE + SLOPE * USUAL, 1 - FLATTERY, 0.0, np.zeros(0), np.zeros(0)).power
 
 
-def blank_scorer(settings: Estimator) -> Scorer:
-    """Every worker has the usual skill, and they err together as much as usual. The settings must name the classes."""
+def blank_scorer(settings: Estimator, part: bool = False) -> Scorer:
+    """Every worker has the usual skill, and they err together as much as usual. The settings must name the classes.
+
+    A part of a workflow may have only one, as a box does that says "Wow!".
+    """
     classes = as_list(declared(settings))
-    if len(classes) < 2:
+    if len(classes) < (1 if part else 2):
         raise InputError(
             "a model that is not fitted must name two or more classes, "
             'as in Consensus(classes=["yes", "no"]) or with --class for each'

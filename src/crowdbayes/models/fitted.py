@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes.data.scheme import Scheme
-from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.kernels.arrays import Codes, Flags, Reals
+from crowdbayes.models.label_table import unlabelled
 from crowdbayes.models.machines.panel import Panel
 from crowdbayes.models.scorer import Newcomers, Scorer, given
 
@@ -29,6 +30,11 @@ class Fit(NamedTuple):
         """The tasks whose answers it has learned from, in this fit or one that it continues."""
         own, earlier = self.tasks[self.n_answers > 0], self.details.get("earlier_tasks")
         return own if earlier is None else own.append(earlier)
+
+    @property
+    def blank(self) -> Flags:
+        """The tasks that have no label."""
+        return unlabelled(self.probas, self.n_answers, self.scorer.unanswered)
 
     def content(self) -> dict[str, Any]:
         parts = self._asdict()

@@ -6,14 +6,43 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes.data.scheme import Scheme
+from crowdbayes.kernels.arrays import Flags, Reals
 from crowdbayes.kernels.sequential import decide
 
+UNANSWERED = "unanswered"  # in the attrs of probabilities: the tasks that have only the class proportions
 
-def label_table(probas: pd.DataFrame, n_answers: Any = None, scheme: Scheme | None = None) -> pd.DataFrame:
-    values = probas.to_numpy()
+
+def label_table(
+    probas: pd.DataFrame, n_answers: Any = None, scheme: Scheme | None = None, blank: Flags | None = None
+) -> pd.DataFrame:
+    """blank marks the tasks that have no label."""
+    values, blank = probas.to_numpy(), unanswered(probas) if blank is None else blank
     best, n_tied = scheme.decide(values) if scheme else decide(values)
-    shown = scheme.shown if scheme else range(values.shape[1])
-    columns = {"label": probas.columns.take(best), "confidence": values[np.arange(len(values)), best]}
+    shown = scheme.shown if scheme and scheme.rank is not None else slice(None)
+    values = np.where(blank[:, None], np.nan, values) if blank.any() else values
+    columns = {"label": blanked(probas.columns.take(best), blank), "confidence": values[np.arange(len(values)), best]}
     columns |= {} if n_answers is None else {"n_answers": n_answers}
-    columns |= {"tie": n_tied > 1} | {f"p_{probas.columns[j]}": values[:, j] for j in shown}
-    return pd.DataFrame(columns, probas.index, copy=False)
+    first = pd.DataFrame(columns | {"tie": (n_tied > 1) & ~blank}, probas.index, copy=False)
+    # In one block: pandas warns whoever adds a column to a table of more than a hundred.
+    chances = pd.DataFrame(values[:, shown], probas.index, [f"p_{name}" for name in probas.columns[shown]], copy=False)
+    return pd.concat([first, chances], axis=1)
+
+
+def unanswered(probas: pd.DataFrame) -> Flags:
+    tasks = probas.attrs.get(UNANSWERED)
+    return np.asarray(probas.index.isin(tasks)) if tasks else np.zeros(len(probas), bool)
+
+
+def unlabelled(probas: Reals, n_answers: Any, prior: Reals) -> Flags:
+    """The tasks of which nothing is known: no answer, and no gold, machine or prior of their own either."""
+    blank = np.asarray(n_answers == 0)
+    blank[blank] = np.isclose(probas[blank], prior, rtol=1e-7, atol=0).all(axis=1)
+    return blank
+
+
+def blanked(labels: Any, blank: Flags) -> Any:
+    """Missing where a task has none. Whole numbers stay whole."""
+    if not blank.any():
+        return labels
+    given = pd.Series(labels)
+    return (given.convert_dtypes() if given.dtype.kind in "iub" else given).mask(blank).array

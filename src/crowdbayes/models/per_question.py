@@ -13,6 +13,7 @@ from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
 from crowdbayes.models.base import Estimator, NotFittedError, clone, stored
+from crowdbayes.models.label_table import UNANSWERED
 
 Questions = pd.DataFrame | Export
 Result = TypeVar("Result", pd.DataFrame, "pd.Series[Any]")
@@ -188,6 +189,8 @@ def machines_for(machines: pd.DataFrame | None, question: Any) -> pd.DataFrame |
 
 def stacked(parts: dict[Any, Result]) -> Result:
     whole: Result = pd.concat(parts, names=["question"])
-    totals = pd.DataFrame([part.attrs for part in parts.values()]).max()
+    totals = pd.DataFrame([part.attrs for part in parts.values()]).drop(columns=UNANSWERED, errors="ignore").max()
     whole.attrs = {name: int(value) for name, value in totals.items()}
+    if blank := [(question, task) for question, part in parts.items() for task in part.attrs.get(UNANSWERED, ())]:
+        whole.attrs[UNANSWERED] = blank
     return whole

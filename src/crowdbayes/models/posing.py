@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed
@@ -12,9 +11,9 @@ from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.attributes import training_attributes
 from crowdbayes.data.books import as_list, encode, locate
 from crowdbayes.data.free_text import check_classes
-from crowdbayes.data.gold import Gold, align_gold, check_known
+from crowdbayes.data.gold import Gold, align_gold, check_given, check_known
 from crowdbayes.data.predictions import prediction_rows, predictions
-from crowdbayes.data.scheme import declared, scheme_for
+from crowdbayes.data.scheme import check_few, declared, scheme_for
 from crowdbayes.kernels.runner import CHUNK, thread_count
 from crowdbayes.models.problem import Problem
 
@@ -41,6 +40,9 @@ def pose(
     gold = gold if gold and len(gold.values) else None
     if labels is None:
         check_classes(settings, answers)
+    if gold and labels is None:
+        check_few(gold.values, "the gold has")
+        check_given(settings, answers.labels, gold.values, true_labels)
     problem = problem_of(settings, answers, answers.labels if labels is None else labels, gold, workers)
     scheme = problem.scheme
     if machines is not None:
@@ -49,10 +51,7 @@ def pose(
         problem = replace(problem, answers=answers, machines=found.among(answers.tasks))
     if task_prior is None:
         return problem
-    tasks, logs = own = priors.with_task_prior(answers, task_prior, scheme.classes)[1]
-    if problem.gold is not None:  # gold outranks a prior that rules its class out
-        logs[(problem.gold[tasks] >= 0) & np.isinf(logs).any(axis=1)] = -np.log(logs.shape[1])
-    return replace(problem, task_prior=own)
+    return replace(problem, task_prior=priors.with_task_prior(answers, task_prior, scheme.classes)[1])
 
 
 def problem_of(settings: Any, answers: Coded, labels: pd.Index, gold: Gold | None, workers: Any) -> Problem:

@@ -132,6 +132,15 @@ class Scorer:
         """From all of each task's answers."""
         return walk(evidence, self.n_jobs).probas
 
+    @property
+    def unanswered(self) -> Reals:
+        """The posterior of a task of which nothing is known."""
+        none = np.zeros(0, np.int32)
+        nobody = Coded(
+            pd.Index([0]), pd.Index([]), self.scheme.labels, np.zeros(2, np.int64), none, none, none, {}, False
+        )
+        return np.asarray(self.posterior(self.evidence(nobody, None))[0])
+
     def gain(self, probas: Reals, votes: Any, matrix: Reals) -> Reals:
         """By task: the mutual information, in bits, between its class and one more vote from a worker's matrix.
 

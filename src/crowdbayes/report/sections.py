@@ -43,8 +43,9 @@ class Question:
 
 
 def overview(question: Question) -> dict[str, Any]:
-    model, probas = question.model, question.model.probas_
-    confidence, labels = probas.max(axis=1), model.labels_
+    model, labelled = question.model, ~fit_of(question.model).blank
+    probas, labels = model.probas_[labelled], model.labels_[labelled]
+    confidence = probas.max(axis=1)
     codes = model.classes_.get_indexer(pd.Index(labels))
     totals = {
         "name": model.classes_,
@@ -67,7 +68,7 @@ def overview(question: Question) -> dict[str, Any]:
         "n_classes": len(classes),
         "graded": graded,
         "classes": classes.head(2 * MOST_ROWS).to_dict("records"),
-        "uncertain": _uncertain(question, probas, confidence.to_numpy()),
+        "uncertain": _uncertain(question, model.probas_),
     }
 
 
@@ -107,9 +108,10 @@ def embedded(picture: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _uncertain(question: Question, probas: pd.DataFrame, confidence: Any) -> list[dict[str, Any]]:
+def _uncertain(question: Question, probas: pd.DataFrame) -> list[dict[str, Any]]:
     answers, rows = question.answers, []
-    chosen = np.argsort(confidence, kind="stable")[:MOST_ROWS]
+    chosen = np.argsort(probas.to_numpy().max(axis=1), kind="stable")
+    chosen = chosen[~fit_of(question.model).blank[chosen]][:MOST_ROWS]
     kept = question.tasks
     places = np.full(len(chosen), -1) if kept is None else locate(answers.tasks[chosen], kept.index)
     for task, place in zip(chosen.tolist(), places, strict=True):

@@ -15,7 +15,6 @@ from crowdbayes.io.endings import PICTURE, check_written
 
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"  # Okabe and Ito's: colour-safe
 GREY = "#777777"
-FORMATS = (".png", ".svg", ".pdf", ".jpg")
 
 _STYLE: Any = {
     "axes.prop_cycle": cycler("color", COLOURS),

@@ -11,13 +11,13 @@ import pandas as pd
 from crowdbayes._errors import InputError, real, warn, whole
 from crowdbayes.data.answers import Data, coded
 from crowdbayes.data.priors import by_class
-from crowdbayes.data.scheme import Scheme
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kernels.sequential import UNLIMITED, Evidence, walk
 from crowdbayes.models.assessor import Assessor, Given, listed_answers
 from crowdbayes.models.base import Estimator, scorer_of
 from crowdbayes.models.kinds import assessor_of
+from crowdbayes.models.label_table import blanked, unlabelled
 from crowdbayes.models.measures import Measure, outcome_of
 from crowdbayes.models.per_question import PerQuestion, each_question, machines_for, of_question
 from crowdbayes.models.scorer import Scored, Scorer
@@ -36,19 +36,20 @@ class Stops(NamedTuple):
     used: Codes
     status: Codes
 
-    def table(self, tasks: pd.Index, scheme: Scheme) -> pd.DataFrame:
-        best, classes = scheme.decide(self.probas)[0], scheme.classes
+    def table(self, tasks: pd.Index, scorer: Scorer) -> pd.DataFrame:
+        best, classes = scorer.scheme.decide(self.probas)[0], scorer.scheme.classes
+        blank = unlabelled(self.probas, self.used, scorer.unanswered) & (self.status != RETIRED)
         confidence = self.probas.ravel()[np.arange(0, self.probas.size, len(classes)) + best]
-        return decision_table({"label": classes.take(best)}, confidence, self.used, self.status, tasks)
+        return decision_table({"label": blanked(classes.take(best), blank)}, confidence, self.used, self.status, tasks)
 
 
 def decision_table(
     labels: dict[str, Any], confidence: Reals, used: Codes, status: Codes, tasks: pd.Index
 ) -> pd.DataFrame:
-    """labels holds the column label, and any others that go last."""
+    """labels holds the column label, and any others that go last. A task with no label has no confidence."""
     columns = {
         "label": labels["label"],
-        "confidence": confidence,
+        "confidence": np.where(pd.isna(labels["label"]), np.nan, confidence),
         "answers_used": used.astype(np.int64),
         "status": STATUSES.take(status),
     }
@@ -185,7 +186,7 @@ def retire(
     policy = Policy.of(scorer, threshold, min_answers, max_answers, certificate)
     check_task_prior(certificate, task_prior is not None or machines is not None)
     scored = scorer.score(data.answers if isinstance(data, Export) else data, workers, task_prior, machines)
-    result = policy.walk(scored).table(scored.answers.tasks, scorer.scheme)
+    result = policy.walk(scored).table(scored.answers.tasks, scorer)
     result.attrs.update(scored.unseen)
     return result
 

@@ -19,7 +19,8 @@ DESCRIBED = ANSWERS.described | {
     "summary": "Add Answers",
     "description": "Stores all of the answers or none, and replies once they are on disk. An answer that the campaign "
     "has already is skipped, so a request may be sent again. The reply has added, known and retired: the ids of the "
-    "tasks that this request retires.",
+    "tasks that this request retires. If any answers are a worker's second to a task, and so count for nothing, it "
+    "also has dropped.",
     "responses": {"200": {"description": "Successful Response"}},
 }
 
@@ -36,7 +37,8 @@ class Answers:
         if scope.get("path") != PATH or scope["method"] != "POST":
             return await self._app(scope, receive, send)
         try:
-            response = reply((await self._stored(ANSWERS.of(scope)))._asdict())
+            receipt = (await self._stored(ANSWERS.of(scope)))._asdict()
+            response = reply({name: value for name, value in receipt.items() if value or name != "dropped"})
         except InputError as error:
             response = refusal(error)
         return await response(scope, receive, send)

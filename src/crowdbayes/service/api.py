@@ -15,6 +15,7 @@ from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.media import KINDS
 from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
+from crowdbayes.data.numerals import EXACT
 from crowdbayes.service.bodies import PREDICTIONS, TASKS, VERDICTS, WORKERS, Prediction, Task, Verdict, reply
 
 MOST = 10_000  # tasks or events in one reply
@@ -66,7 +67,8 @@ def add_api(app: FastAPI, engine: Engine) -> None:
 
     @app.post("/api/verdicts", openapi_extra=VERDICTS.described)
     async def add_verdicts(request: Request) -> Response:
-        """Retires tasks with an expert's label. The reply has added."""
+        """Retires tasks with an expert's label. A survey's choice that no worker has named must be listed in
+        new_choices. The reply has added."""
         given = VERDICTS.of(request.scope)
         verdicts = [Verdict(task=task, label=given[task]) for task in given] if isinstance(given, dict) else given
         return reply({"added": await wrap_future(engine.write(_rule, verdicts)) if verdicts else 0})
@@ -131,11 +133,16 @@ def _rule(ledger: Ledger, verdicts: list[Verdict]) -> int:
     index: pd.Index = pd.Index(tasks)
     if isinstance(ledger.judge, MeasureJudge):
         labels = list(ledger.judge.spelled(labels))
-    elif not isinstance(ledger.judge, SubjectJudge):
-        if several := [one["task"] for one in verdicts if isinstance(one["label"], list | dict)]:
-            raise InputError(f"the verdict on task {quoted(several[0])} must be one class")
-    elif all(questions := [one.get("question") for one in verdicts]):
+    several = [task for task, label in zip(tasks, labels, strict=True) if isinstance(label, list | dict)]
+    if several and not isinstance(ledger.judge, SubjectJudge):
+        raise InputError(f"the verdict on task {quoted(several[0])} must be one class")
+    if all(questions := [one.get("question") for one in verdicts]):
         index = pd.MultiIndex.from_arrays([questions, tasks])
-    ruled = ledger.judge.verdicts(pd.Series(labels, index, object), "the verdicts")
+    elif any(questions):
+        raise InputError("some of these verdicts name their question, and others do not")
+    given = pd.Series(labels, index, object)
+    given.attrs["decimal"] = EXACT  # any numbers are spelled as they are stored by now
+    new = [choice for one in verdicts for choice in one.get("new_choices") or ()]
+    ruled = decisions.checked_verdicts(ledger, given, new or None)
     decisions.take_verdicts(ledger, ruled)
     return len(ruled)

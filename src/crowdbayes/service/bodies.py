@@ -65,6 +65,7 @@ class Verdict(TypedDict):
     task: Id
     label: Label
     question: NotRequired[Id | None]
+    new_choices: NotRequired[list[Text] | None]
 
 
 class MalformedError(InputError):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed
-from crowdbayes.campaign.decisions import keep_to_budget, take_rows
+from crowdbayes._errors import InputError
+from crowdbayes.campaign.decisions import keep_to_budget, keep_to_question, take_rows
 from crowdbayes.campaign.intake import Row
 from crowdbayes.campaign.judge import Judge
 from crowdbayes.campaign.ledger import Ledger
@@ -33,10 +33,13 @@ class Receipt(NamedTuple):
     added: int
     known: int
     retired: list[Any]  # by these answers
+    dropped: int  # as a worker's second
 
 
 def deliver(ledger: Ledger, deliveries: Sequence[Rows]) -> list[Receipt]:
     ledger.state.integer_ids &= all(isinstance(row["task"], int) for rows in deliveries for row in rows)
+    named = dict.fromkeys(row.get("question") for rows in deliveries for row in rows)
+    keep_to_question(ledger, [own for name in named for own in ledger.judge.questions({"question": name})])
     return take(ledger, [entries(ledger.judge, rows) for rows in deliveries])
 
 
@@ -48,12 +51,15 @@ def take(ledger: Ledger, deliveries: Sequence[Sequence[Entry]]) -> list[Receipt]
         for task, worker, label, answer_id, when, price in delivery:
             part.setdefault(task, []).append((worker, label, answer_id, arrival, when or now, price, task))
             arrival += 1
-    added, counts = take_rows(ledger, parts, 0)
-    receipts = [Receipt(len(new), len(given) - len(new), []) for new, given in zip(added, deliveries, strict=True)]
-    if counts["added"]:
+    taken = take_rows(ledger, parts, 0)
+    receipts = [
+        Receipt(len(own.rows) - own.second, len(given) - len(own.rows), [], own.second)
+        for own, given in zip(taken, deliveries, strict=True)
+    ]
+    if any(own.rows for own in taken):
         state.arrivals = arrival
         keep_to_budget(ledger)
-        senders = {row[-1]: receipt for new, receipt in zip(added, receipts, strict=True) for row in new}
+        senders = {row[-1]: receipt for own, receipt in zip(taken, receipts, strict=True) for row in own.rows}
         for task in ledger.retired_after(mark):  # a budget may retire one that nobody has just answered
             (senders.get(task) or next(iter(senders.values()))).retired.append(int(task) if state.integer_ids else task)
     return receipts
@@ -82,10 +88,6 @@ def set_aside(ledger: Ledger, rows: Iterable[tuple[str, ...]]) -> None:
 
 
 def _plain(rows: Rows) -> Rows:
-    if len(rows) > 1 and len(questions := {row.get("question") for row in rows} - {None}) > 1:
-        raise InputError(
-            f"this campaign has one question, and these answers are to {listed(sorted(map(text, questions)))}"
-        )
     if any(isinstance(row["label"], (list, dict)) for row in rows):
         raise InputError("this campaign takes one label for each answer, and not a list")
     return rows
@@ -93,8 +95,17 @@ def _plain(rows: Rows) -> Rows:
 
 def _whole(judge: SubjectJudge, rows: Rows) -> Rows:
     given = pd.DataFrame(rows, dtype=object).dropna(axis=1, how="all")
-    frame = judge.rows(given.drop(columns="time", errors="ignore"))
-    if lost := int(frame["label"].isna().sum()) + sum(frame.attrs.get("dropped", {}).values()):
+    given = given.drop(columns="time") if "time" in given and given["time"].isna().any() else given
+    frame = judge.rows(
+        given.assign(time=pd.to_datetime(given["time"].astype(float), unit="s")) if "time" in given else given
+    )
+    single = (
+        given[given["question"].isin(set(judge.subjects.parts) - set(judge.subjects.surveys))]
+        if "question" in given
+        else given[:0]
+    )
+    lost = int(single.drop(columns=["label", "price"], errors="ignore").duplicated().sum())
+    if lost := lost or int(frame["label"].isna().sum()) + sum(frame.attrs.get("dropped", {}).values()):
         raise InputError(f"{lost} of these rows repeat a question, or answer none that this campaign has")
     return [{**rows[at], "label": label} for at, label in frame["label"].items()]
 

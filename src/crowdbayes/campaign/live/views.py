@@ -13,7 +13,7 @@ from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.media import Item, media_of
 from crowdbayes.campaign.subjects import SubjectJudge
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, filled, marked
+from crowdbayes.campaign.tasks import AUDIT, CONTROL, filled, marked, unlabelled
 from crowdbayes.data.books import text, words
 from crowdbayes.data.replies import parsed
 from crowdbayes.models.kinds import takes_marks
@@ -31,7 +31,7 @@ def standing(ledger: Ledger) -> dict[str, Any]:
     return {
         **{name: getattr(state, name) for name in ("n_tasks", "n_open", "n_answers")},
         "n_waiting": ledger.db.execute(f"SELECT count(*) FROM tasks WHERE status = {NEEDS_EXPERT}").fetchone()[0],
-        "platform": connection and connection["name"],
+        "platform": connection and connection.get("name"),
         "in_shadow": state.shadow,
         "latest": [one | {"label": None, "confidence": None} if text(one["task"]) in hidden else one for one in latest],
     }
@@ -81,8 +81,8 @@ def story(ledger: Ledger, name: str) -> dict[str, Any]:
     aside = ledger.db.execute("SELECT answer_id, reason FROM aside WHERE task = ?", (name,))
     return about | {
         "audit": False,
-        "label": _labels(ledger, judge.labels(task))[0] if answers or task["verdict"][0] else None,
-        "confidence": float(judge.confidence(task)[0]),
+        "label": None if unlabelled(task)[0] else _labels(ledger, judge.labels(task))[0],
+        "confidence": None if unlabelled(task)[0] else float(judge.confidence(task)[0]),
         "by_expert": bool(task["verdict"][0]),
         "control": bool(marked(task, CONTROL)[0]),
         "answers": [

@@ -11,7 +11,9 @@ from scipy.special import expit
 
 from crowdbayes._errors import CrowdWarning, InputError, quoted
 from crowdbayes.data.books import text
+from crowdbayes.data.boxes import PLACE, boxed_mark, has_position
 from crowdbayes.data.marks import LARGEST, checked_marks, marked, positions
+from crowdbayes.data.visits import visits
 from crowdbayes.kernels.arrays import Reals, first_faults
 from crowdbayes.models.assessor import GUESS, Assessor, Given, as_frame
 from crowdbayes.models.marks.comparison import paired
@@ -19,8 +21,6 @@ from crowdbayes.models.marks.detection import FALSE, KINDS, ODDS
 from crowdbayes.models.marks.estimator import MarkConsensus, object_table, refitted
 from crowdbayes.models.marks.scorer import UNLABELLED, MarkScorer
 from crowdbayes.models.measures import scorer_if_fitted
-
-PLACE = ("x", "y", "width", "height")
 
 
 class MarkAssessor(Assessor):
@@ -30,7 +30,7 @@ class MarkAssessor(Assessor):
         self.shape = self.scorer.shape if self.scorer else model.shape
 
     def rows(self, data: Any) -> pd.DataFrame:
-        if isinstance(data, pd.DataFrame) and "label" in data and "x" not in data:
+        if isinstance(data, pd.DataFrame) and "label" in data and not has_position(data.columns):
             return pd.DataFrame(data).assign(label=self.spelled(data["label"].tolist()))
         return self._views(checked_marks(data).reset_index(drop=True))
 
@@ -39,8 +39,7 @@ class MarkAssessor(Assessor):
         aside, kept = first_faults(faults)
         places[:, 2:] -= places[:, : places.shape[1] - 2]
         marks = pd.DataFrame(places, columns=PLACE[: places.shape[1]]).assign(label=data.get("label"))
-        keys = [name for name in ("task", "worker", "answer_id") if name in data]
-        view = data[kept].groupby(keys, sort=False, dropna=False, observed=True).ngroup()
+        view = pd.Series(pd.factorize(visits(data)[kept])[0], data.index[kept])
         views = data[kept][~view.duplicated()].drop(columns=[*PLACE, "question"], errors="ignore")
         views = views.assign(label=_written(marks[kept & drawn], view[drawn[kept]], len(views)))
         views.attrs["dropped"] = {reason: int(rows.sum()) for reason, rows in aside.items()}
@@ -54,7 +53,10 @@ class MarkAssessor(Assessor):
             raise InputError(f"an answer must be a list of marks, each with {need} as numbers ({error})") from None
 
     def _checked(self, mark: Any) -> dict[str, Any]:
-        boxed = self.shape == "boxes" or mark.get("width") is not None if isinstance(mark, Mapping) else False
+        if not isinstance(mark, Mapping):
+            raise TypeError(f"{quoted(mark)} is no object")
+        mark = boxed_mark(mark)
+        boxed = self.shape == "boxes" or mark.get("width") is not None
         place = {name: float(mark[name]) for name in PLACE[: 4 if boxed else 2]}
         if not all(abs(value) <= LARGEST for value in place.values()):
             raise ValueError(f"{quoted(mark)} is not finite")
@@ -100,7 +102,7 @@ class MarkAssessor(Assessor):
 
     def known(self, truth: Any, what: str) -> dict[str, str]:
         if isinstance(truth, pd.DataFrame):
-            rows = self.rows(truth.drop(columns="answer_id", errors="ignore").assign(worker=what))
+            rows = self.rows(truth.drop(columns=["answer_id", "time"], errors="ignore").assign(worker=what))
             for reason in rows.attrs.get("dropped", ()):
                 raise InputError(f"{what} has a mark with {reason}")
             truth = rows.set_index("task")["label"]

@@ -30,7 +30,7 @@ class NumberAssessor(Assessor):
     def rows(self, data: Any) -> pd.DataFrame:
         data = data.answers if isinstance(data, Export) else data.to_frame() if isinstance(data, Answers) else data
         check_one_question(data)
-        labels, aside = self._stored(data["label"].reset_index(drop=True))
+        labels, aside = self._stored(data["label"])
         kept = np.ones(len(data), bool)
         for rows in aside.values():
             kept[rows.index] = False
@@ -39,7 +39,8 @@ class NumberAssessor(Assessor):
         return frame
 
     def spelled(self, labels: Sequence[Any]) -> list[str]:
-        stored, aside = self._stored(pd.Series([text(label) for label in labels], dtype=object, name="label"))
+        given = [label if isinstance(label, float) and label == label else text(label) for label in labels]
+        stored, aside = self._stored(pd.Series(given, range(1, len(given) + 1), object, "label"))
         for reason, rows in aside.items():
             raise InputError(f"the label {listed(rows)} is {reason}; correct it, or list it in abstain")
         if None in stored:
@@ -53,7 +54,7 @@ class NumberAssessor(Assessor):
         abstain = [ABSTENTION, *as_list(self.model.abstain)]
         values, aside = usable(labels, abstain, self.model.counts)
         stored = _texts(values, None)
-        stored[aside.pop(ABSTAINED, labels[:0]).index] = ABSTENTION
+        stored[aside.pop(ABSTAINED, pd.Series()).index] = ABSTENTION
         return stored, aside
 
     def _assess(self, answers: Given) -> tuple[Any, Reals]:
@@ -82,14 +83,14 @@ class NumberAssessor(Assessor):
         return np.asarray(2 * stdtr(scorer.tail, -room / np.exp(scorer.traits.of(workers)[1] / 2)))
 
     def known(self, truth: Any, what: str) -> dict[str, str]:
-        values = known_numbers(truth, what)
+        values = known_numbers(truth, what, self.model.counts)
         return dict(zip(words(values.index), _texts(np.asarray(values, float), ""), strict=True))
 
     def refitted(self, answers: pd.DataFrame, gold: "pd.Series[Any]") -> NumberConsensus | None:
         values = _values(answers["label"])
         if np.isnan(values).all():
             return None
-        gold = gold[gold.index.isin(answers["task"])]
+        gold = gold[gold.index.isin(answers["task"])].astype(float)
         return refitted(self.model, answers.assign(label=values), gold if len(gold) else None)
 
 

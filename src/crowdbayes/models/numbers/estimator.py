@@ -116,7 +116,7 @@ def _fitted(model: NumberConsensus, data: Any, truth: Any, earlier: NumberScorer
     if not len(given.value):
         raise InputError("no answer is a number")
     tasks = given.answers.tasks
-    gold = np.full(len(tasks), np.nan) if truth is None else by_task(truth, tasks, "the gold")
+    gold = np.full(len(tasks), np.nan) if truth is None else by_task(truth, tasks, "the gold", counts=model.counts)
     scorer = learn(given, earlier.scale if earlier else choose_scale(given, model.counts), model.n_jobs)
     scorer, known = earlier.joined(scorer) if earlier else scorer, ~np.isnan(gold)
     if (compared := known & (given.answers.sizes > 0)).sum() > scorer.correction.n_gold:

@@ -13,7 +13,7 @@ from crowdbayes._errors import InputError, listed, one_of
 from crowdbayes.data.answers import REPEATS, Coded
 from crowdbayes.data.books import encode, locate
 from crowdbayes.data.free_text import check_counts
-from crowdbayes.data.gold import Gold, check_known, clean_truth
+from crowdbayes.data.gold import Gold, check_given, check_known, clean_truth
 from crowdbayes.kernels.arrays import Offsets
 from crowdbayes.kernels.runner import CHUNK
 from crowdbayes.kernels.segments import recode, tally
@@ -72,6 +72,8 @@ def _posed(client: Any, settings: Any, frame: Any, truth: "pd.Series[Any]", attr
     books = found.examples[0][:0], workers[used[0]].rename("worker"), labels[used[1]].rename("label")
     answers = Coded(*books, np.zeros(1, np.int64), none, none, none, dict(found.dropped), "time" in frame.columns)
     check_counts(settings, answers.labels, found.labels[used[1]], found.n_answered)
+    if gold:
+        check_given(settings, answers.labels, gold.values, truth)
     whole, size = problem_of(settings, answers, answers.labels, gold, attributes), int(found.labels.sum())
     known, whole = whole.gold, replace(whole, gold=None, narrow=size > CHUNK)
     numbered = replace(answers, workers=pd.RangeIndex(len(answers.workers)))

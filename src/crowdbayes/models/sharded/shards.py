@@ -12,7 +12,7 @@ from crowdbayes._errors import InputError
 from crowdbayes.data.answers import Coded
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals
 from crowdbayes.models.fitted import Fit
-from crowdbayes.models.label_table import label_table
+from crowdbayes.models.label_table import label_table, unlabelled
 from crowdbayes.models.problem import Problem
 from crowdbayes.models.scorer import Scorer
 from crowdbayes.models.sharded import cluster
@@ -73,10 +73,12 @@ class Shards:
 
     def table(self, fit: Fit) -> Any:
         scheme = fit.scorer.scheme
-        own = label_table(pd.DataFrame(fit.probas, fit.tasks, scheme.classes), fit.n_answers, scheme)
+        own = label_table(pd.DataFrame(fit.probas, fit.tasks, scheme.classes), fit.n_answers, scheme, fit.blank)
         if self.client.status == "running":
             return dd.from_delayed(
-                cluster.each(_table, self.judged, cluster.shared(self.client, scheme)), meta=own[:0], verify_meta=False
+                cluster.each(_table, self.judged, cluster.shared(self.client, (scheme, fit.scorer.unanswered))),
+                meta=own[:0],
+                verify_meta=False,
             )
         if "tasks_apart" in fit.details:
             raise InputError(
@@ -96,5 +98,6 @@ def judged(problem: ShardProblem, scorer: Scorer) -> Judged:
     return Judged(problem.answers.tasks, probas, sizes, found["gold"] + problem.first, found["unruled"])
 
 
-def _table(_: int, own: Judged, scheme: Any) -> pd.DataFrame:
-    return label_table(pd.DataFrame(own.probas, own.tasks, scheme.classes, copy=False), own.sizes, scheme)
+def _table(_: int, own: Judged, common: tuple[Any, Any]) -> pd.DataFrame:
+    scheme, blank = common[0], unlabelled(own.probas, own.sizes, common[1])
+    return label_table(pd.DataFrame(own.probas, own.tasks, scheme.classes, copy=False), own.sizes, scheme, blank)

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes.data.books import fold
+from crowdbayes.data.gold import declared_in
 from crowdbayes.kernels.arrays import Flags
 from crowdbayes.models.subjects.outline import one_survey
 from crowdbayes.models.subjects.results import Judged
 from crowdbayes.models.subjects.scorer import Examiner
-from crowdbayes.models.subjects.truth import by_subject, known
+from crowdbayes.models.subjects.truth import by_subject, check_choices, known
 from crowdbayes.models.totals.table import Census
 
 
@@ -21,13 +22,15 @@ def of_survey(
     sampled: Flags,
     true_labels: Any,
     random_gold: bool,
+    choices: Sequence[Any],
 ) -> Census:
-    """As `of_classes`. The last class is that of the subjects with no choice."""
+    """As `of_classes`. The last class is that of the subjects with no choice. choices are the declared ones."""
     scorer, tasks, sheet, judgement = found.scorer, found.tasks, found.sheet, found.judgement
     if any(gold):  # what the crowd alone says of those subjects
         judgement = Examiner(scorer, sheet, [{}] * len(tasks))(*sheet.spans, True)
     if true_labels is not None:
         new = by_subject(known(true_labels, scorer, "the gold"), tasks, "the gold")
+        check_choices(new, scorer, [*sheet.replies, *gold], [*choices, *declared_in(true_labels)], "the gold")
         gold, sampled = [own or old for own, old in zip(new, gold, strict=True)], np.array([bool(own) for own in new])
     result = judgement.results[question := one_survey(scorer, None)]
     finding, outcomes = result.finding, [scorer.outcome(own) if own else {} for own in gold]
@@ -52,5 +55,6 @@ def of_survey(
         rows,
         present(values).astype(float),
         sampled[rows] & random_gold,
+        np.diff(sheet.indptr) == 0,
         False,
     )

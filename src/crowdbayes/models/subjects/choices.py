@@ -53,7 +53,7 @@ class ChoicePart:
     def scorer(self) -> Scorer:
         """It has a row for those who have answered only other questions too."""
         if not is_fitted(self.model):
-            return blank_scorer(self.model)
+            return blank_scorer(self.model, part=True)
         own = scorer_of(self.model)
         if self.attributes is None:
             return own
@@ -105,7 +105,9 @@ class ChoicePart:
 
         return judged
 
-    def fitted(self, sheet: Sheet, question: str, gold: Sequence[Any], attributes: Any) -> tuple[Self, Finding]:
+    def fitted(
+        self, sheet: Sheet, question: str, gold: Sequence[Any], attributes: Any, declared: Any = ()
+    ) -> tuple[Self, Finding]:
         """Adds a sheet to what it knows. The model's tasks are the sheet's subjects by number."""
         code, labels = _labels(sheet, question)
         label, n = code[sheet.reply], len(gold)
@@ -120,6 +122,7 @@ class ChoicePart:
         answers = coded(pd.DataFrame(columns), "all")
         answers = replace(answers, workers=words(answers.workers), labels=words(answers.labels))
         known = pd.Series(gold, dtype=object).iloc[answers.tasks].dropna()
+        known.attrs["declared"] = declared
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "no answer has the abstain label|the gold never has", CrowdWarning)
             if is_fitted(self.model):

@@ -11,6 +11,7 @@ from crowdbayes._errors import InputError, listed, quoted, real, warn
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.data.books import as_list, fold, locate_label, text
 from crowdbayes.data.free_text import check_ticks
+from crowdbayes.data.gold import declared_in
 from crowdbayes.data.replies import SURVEY, UNNAMED, classifications, parsed, written
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
@@ -26,7 +27,7 @@ from crowdbayes.models.subjects.parts import Sheet
 from crowdbayes.models.subjects.results import Judged
 from crowdbayes.models.subjects.scorer import Examiner, SubjectScorer
 from crowdbayes.models.subjects.ticks import MOST_CHOICES, TickPart
-from crowdbayes.models.subjects.truth import by_subject, known
+from crowdbayes.models.subjects.truth import by_subject, check_choices, known
 from crowdbayes.models.totals.table import totals
 
 Subjects = pd.DataFrame | Export
@@ -50,6 +51,7 @@ class SubjectModel(Settings):
     Args:
         thresholds: Stricter ones for some choices. They hold for a subject once anyone has named that choice in it.
         nothing: The choices that mean that none is present. By default they are known by names such as "Nothing here".
+        choices: Choices that gold may name although no worker has.
         follow_ups: Columns of a frame that describe the choice in their row. An export brings its own.
         repeats: Which of a worker's classifications of one subject count: "first", "last" or "all".
         n_jobs: Threads; None uses every core. It never changes a result.
@@ -57,6 +59,7 @@ class SubjectModel(Settings):
 
     thresholds: Mapping[Any, float] | None = None
     nothing: Any = None
+    choices: Any = None
     follow_ups: Any = None
     repeats: str = "first"
     n_jobs: int | None = None
@@ -73,8 +76,10 @@ class SubjectModel(Settings):
         check_ticks(sheet.replies, sheet.reply, MOST_CHOICES)
         start = self._start(data, sheet)
         gold = {} if true_labels is None else known(true_labels, start, "the gold")
+        ruled, declared = by_subject(gold, answers.tasks, "the gold"), declared_in(true_labels)
+        check_choices(ruled, start, sheet.replies, [*as_list(self.choices), *declared], "the gold")
         with helpers(self.n_jobs):
-            scorer, judgement = learn(start, sheet, ruled := by_subject(gold, answers.tasks, "the gold"), workers)
+            scorer, judgement = learn(start, sheet, ruled, workers, declared)
         self._state = _State(
             scorer, answers.tasks, answers.dropped, Judged(scorer, answers.tasks, sheet, judgement), gold=ruled
         )
@@ -95,7 +100,8 @@ class SubjectModel(Settings):
         if (found := self._fit.judged) is None:
             raise InputError("a survey's model that was loaded no longer has its answers; fit it again")
         sampled = np.array([bool(own) for own in self._fit.gold])
-        return totals(of_survey(found, self._fit.gold, sampled, true_labels, random_gold), by, confidence)
+        census = of_survey(found, self._fit.gold, sampled, true_labels, random_gold, as_list(self.choices))
+        return totals(census, by, confidence)
 
     def save(self, path: PathLike) -> None:
         """Writes the fitted model for `load`."""
@@ -189,7 +195,7 @@ class Survey(SubjectModel):
 
     def _start(self, data: Subjects | None, sheet: Sheet | None) -> SubjectScorer:
         part = TickPart.start([text(name) for name in as_list(self.nothing)])
-        return SubjectScorer({UNNAMED: part}, {}, [UNNAMED], n_jobs=self.n_jobs)
+        return SubjectScorer({UNNAMED: part}, {}, [UNNAMED], n_jobs=self.n_jobs, stands_for=self.question)
 
     def _table(self, found: Judged) -> pd.DataFrame:
         return found.survey(UNNAMED)
@@ -255,6 +261,8 @@ class Workflow(SubjectModel):
 def _classifications(data: Subjects, surveys: list[str] | None, follow_ups: list[str]) -> pd.DataFrame:
     if isinstance(data, Export) and data.whole is not None:
         return data.whole()
+    if isinstance(data, Export) and data.compact is not None:
+        return classifications(data.compact(), surveys, list(dict.fromkeys([*follow_ups, *data.follow_ups])))
     if isinstance(data, Export) and len(data.questions) == 1:
         return classifications(data.answers.assign(question=data.questions[0]), surveys, follow_ups)
     return classifications(data.answers if isinstance(data, Export) else data, surveys, follow_ups)
@@ -298,7 +306,7 @@ def blank_start(model: SubjectModel, data: Subjects | None = None, sheet: Sheet 
 def subject_scorer(model: SubjectModel) -> SubjectScorer:
     """With the settings as they are now, which may have changed since the fit."""
     scorer = outline.requiring(model._fit.scorer, getattr(model, "required", None))  # noqa: SLF001
-    return _with_thresholds(replace(scorer, n_jobs=model.n_jobs), model)
+    return _with_thresholds(replace(scorer, n_jobs=model.n_jobs, stands_for=getattr(model, "question", None)), model)
 
 
 def _with_thresholds(scorer: SubjectScorer, model: SubjectModel) -> SubjectScorer:

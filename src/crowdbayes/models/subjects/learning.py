@@ -22,9 +22,12 @@ FEWEST_WORKERS = 20  # to learn how skill carries over
 
 
 def learn(
-    start: SubjectScorer, sheet: Sheet, gold: Sequence[Mapping[str, Any]], workers: Any = None
+    start: SubjectScorer, sheet: Sheet, gold: Sequence[Mapping[str, Any]], workers: Any = None, declared: Any = ()
 ) -> tuple[SubjectScorer, Judgement]:
-    """Adds a sheet to what a scorer knows. gold says, for each subject, what is known of it by question."""
+    """Adds a sheet to what a scorer knows. gold says, for each subject, what is known of it by question.
+
+    declared are the classes that the gold may have although no worker gave them.
+    """
     ids, fits = pd.Index(sheet.workers), dict[str, tuple[Part, Finding]]()
 
     def fit(name: str, part: Part, elsewhere: Any = None) -> None:
@@ -40,7 +43,7 @@ def learn(
             attributes = align_attributes(workers, by, ids)[0] if by or elsewhere is not None else None
             if attributes is not None and elsewhere is not None:
                 attributes[ELSEWHERE], part = elsewhere, ChoicePart(clone(part.model, by=[*by, ELSEWHERE]))
-            fits[name] = part.fitted(sheet, name, known, attributes)
+            fits[name] = part.fitted(sheet, name, known, attributes, declared)
 
     for name, part in start.parts.items():
         fit(name, part)

@@ -48,7 +48,7 @@ def start(
         parts[name] = TickPart.start(nothing) if name in surveys else ChoicePart(own.set_params(repeats="all"))
         if sheet is None and name not in surveys:
             with about(f"question {quoted(name)}"):
-                blank_scorer(own)
+                blank_scorer(own, part=True)
     counts = np.zeros(0) if sheet is None else np.bincount(sheet.reply, minlength=len(replies))
     if branches is None:
         branches = branching.inferred(replies, counts, names, nothing)

@@ -29,7 +29,8 @@ class Judged:
 
     def decisions(self) -> pd.DataFrame:
         shown = self.scorer.shown(self.judgement.label)
-        columns = {"label": shown["label"], "confidence": self.judgement.confidence, "n_answers": self._sizes}
+        confidence = np.where(pd.isna(shown["label"]), np.nan, self.judgement.confidence)
+        columns = {"label": shown["label"], "confidence": confidence, "n_answers": self._sizes}
         return pd.DataFrame(columns, self.tasks)
 
     def wide(self) -> pd.DataFrame:
@@ -50,7 +51,7 @@ class Judged:
                 columns |= _pair(
                     f"{name}:{option}", own, pd.Categorical.from_codes(1 * yes, pd.Index([NO, YES])), confidence
                 )
-        return pd.DataFrame(columns, self.tasks, copy=False)
+        return pd.DataFrame(columns, self.tasks)
 
     def survey(self, question: str) -> pd.DataFrame:
         """A row for each subject and choice that is judged present, or one that says that none is."""
@@ -92,7 +93,7 @@ class Judged:
             }
         more = dict(follow_ups(*self._details(question, places, rows, blank + 3), choice))
         columns |= {f"{name}_answer" if name in [*columns, *usual, "task"] else name: one for name, one in more.items()}
-        return pd.DataFrame(columns | usual, self.tasks[subject], copy=False)
+        return pd.DataFrame(columns | usual, self.tasks[subject])
 
     def workers(self) -> pd.DataFrame:
         sheet = self.sheet

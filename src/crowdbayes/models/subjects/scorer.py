@@ -52,6 +52,7 @@ class SubjectScorer:
     required: list[str]
     thresholds: dict[str, float] = field(default_factory=dict)  # by folded choice, or question:choice
     n_jobs: int | None = None
+    stands_for: str | None = None  # what the only question is called among several, if it has no name here
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Self:

@@ -10,6 +10,7 @@ from crowdbayes.data.gold import align_gold
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.models.fitted import Fit
+from crowdbayes.models.label_table import unlabelled
 from crowdbayes.models.totals.table import LEAST_SAMPLE, Census
 
 
@@ -18,7 +19,8 @@ def of_fit(fit: Fit, true_labels: Any, random_gold: bool) -> Census:
     gold[known] = probas[known].argmax(axis=1)
     sampled = (gold >= 0) & ("unruled" in fit.details)  # format 3 has not kept what the crowd said of its gold
     probas[sampled] = fit.details.get("unruled", probas[sampled])
-    census = of_classes(fit.tasks, fit.scorer.scheme, probas, gold, sampled, true_labels, random_gold)
+    blank = unlabelled(probas, fit.n_answers, fit.scorer.unanswered)
+    census = of_classes(fit.tasks, fit.scorer.scheme, probas, blank, gold, sampled, true_labels, random_gold)
     taught = gold[census.known] >= 0
     census.sampled[taught & ~sampled[census.known]] = False
     if fit.history and "dependence" not in fit.details and (census.sampled & taught).sum() >= LEAST_SAMPLE:
@@ -30,7 +32,14 @@ def of_fit(fit: Fit, true_labels: Any, random_gold: bool) -> Census:
 
 
 def of_classes(
-    tasks: pd.Index, scheme: Scheme, probas: Reals, gold: Codes, sampled: Flags, true_labels: Any, random_gold: bool
+    tasks: pd.Index,
+    scheme: Scheme,
+    probas: Reals,
+    blank: Flags,
+    gold: Codes,
+    sampled: Flags,
+    true_labels: Any,
+    random_gold: bool,
 ) -> Census:
     """gold and sampled are by task. New true_labels are the sample in place of those."""
     if true_labels is not None:
@@ -38,4 +47,6 @@ def of_classes(
         gold, sampled = np.where(new >= 0, new, gold), new >= 0
     known, shown = np.flatnonzero(gold >= 0), scheme.shown
     labels, truth = scheme.decide(probas)[0][:, None] == shown, (gold[known, None] == shown).astype(float)
-    return Census(tasks, scheme.classes[shown], probas[:, shown], labels, known, truth, sampled[known] & random_gold)
+    return Census(
+        tasks, scheme.classes[shown], probas[:, shown], labels, known, truth, sampled[known] & random_gold, blank
+    )

@@ -37,6 +37,7 @@ class Census(NamedTuple):
     known: Any  # the tasks that have gold,
     truth: Reals  # and theirs, (known, classes)
     sampled: Flags  # which of those were drawn at random
+    blank: Flags  # the tasks that nobody answered, which are not counted unless they have gold
     exclusive: bool = True  # whether a task has one class, or any number
 
 
@@ -44,9 +45,13 @@ def totals(census: Census, by: Any, confidence: float) -> pd.DataFrame:
     from scipy.special import ndtri, stdtrit
 
     level = (1 + real("confidence", confidence, 0, 1, "()")) / 2
-    if not len(census.tasks):
-        raise InputError("there are no tasks to count")
-    (group, groups), n_classes = _groups(by, census.tasks), len(census.classes)
+    every, counts = census.tasks, ~census.blank
+    counts[census.known] = True
+    if not counts.any():
+        raise InputError("there are no tasks to count" + ": none has an answer yet" * bool(len(every)))
+    (group, groups), n_classes, census = _groups(by, every), len(census.classes), _among(census, counts)
+    present, places = np.unique(group[counts], return_inverse=True)
+    group, groups = places.astype(np.int32), groups.iloc[present]
     if len(groups) * n_classes > MOST_ROWS:
         raise InputError(f"{len(groups):,} groups would make more than {MOST_ROWS:,} rows; choose a coarser field")
     sizes, sampled = np.bincount(group).astype(float), census.sampled & (census.sampled.sum() >= LEAST_SAMPLE)
@@ -82,8 +87,17 @@ def totals(census: Census, by: Any, confidence: float) -> pd.DataFrame:
     )
     notes = [NOTES["gold"].format(len(sample))] * bool(len(sample))
     notes += [NOTES[name].format(LEAST_SAMPLE) for name in ("pooled", "model") if name in basis]
+    if n_blank := len(every) - len(census.tasks):
+        notes.insert(0, f"They leave out {counted(n_blank, 'task')} that nobody has answered.")
     table.attrs.update(confidence=float(confidence), note=" ".join(notes))
     return table
+
+
+def _among(census: Census, kept: Flags) -> Census:
+    """Gold on a task without answers says nothing of how the crowd errs."""
+    rows = {name: getattr(census, name)[kept] for name in ("tasks", "probas", "labels", "blank")}
+    sampled = census.sampled & ~census.blank[census.known]
+    return census._replace(**rows, known=(np.cumsum(kept) - 1)[census.known], sampled=sampled)
 
 
 def _localised(probas: Reals, group: Codes, n_groups: int, exclusive: bool) -> tuple[Reals, Any]:

@@ -58,6 +58,7 @@ function ballot() {
   const atOnce = questions.length === 1 && !questions[0].none;
   const part = ({ name, choices, none, branch }) => {
     const row = el("div", { class: "row wrap choices" }), others = el("input", { placeholder: "Other choices, parted by ;", "aria-label": "Other choices" });
+    const fresh = el("input", { type: "checkbox" }), typed = () => others.value.split(";").filter((one) => one.trim());
     const choose = (choice) => (button) => {
       if (atOnce) return judge([{ question: name, label: choice }]);
       const ticks = none && choice !== NOT_APPLICABLE && (said.get(name) instanceof Set ? said.get(name) : new Set());
@@ -67,12 +68,12 @@ function ballot() {
       button.dataset.alone = ticks ? "" : "yes";
       return button.setAttribute("aria-pressed", !ticks || ticks.has(choice));
     };
-    fill(row, [...choices, ...(branch ? [NOT_APPLICABLE] : [])].map((choice) => keyed(choice, choose(choice))), none != null && others);
-    const label = () => (said.get(name) instanceof Set ? [...said.get(name), ...others.value.split(";")].join(";").replace(/^[;\s]*$/, none) : said.get(name));
-    return { name, label, nodes: [questions.length > 1 && el("h3", {}, name), row, none != null && quiet(`With nothing ticked, the verdict is “${none}”.`)] };
+    fill(row, [...choices, ...(branch ? [NOT_APPLICABLE] : [])].map((choice) => keyed(choice, choose(choice))), none != null && [others, el("label", {}, fresh, " These are new to the project")]);
+    const label = () => (said.get(name) instanceof Set ? [...said.get(name), ...typed()].join(";").replace(/^[;\s]*$/, none) : said.get(name));
+    return { name, label, added: () => (fresh.checked ? typed() : []), nodes: [questions.length > 1 && el("h3", {}, name), row, none != null && quiet(`With nothing ticked, the verdict is “${none}”.`)] };
   };
   const parts = questions.map(part);
-  const send = () => judge(parts.filter((one) => one.label() != null).map((one) => ({ question: one.name, label: one.label() })));
+  const send = () => judge(parts.filter((one) => one.label() != null).map((one) => ({ question: one.name, label: one.label(), new_choices: one.added() })));
   return [parts.map((one) => one.nodes), !atOnce && keyed("Give this verdict", send, "Enter", "primary")];
 }
 

@@ -28,7 +28,7 @@ function drawStanding() {
     ["Task", (event) => el("a", { href: `#task=${encodeURIComponent(event.task)}` }, event.task)],
     ["Now", (event) => STATUSES[event.status]],
     ["Label", (event) => event.status !== "open" && event.label != null && String(event.label)],
-    ["Confidence", (event) => event.status !== "open" && sureness(event.confidence), "number wide"],
+    ["Confidence", (event) => event.status !== "open" && event.confidence != null && sureness(event.confidence), "number wide"],
     ["Answers", (event) => event.answers_used, "number"]));
 }
 
