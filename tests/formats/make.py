@@ -1,4 +1,4 @@
-"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v6
+"""Writes a sample of each stored format into a new folder: python -m tests.formats.make tests/formats/v7
 
 Run it when a format's version rises. The folders of released versions never change.
 """
@@ -40,14 +40,14 @@ def subjects(folder):
     blank = cb.Workflow(questions={"animals": "survey", "light": ["day", "night"]}, branches=model.branches_)
     with cb.Campaign.create(folder / "workflow.db", blank) as campaign:
         campaign.add(answers)
-        campaign.status().join(cb.retire(model, answers), rsuffix="_saved").to_csv(folder / "workflow.csv")
+        campaign.status().join(cb.retire(model, answers).add_suffix("_saved")).to_csv(folder / "workflow.csv")
 
 
 def connected(folder, answers):
     """A shadow run of a Zooniverse workflow, which fills every table that a live campaign has."""
     labels, panoptes = (
         ["c0", "c1", "c2", "dont_know"],
-        Panoptes({1: {"T0": question("c0", "c1", "c2", "dont_know")}}, 5),
+        Panoptes({"1.1": {"T0": question("c0", "c1", "c2", "dont_know")}}, 5),
     )
     for task, worker, label in [*answers.to_numpy(), (0, 0, None)]:
         panoptes.classify(task + 1, worker + 1, [{"task": "T0", "value": label and labels.index(label)}])
@@ -72,7 +72,7 @@ def measures(folder):
         with cb.Campaign.create(folder / f"{name}.db", model) as campaign:
             campaign.add(answers)
             model.fit(answers).save(folder / f"{name}.model")
-            campaign.status().join(cb.retire(model, answers), rsuffix="_saved").to_csv(folder / f"{name}.csv")
+            campaign.status().join(cb.retire(model, answers).add_suffix("_saved")).to_csv(folder / f"{name}.csv")
 
 
 def guided(folder):

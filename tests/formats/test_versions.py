@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing, nullcontext
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -28,8 +29,21 @@ def sample(request, here):
     return later, pd.read_csv("workers.csv", index_col=0), json.loads(Path("expected.json").read_text())
 
 
-def test_the_current_versions_have_a_sample():
-    assert f"v{max(archive.VERSION, store.VERSION, certificate.VERSION)}" in [folder.name for folder in FOLDERS]
+def test_the_released_and_the_current_versions_have_a_sample():
+    def of_campaign(path):
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+
+    def of_model(path):
+        with ZipFile(path) as file:
+            return json.loads(file.read(archive.MANIFEST))["version"]
+
+    for released, name, version in (
+        ({1, 4, store.VERSION}, "campaign.db", of_campaign),
+        ({1, 4, archive.VERSION}, "consensus.model", of_model),
+        ({1, certificate.VERSION}, "certificate.json", lambda path: json.loads(path.read_text())["version"]),
+    ):
+        assert {version(folder / name) for folder in FOLDERS} >= released
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -92,7 +106,10 @@ def test_a_migrated_campaign_is_whole(sample):
 @pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
 def test_a_learning_campaign_goes_on(folder, here):
     with cb.Campaign(shutil.copy(folder / "learning.db", here)) as campaign:
-        assert_frame_equal(campaign.status(details=True), pd.read_csv(folder / "learning.csv", index_col=0))
+        expected = pd.read_csv(folder / "learning.csv", index_col=0)
+        unanswered = (expected["n_answers"] == 0) & (expected["status"] == "open")
+        expected.loc[unanswered, ["label", "confidence"]] = None  # older releases gave them the commonest class
+        assert_frame_equal(campaign.status(details=True), expected)
         assert campaign.summary().cost == pytest.approx(10)
         assert campaign.add(pd.read_csv(folder / "answers.csv")[:300]).attrs["known"] == 200
         assert campaign.model.workers_["n_answers"].sum() == 300
@@ -117,6 +134,17 @@ def test_a_shadow_run_goes_on(folder, here):
     assert (sum(overview["aside"].values()), overview["history"][0]["n_answers"] > 0) == (1, True)
     assert task["media"] == [{"kind": "image", "value": f"https://media.invalid/{task['task']}.jpeg"}]
     assert {worker["worker"][:4] for worker in overview["workers"]} == {"name"}
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_what_an_older_campaign_retired_on_zooniverse_can_be_put_back(here, live):
+    with closing(sqlite3.connect(shutil.copy(FOLDERS[4] / "shadow.db", here))) as db, db:
+        db.execute("UPDATE settings SET value = json_set(value, '$.shadow', ?) WHERE name = 'state'", [not live])
+    with cb.Campaign("shadow.db") as campaign:
+        closed = set(campaign.status().query("status != 'open'").index.astype(str))
+    with closing(sqlite3.connect("shadow.db")) as db:
+        ours = {task for (task,) in db.execute("SELECT task FROM retirements")}
+    assert closed and (ours >= closed if live else not ours)
 
 
 @pytest.mark.parametrize("name", ["grades", "numbers", "boxes"])

@@ -13,6 +13,17 @@ PNG = (
 )
 CONFIG = """<View><Image name="image" value="$image"/><Choices name="pet" toName="image">
 <Choice value="A cat" alias="cat"/><Choice value="dog"/><Choice value="unsure"/></Choices></View>"""
+_TREE = "".join(f'<Choice value="{pet}"><Choice value="young"/></Choice>' for pet in ("cat", "dog"))
+NESTED = f"""<View><Image name="image" value="$images[0]"/>
+<Choices name="pet" toName="image" allowNested="true">{_TREE}</Choices>
+<Taxonomy name="kind" toName="image" maxUsages="1">{_TREE}</Taxonomy></View>"""
+
+
+def nested_results(*path):
+    return [
+        {"from_name": name, "to_name": "image", "type": kind, "value": {kind: [list(path)]}}
+        for name, kind in (("pet", "choices"), ("kind", "taxonomy"))
+    ]
 
 
 def stored(query):

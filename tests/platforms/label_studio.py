@@ -36,8 +36,8 @@ class LabelStudio:
     def __init__(self, folder, n_annotators):
         self.port, self.folder = free_port(), folder
         self.url = f"http://127.0.0.1:{self.port}"
-        # It must report to nobody, and its webhooks must reach loopback.
-        off = "COLLECT_ANALYTICS", "LATEST_VERSION_CHECK", "SSRF_PROTECTION_ENABLED"
+        # It must report to nobody, and must reach the tests' own webhooks and backend on loopback.
+        off = "COLLECT_ANALYTICS", "LATEST_VERSION_CHECK", "SSRF_PROTECTION_ENABLED", "ML_BLOCK_LOCAL_IP"
         self.environment = os.environ | dict.fromkeys(off, "false") | {"SENTRY_DSN": "", "FRONTEND_SENTRY_DSN": ""}
         self.environment |= {"LABEL_STUDIO_BASE_DATA_DIR": str(folder), "FEATURE_FLAGS_OFFLINE": "true"}
         self.start()

@@ -8,12 +8,13 @@ import os
 import sqlite3
 from base64 import b64decode
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
 
 import crowdbayes as cb
-from tests.platforms.episode import CONFIG, EXCHANGES, PNG, episode
+from tests.platforms.episode import CONFIG, EXCHANGES, NESTED, PNG, episode, nested_results, stored
 from tests.platforms.label_studio import LabelStudio, results
 from tests.platforms.standin import listening
 from tests.service.running import TOKEN, command, eventually
@@ -130,3 +131,40 @@ def test_an_uploaded_image_reaches_the_dashboard(studio, here):
     with command(*words, LABEL_STUDIO_API_KEY=studio.tokens[0]) as service:
         task = cb.Campaign("c.db").status().index[-1]
         assert service.client.get("/dashboard/media", params={"task": task, "place": 0}).content == image
+
+
+def connected(cli, monkeypatch, studio, project, flags):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", studio.tokens[0])
+    return cli(f"connect label-studio c.db --url {studio.url} --project {project} {flags}")
+
+
+def test_nested_choices_are_the_same_live_and_exported_and_empty_annotations_end_a_task(studio, cli, monkeypatch):
+    project, (full, emptied) = studio.owner.new_project(NESTED, [{"images": [PNG]}] * 2, maximum_annotations=3)
+    for at, annotator in enumerate(studio.annotators[:3]):
+        annotator("POST", f"/api/tasks/{full}/annotations/", {"result": nested_results("dog", "young")})
+        annotator("POST", f"/api/tasks/{emptied}/annotations/", {"result": [] if at else nested_results("cat")})
+    connected(cli, monkeypatch, studio, project, "--once --question pet")
+    live = sorted(label for (label,) in stored("SELECT label FROM answers"))
+    assert live == ["cat", *["dog/young"] * 3] and "open" not in set(cb.Campaign("c.db").status()["status"])
+    assert {items for (items,) in stored("SELECT items FROM media")} == {f'[["image","{PNG}"]]'}
+    Path("e.json").write_text(json.dumps(studio.owner("GET", f"/api/projects/{project}/export?exportType=JSON")))
+    for name in ("pet", "kind"):
+        assert sorted(cb.read_answers("e.json", question=name)["label"]) == live
+
+
+def test_reading_tasks_asks_the_machine_learning_backend_for_nothing(studio, cli, monkeypatch):
+    paths = []
+
+    def backend(asked):
+        paths.append(asked.path)
+        return 200, {"status": "UP", "model_version": "1", "results": []}
+
+    with listening(backend) as url:
+        project, _ = studio.owner.new_project(CONFIG, [{"image": PNG}] * 3, maximum_annotations=3)
+        studio.owner("POST", "/api/ml/", {"project": project, "url": url, "title": "a stand-in"})
+        studio.owner("PATCH", f"/api/projects/{project}/", {"evaluate_predictions_automatically": True})
+        for flags in ("--dry-run", "--once"):
+            connected(cli, monkeypatch, studio, project, flags)
+        assert "/predict" not in paths
+        studio.owner("GET", f"/api/tasks/?project={project}&fields=all")
+        assert "/predict" in paths  # as a plain listing does

@@ -11,7 +11,8 @@ from crowdbayes.platforms import forms
 from crowdbayes.platforms.label_studio.project import LabelStudio
 from crowdbayes.platforms.label_studio.setup import Setup
 from crowdbayes.platforms.link import Link
-from tests.platforms.episode import EXCHANGES, episode, stored
+from crowdbayes.retirement.policy import OPEN
+from tests.platforms.episode import EXCHANGES, NESTED, episode, nested_results, stored
 from tests.platforms.label_studio import results
 from tests.platforms.standin import listening
 from tests.service.running import contents, eventually
@@ -124,6 +125,23 @@ def test_another_projects_task_is_never_touched_and_only_media_are_fetched(follo
     names = ["/data/upload/1/a.png", "/api/users/", "/data/../api/users/", "https://media.invalid/data/a.png"]
     assert list(map(platform.fetch, names)) == [(b"image", "image/png"), None, None, None]
     assert [one.path for one in studio.asked if "77" in one.path or "users" in one.path] == []
+
+
+def test_a_task_that_empty_annotations_have_filled_does_not_wait_for_more(followed):
+    studio, _, link = followed
+    empty = [studio.tasks[0]["annotations"][0] | {"id": 90 + n, "completed_by": 90 + n, "result": []} for n in range(3)]
+    studio.tasks[4] |= {"annotations": [studio.tasks[0]["annotations"][0] | {"id": 89}, *empty], "overlap": 4}
+    studio.tasks[4]["is_labeled"] = True
+    assert link().catch_up()["aside"][forms.UNANSWERED] == 3
+    assert stored(f"SELECT task, n_answers FROM tasks WHERE task > '3' AND status != {OPEN}") == [("5", 1)]
+
+
+def test_a_choice_within_another_is_its_whole_path_and_a_field_may_be_an_item_of_a_list():
+    setup = Setup.of(NESTED)
+    paths = ["cat", "cat/young", "dog", "dog/young"]
+    assert setup.design.questions == {"pet": paths, "kind": paths}
+    assert setup.reply(nested_results("dog", "young")) == {"pet": "dog/young", "kind": "dog/young"}
+    assert setup.media({"images": ["https://media.invalid/a.png", "b"]}) == [("image", "https://media.invalid/a.png")]
 
 
 def test_a_campaign_keeps_to_its_project(followed):

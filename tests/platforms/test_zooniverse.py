@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -12,57 +11,13 @@ from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
 from crowdbayes.campaign.live.corrections import undo_verdict
-from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.platforms import forms, outbox
-from crowdbayes.platforms.link import Link
-from crowdbayes.platforms.zooniverse.caesar import RULE
-from crowdbayes.platforms.zooniverse.panoptes import Panoptes
 from crowdbayes.platforms.zooniverse.wording import UNSEEN
-from crowdbayes.platforms.zooniverse.workflow import Zooniverse
 from tests import surveys
 from tests.platforms.episode import stored
+from tests.platforms.following import ANSWERS, LABELS, classify, closed, linked, status
 from tests.platforms.zooniverse import CREDENTIALS, Caesar, question
 from tests.service.running import command, contents, eventually
-
-LABELS = ["c0", "c1", "c2", "dont_know"]
-ANSWERS = cb.simulate(150, 30, 3, answers_per_task=6, skill=0.85, abstention=0.05, seed=5).answers
-ANSWERS = ANSWERS.assign(task=ANSWERS["task"] + 1000, worker=ANSWERS["worker"] + 500)
-
-
-def classify(panoptes, answers=ANSWERS):
-    return [
-        panoptes.classify(task, who, [{"task": "T0", "value": LABELS.index(label)}])
-        for task, who, label in answers.to_numpy()
-    ]
-
-
-def status():
-    with cb.Campaign("c.db") as campaign:
-        return campaign.status()
-
-
-def closed():
-    return set(status().query("status != 'open'").index)
-
-
-@pytest.fixture
-def expected(plain, here):
-    cb.Campaign.create("c.db", plain, 0.9, max_answers=6).close()
-    return cb.retire(plain, ANSWERS, 0.9, max_answers=6)
-
-
-@contextmanager
-def linked(panoptes, shadow=False, running=False):
-    """The link, and a Caesar that calls its hooks without HTTP."""
-    api = Panoptes(panoptes.url, 7, *CREDENTIALS.values())
-    with Engine("c.db") as engine, closing(Zooniverse(7, [], api, True)) as platform:
-        link = Link(engine, platform, (), shadow, True)
-
-        def post(name, body):
-            reply = platform.hooks()[f"caesar/{name}"](json.loads(json.dumps(body)))
-            return httpx.Response(204) if reply is None else httpx.Response(200, json=reply)
-
-        yield link, Caesar(post, RULE, running)
 
 
 def test_the_api_alone_reads_and_retires(cli, panoptes, expected):
@@ -169,13 +124,13 @@ def test_what_is_of_no_use_gets_no_content_and_is_counted(panoptes, expected):
     with linked(panoptes) as (link, caesar):
         values = [9, -1, "x", [0], {"a": 1}, None]
         useless = [panoptes.classify(1, 1, [{"task": "T0", "value": value}]) for value in values]
-        useless.append(panoptes.classify(1, 1, [{"task": "T0", "value": 0}], version=5))
+        useless.append(panoptes.classify(1, 1, [{"task": "T0", "value": 0}], version="5.1"))
         useless.append(useless[0] | {"links": useless[0]["links"] | {"workflow": "8"}})
         assert [caesar.process(one) for one in useless] == [None] * 8
         junk = [None, [], {}, "x", [1], {"id": "x"}, {"extracts": [], "store": {}}, [{"workflow_id": 7}]]
         assert {caesar.post(name, body).status_code for name in ("extract", "reduce") for body in junk} == {204}
         assert link.engine.settle()["aside"] == {forms.UNKNOWN: 5, forms.UNANSWERED: 1, UNSEEN: 1}
-        panoptes.versions[5] = {"T0": question(*LABELS[::-1])}  # the lead has edited the workflow
+        panoptes.versions["5.1"] = {"T0": question(*LABELS[::-1])}  # the lead has edited the workflow
         link.platform.pull()
         link.platform.pull()
     assert stored("SELECT label FROM answers") == [("dont_know",)]
@@ -205,14 +160,15 @@ def survey_workflow(panoptes):
     }
     rest["T3"] = {"type": "multiple", "answers": [{"label": "dark"}, {"label": "wet"}]}
     panoptes.versions = {
-        major: {"T0": question({"label": yes, "next": "T1"}, "No"), **rest} for major, yes in ((3, "Yep"), (4, "Yes"))
+        major: {"T0": question({"label": yes, "next": "T1"}, "No"), **rest}
+        for major, yes in (("3.1", "Yep"), ("4.1", "Yes"))
     }
     for at, (task, who, label) in enumerate(surveys.survey(30, 4, 5)[0].to_numpy()):
         blank = [{"task": "T1", "value": []}, {"task": "T2", "value": [0]}]
         seen = blank if surveys.NOTHING in label else surveys.survey_annotations(label, "T1")
         said = [{"task": "T0", "value": 0}, *seen, {"task": "T3", "value": [0, 1][: at % 3]}]
         said = said if task % 5 else [{"task": "T0", "value": 1}]
-        panoptes.classify(task + 1, who + 1 if at % 4 else None, said, 3 + (at > 60), f"session{who}")
+        panoptes.classify(task + 1, who + 1 if at % 4 else None, said, f"{3 + (at > 60)}.1", f"session{who}")
 
 
 @pytest.mark.parametrize("questions", ["", "--question T1", "--question T0"])
@@ -238,7 +194,7 @@ def test_live_and_exported_classifications_are_the_same_and_count_once(cli, pano
 def test_an_answer_that_is_reworded_half_way_keeps_its_class(cli, panoptes, expected):
     classify(panoptes, ANSWERS[:400])
     cli(panoptes.connect, "--once")
-    panoptes.versions[5] = {"T0": question("The first class", *LABELS[1:])}
+    panoptes.versions["5.1"] = {"T0": question("The first class", *LABELS[1:])}
     classify(panoptes, ANSWERS[400:])
     cli(panoptes.connect, "--once")
     assert_frame_equal(status(), expected)
@@ -297,7 +253,7 @@ def test_the_command_serves_caesar_with_no_api(cli, panoptes, expected):
     )
 
 
-def test_what_is_refused_before_anything_is_made(cli, panoptes, monkeypatch):
+def test_what_is_refused_before_anything_is_made(cli, panoptes):
     for words, message in (
         ("connect zooniverse c.db --workflow 7", "pass --caesar, or --endpoint"),
         ("connect zooniverse c.db --workflow 7 --caesar", "pass --workflows"),
@@ -307,9 +263,47 @@ def test_what_is_refused_before_anything_is_made(cli, panoptes, monkeypatch):
         (f"{panoptes.connect} --shadow --dry-run", "not both"),
     ):
         assert message in cli(words, "--once", code=2).stderr
-    monkeypatch.setenv("PANOPTES_CLIENT_SECRET", "a-wrong-secret")
+    assert not Path("c.db").exists()
+
+
+@pytest.mark.parametrize("name", CREDENTIALS)
+def test_a_wrong_credential_is_named_and_not_shown(cli, panoptes, monkeypatch, name):
+    monkeypatch.setenv(name, "a-wrong-one")
     said = cli(panoptes.connect, "--once", code=2).stderr
-    assert "does not take" in said and "a-wrong-secret" not in said and not Path("c.db").exists()
+    assert "does not take PANOPTES_CLIENT_ID" in said and "a-wrong-one" not in said and not Path("c.db").exists()
+
+
+@pytest.mark.parametrize("n_classifications", [0, 5])
+def test_credentials_without_a_role_or_a_scope_are_refused(cli, panoptes, n_classifications):
+    classify(panoptes, ANSWERS[:n_classifications])
+    panoptes.has_role = False
+    assert "owner or of a collaborator" in cli(panoptes.connect, "--once", code=2).stderr
+    panoptes.has_role, panoptes.scope = True, "public project"
+    assert "lacks the scope classification" in cli(panoptes.connect, "--once", code=2).stderr
+    assert not Path("c.db").exists()
+
+
+@pytest.mark.parametrize("more", [{}, {"T1": question("day", "night")}], ids=["one question", "two"])
+def test_an_abstention_is_no_class_and_stays_so(cli, panoptes, more):
+    panoptes.versions = {"4.1": {"T0": question(*LABELS, next="T1" * bool(more)), **more}}
+    for who, value in enumerate([3, 3, 3, 3, 0, 0], 1):
+        panoptes.classify(1, who, [{"task": "T0", "value": value}, {"task": "T1", "value": 0}])
+    cli(panoptes.connect, "--once --abstain dont_know")
+    cli(panoptes.connect, "--once --abstain DONT_KNOW")
+    assert "another --abstain" in cli(panoptes.connect, "--once --abstain c2", code=2).stderr
+    labels = cli("campaign export c.db").stdout
+    assert "c0" in labels and "dont_know" not in labels
+
+
+def test_a_platform_that_is_down_at_the_start_is_waited_for(cli, panoptes, expected):
+    classify(panoptes, ANSWERS.query("task < 1010"))
+    panoptes.down = True
+    assert "replied 503" in cli(panoptes.connect, "--once", code=2).stderr
+    with command(*panoptes.connect.split()) as service:
+        assert "replied 503" in str(eventually(lambda: service.client.get("/dashboard/overview").json()["troubles"]))
+        panoptes.down = False
+        eventually(lambda: panoptes.retired == set(range(1000, 1010)))
+        assert not service.client.get("/dashboard/overview").json()["troubles"]
 
 
 def test_a_campaign_for_other_labels_is_refused(cli, panoptes):
