@@ -67,3 +67,4 @@ nav:
       - Limits: limits.md
       - Personal data: privacy.md
       - Architecture: architecture.md
+      - Changelog: CHANGELOG.md

@@ -14,7 +14,7 @@ import pytest
 from tests.service.running import TOKEN, command
 from tests.shared import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SET_UP = ("python3 -m venv", ". .venv/bin/activate", "pip install", "export ")  # tests/test_builds.py installs
 SLOW = ("neural.md", "camera-traps.md", "campaigns.md", "machine-learning.md", "machines.md", "totals.md")
 ADDRESS = "http://127.0.0.1:8000"

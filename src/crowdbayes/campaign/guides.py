@@ -49,7 +49,7 @@ def store_predictions(store: Store, found: Predictions, names: list[str]) -> int
         raise InputError(f"the campaign would have {len(machines):,} machines, and the limit is {MOST_MACHINES}")
     store.set(machines=machines)
     query = """INSERT INTO predictions VALUES (?, ?, ?, ?)
-        ON CONFLICT DO UPDATE SET vote = excluded.vote, probas = excluded.probas
+        ON CONFLICT (task, machine) DO UPDATE SET vote = excluded.vote, probas = excluded.probas
         WHERE vote != excluded.vote OR probas IS NOT excluded.probas"""
     before, book = store.db.total_changes, np.array(names, object)
     for machine, own in found.said.items():
@@ -93,7 +93,7 @@ def checked_features(store: Store, features: Any) -> pd.DataFrame:
 def store_features(store: Store, table: pd.DataFrame, names: list[str]) -> int:
     """Returns how many tasks' are new or changed."""
     query = """INSERT INTO features VALUES (?, ?)
-        ON CONFLICT DO UPDATE SET numbers = excluded.numbers WHERE numbers != excluded.numbers"""
+        ON CONFLICT (task) DO UPDATE SET numbers = excluded.numbers WHERE numbers != excluded.numbers"""
     before, rows = store.db.total_changes, table.to_numpy("<f4")
     store.db.executemany(query, zip(names, map(np.ndarray.tobytes, rows), strict=True))
     return store.db.total_changes - before

@@ -47,7 +47,7 @@ class BCC(IterativeEstimator):
         task_prior: pd.DataFrame | None = None,
         machines: Any = None,
     ) -> Self:
-        """task_prior holds probabilities, task × class, which replace the class prior and are taken at their word.
+        """task_prior holds probabilities, task × class, which replace the class prior and are not recalibrated.
 
         A classifier's belong in machines, which learns how far to trust them.
         """
