@@ -26,7 +26,7 @@ def simulated(tasks, seed=0):
 
 def crash(path, tasks, n_answers, n_kills):
     """Returns how many answers were acknowledged, and how many tasks were retired on the platform."""
-    panoptes, acknowledged = Panoptes({1: {"T0": question("c0", "c1", "c2")}}), []
+    panoptes, acknowledged = Panoptes({"1.1": {"T0": question("c0", "c1", "c2")}}), []
     with listening(panoptes) as url, closing(sqlite3.connect(path, timeout=120)) as db:
         words = "connect", "zooniverse", path, "--workflow", 7, "--endpoint", url
         for life in range(n_kills):

@@ -164,6 +164,7 @@ def test_a_whole_subject_is_judged_question_by_question(browser, here):
         expect(page.locator("#case")).to_contain_text("Cannot show https://media.invalid/1.png")
         page.keyboard.press("2")
         page.get_by_label("Other choices").fill("owl; fox")
+        page.get_by_label("These are new to the project").check()
         check_look(page, "workflow")
         page.keyboard.press("Enter")
         expect(page.locator("#case h2")).to_contain_text(str(2**60 + 3))

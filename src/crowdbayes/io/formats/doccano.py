@@ -1,9 +1,11 @@
 """doccano's export: a zip with a file for each member, whose name is the worker."""
 
 import re
+from collections.abc import Sequence
 
 from crowdbayes._errors import InputError
 from crowdbayes.data.columns import ANSWERS, candidates
+from crowdbayes.io.account import Account
 from crowdbayes.io.formats.forms import parsed
 from crowdbayes.io.formats.guesses import peek
 from crowdbayes.io.source import Source
@@ -50,6 +52,15 @@ def read(source: Source) -> Submissions:
             said = {"label": tuple(cell_text(tick).strip() for tick in ticks if tick != "")}
             found.add(number, {"task": row[task], "worker": member}, said, {str(name): row[name] for name in row})
     return found.done(nameless=bool(candidates(table.header, "worker", ANSWERS["worker"])))
+
+
+def settle(parts: Sequence[Submissions], account: Account) -> None:
+    """A cell that was edited may be out of order. Its parts are labels if the files also have each elsewhere."""
+    columns = [(part.said, name) for part in parts for name in part.said]
+    labels = {label for said, name in columns for ticks in said[name] for label in ticks}
+    if joined := {label: own for label in labels if len(own := label.split("#")) > 1 and labels.issuperset(own)}:
+        for said, name in columns:
+            said[name] = said[name].map(lambda ticks: tuple(one for tick in ticks for one in joined.get(tick, [tick])))
 
 
 def _parted(cell: str) -> list[str]:
