@@ -42,8 +42,8 @@ def fit(answers, labels, method):
     from distributed import system
 
     from crowdbayes.cli import app, sharded
-    from crowdbayes.models.sharded import posing
-    from crowdbayes.models.sharded.problem import ShardedProblem
+    from crowdbayes.kinds.classes.sharded import posing
+    from crowdbayes.kinds.classes.sharded.problem import ShardedProblem
 
     spent, within = defaultdict(list), []
 

@@ -43,7 +43,7 @@ def leave_one_set_out():
         with ExitStack() as stack:
             for name, values in CHOICES.items():
                 stack.enter_context(
-                    mock.patch(f"crowdbayes.models.consensus.{name}", values[rng.integers(len(values))])
+                    mock.patch(f"crowdbayes.kinds.classes.consensus.{name}", values[rng.integers(len(values))])
                 )
             results = [
                 cb.evaluate(cb.Consensus(abstain=data.abstain).fit_predict_proba(answers), truth)

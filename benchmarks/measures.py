@@ -5,7 +5,8 @@ import pandas as pd
 
 import crowdbayes as cb
 from benchmarks.tables import run, show
-from crowdbayes.evaluation.measures import number_scores, object_scores
+from crowdbayes.kinds.marks.scores import object_scores
+from crowdbayes.kinds.numbers.scores import number_scores
 from tests.shared import data_set, path
 
 NUMBERS = ("emotion", "movie_reviews", "body_height", "population")

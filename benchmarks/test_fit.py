@@ -12,7 +12,7 @@ from crowdkit.aggregation import DawidSkene
 import crowdbayes as cb
 from benchmarks.crowds import two_million
 from crowdbayes.kernels.runner import thread_count
-from crowdbayes.models.posing import pose
+from crowdbayes.kinds.classes.posing import pose
 
 TWENTY = {
     "crowd-kit": lambda: DawidSkene(n_iter=20, tol=-math.inf),  # it would otherwise stop when its objective falls

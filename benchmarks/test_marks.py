@@ -10,7 +10,7 @@ import pytest
 import crowdbayes as cb
 from benchmarks.test_processes import PANOPTES
 from crowdbayes.data.marks import marked
-from crowdbayes.models.marks.matching import gather, learn_matching
+from crowdbayes.kinds.marks.matching import gather, learn_matching
 from tests.measures.crowds import drawings
 from tests.shared import path
 

@@ -8,7 +8,7 @@ import pytest
 import crowdbayes as cb
 from benchmarks.crowds import two_million
 from crowdbayes.data.answers import coded
-from crowdbayes.models.base import scorer_of
+from crowdbayes.kinds.classes.estimator import scorer_of
 
 
 @cache
@@ -46,7 +46,7 @@ def test_retire(timed, note, name):
 @pytest.mark.parametrize("name", ["one retire for each threshold", "replay"])
 def test_replay(timed, name):
     """Ten orders of 140,000 tasks under all settings of three rules; the peer has only the Bayes rule, and no fit."""
-    from crowdbayes.evaluation.replay import THRESHOLDS
+    from crowdbayes.studies.replay import THRESHOLDS
 
     model, answers = prepared()
     if name == "replay":

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import crowdbayes as cb
-from crowdbayes.evaluation.study import PAPER_THRESHOLDS
+from crowdbayes.studies.study import PAPER_THRESHOLDS
 from tests import shared
 
 N_SPLITS, N_ORDERS = 2000, 100

@@ -30,12 +30,15 @@ def label():
 
 def serve():
     run("campaign init project.db --class cat --class dog")
-    words, environment = [COMMAND, "serve", "project.db", "--port", "0"], os.environ | {"CROWDBAYES_TOKEN": "a-test"}
+    words, environment = (
+        [COMMAND, "serve", "project.db", "--port", "0"],
+        os.environ | {"CROWDBAYES_TOKEN": "the-token-of-the-tests"},
+    )
     with subprocess.Popen(words, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = next(found[1] for line in process.stderr if (found := re.search(r"Serving .* at (\S+)\. ", line)))
             with httpx.Client(
-                base_url=url, headers={"authorization": "Bearer a-test"}, timeout=120, trust_env=False
+                base_url=url, headers={"authorization": "Bearer the-token-of-the-tests"}, timeout=120, trust_env=False
             ) as web:
                 assert (
                     web.post("/api/answers", json=[{"task": "1", "worker": "a", "label": "cat"}]).json()["added"] == 1

@@ -1,18 +1,18 @@
 # The posterior of each task's value, given answers with Student-t errors and a Student-t prior (docs/numbers.md).
 # It can have a peak at any answer, so it is summed over nodes round its highest peak and round some of the answers.
 
-from libc.stdlib cimport qsort
-
 cdef enum:
     MAIN = 32    # nodes round the peak,
     SIDE = 8     # and round each of up to
     ANCHORS = 6  # answers
-    NODES = MAIN + SIDE * ANCHORS
+    NODES = MAIN + SIDE * ANCHORS  # no more than CB_NODES
     STARTS = 16  # answers from which the climb to the peak may start
 
 
-cdef inline double squared(double error) noexcept nogil:
-    return min(error * error, 1e60)  # four such factors cannot overflow
+cdef extern from "core/numbers.h" nogil:
+    double squared "cb_squared" (double error)
+    void penalties "cb_penalties" (const double *, const double *, int64_t, double, const double *, int64_t, double *)
+    void add_density "cb_add_density" (double, double, double, const double *, int64_t, double *)
 
 
 cdef inline double two_quantile(double p) noexcept nogil:
@@ -20,27 +20,19 @@ cdef inline double two_quantile(double p) noexcept nogil:
     return (2 * p - 1) / sqrt(2 * p * (1 - p))
 
 
-cdef inline void penalties(
-    const double *value, const double *sharp, int64_t n, double tail, const double *at, int64_t count, double *out
-) noexcept nogil:
-    """At each place, the sum over the answers of log(1 + error² / tail)."""
-    cdef double[NODES] product
-    cdef double part = 1 / tail
-    cdef int64_t i, q
-    for q in range(count):
-        out[q], product[q] = 0, 1
-    for i in range(n):
-        for q in range(count):
-            product[q] *= 1 + squared((value[i] - at[q]) * sharp[i]) * part
-        if i % 4 == 3 or i == n - 1:
-            cb_logs(product, count)
-            for q in range(count):
-                out[q] += product[q]
-                product[q] = 1
-
-
-cdef int by_first(const void *a, const void *b) noexcept nogil:
-    return ((<const double *>a)[0] > (<const double *>b)[0]) - ((<const double *>a)[0] < (<const double *>b)[0])
+cdef inline void merge_nodes(const double *at, const double *weights, int64_t count, double *pairs) noexcept nogil:
+    """Into pairs of a place and its weight, ascending. The main nodes ascend already, as do each anchor's."""
+    cdef int64_t done, i, j, q
+    for q in range(MAIN):
+        pairs[2 * q], pairs[2 * q + 1] = at[q], weights[q]
+    for q in range((count - MAIN) // SIDE):
+        done = MAIN + q * SIDE
+        i = done - 1
+        for j in range(SIDE - 1, -1, -1):
+            while i >= 0 and pairs[2 * i] > at[done + j]:
+                pairs[2 * (i + j + 1)], pairs[2 * (i + j + 1) + 1] = pairs[2 * i], pairs[2 * i + 1]
+                i -= 1
+            pairs[2 * (i + j + 1)], pairs[2 * (i + j + 1) + 1] = at[done + j], weights[done + j]
 
 
 def weigh_numbers(
@@ -105,10 +97,7 @@ def weigh_numbers(
             for q in range(count):
                 density[q], weights[q] = 0, 1 + squared(at[q]) / 4
             for a in range(n_anchors + 1):
-                weight, pull = (SIDE if a else MAIN) / widths[a], 1 / widths[a]
-                for q in range(count):
-                    first = 2 + squared((at[q] - centres[a]) * pull)
-                    density[q] += weight / (first * sqrt(first))
+                add_density(centres[a], widths[a], SIDE if a else MAIN, at, count, density)
             cb_logs(weights, count)
             top, total, penalty[t] = -INFINITY, 0, 0
             for q in range(count):
@@ -136,9 +125,7 @@ def weigh_numbers(
                 moments[2, indptr[t] + i] = tail + 1 - tail * first
 
             if n_levels:
-                for q in range(count):
-                    pairs[2 * q], pairs[2 * q + 1] = at[q], weights[q]
-                qsort(pairs, count, 2 * sizeof(double), by_first)
+                merge_nodes(at, weights, count, pairs)
                 q, below = 0, pairs[1] / 2  # half of a node's weight lies on each side of it
                 for i in range(n_levels):
                     above = below + (pairs[2 * q + 1] + pairs[2 * q + 3]) / 2

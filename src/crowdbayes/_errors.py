@@ -21,8 +21,16 @@ class CrowdWarning(UserWarning):
     """The work went on, but something about the input or the fit deserves a look."""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, CrowdWarning, stacklevel=3)
+class AbsenceWarning(CrowdWarning):
+    """Something that was named is not among the answers. That is to be expected of a part of them."""
+
+
+class RareClassWarning(CrowdWarning):
+    """A saving costs rare classes their recall."""
+
+
+def warn(message: str, category: type[CrowdWarning] = CrowdWarning) -> None:
+    warnings.warn(message, category, stacklevel=3)
 
 
 def quoted(value: Any) -> str:

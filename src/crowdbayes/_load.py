@@ -3,14 +3,10 @@
 from typing import Any
 
 from crowdbayes._errors import InputError
+from crowdbayes.base.model import Model, model_from
+from crowdbayes.base.per_question import PerQuestion, of_models
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
-from crowdbayes.models.base import Estimator
-from crowdbayes.models.kinds import MEASURES, measure_from
-from crowdbayes.models.measures import Measure
-from crowdbayes.models.per_question import PerQuestion, of_models
-from crowdbayes.models.registry import restore
-from crowdbayes.models.subjects.estimators import KINDS, SubjectModel, restore_subjects
 
 
 def load(path: PathLike, *, network: Any = None) -> Any:
@@ -29,17 +25,13 @@ def load(path: PathLike, *, network: Any = None) -> Any:
         return _crowd_model(content)
 
 
-def load_crowd_model(path: PathLike) -> Estimator | PerQuestion | SubjectModel | Measure[Any]:
+def load_crowd_model(path: PathLike) -> Model | PerQuestion:
     """As load, but of a BCCNet only the part that judges answers, which needs no PyTorch."""
     with archive.opened(path, path) as content:
         return _crowd_model(content["crowd"] if content["model"] == "BCCNet" else content)
 
 
-def _crowd_model(content: dict[str, Any]) -> Estimator | PerQuestion | SubjectModel | Measure[Any]:
-    if content["model"] in MEASURES:
-        return measure_from(content)
-    if content["model"] in KINDS:
-        return restore_subjects(content)
+def _crowd_model(content: dict[str, Any]) -> Model | PerQuestion:
     if content["model"] != "PerQuestion":
-        return restore(content)
-    return of_models({question: restore(part) for question, part in content["models"]})
+        return model_from(content)
+    return of_models({question: model_from(part) for question, part in content["models"]})

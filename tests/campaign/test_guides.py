@@ -127,14 +127,14 @@ def test_totals_use_the_audit_only_once_it_has_closed(here):
         assert set(campaign.totals(pd.Series(TRUTH.index % 2))["basis"]) == {"gold"}
 
 
-def test_a_survey_campaign_gives_totals_and_takes_no_machines(here):
+def test_a_survey_campaign_gives_totals_and_takes_no_features(here):
     ticks, truth = surveys.survey(150, 5, 4)[:2]
     with cb.Campaign.create("c.db", cb.Survey()) as campaign:
         campaign.add(ticks)
         table = campaign.totals(true_labels=truth)
         assert table["estimate"].to_dict() == truth.explode().fillna(surveys.NOTHING).value_counts().to_dict()
-        with pytest.raises(cb.InputError, match="takes no machines or features"):
-            campaign.add_tasks(machines=MACHINE)
+        with pytest.raises(cb.InputError, match="takes no features"):
+            campaign.add_tasks(features=pd.DataFrame({"size": [1.0]}))
 
 
 @pytest.mark.slow

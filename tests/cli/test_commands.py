@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
-from crowdbayes.models.registry import METHODS
+from crowdbayes.kinds.classes.methods import METHODS
 from tests import shared
 from tests.helpers import python, table
 

@@ -41,7 +41,7 @@ def test_machines_as_tools_write_them(cli):
             table(cli(f"{command} --model m --machines one.tsv").stdout)["label"].tolist() == MACHINE["label"].tolist()
         )
     assert table(cli("suggest answers.csv -n 9 --machines one.tsv").stdout).iloc[:, 1].sum() == 9
-    assert "not for numbers or --wide" in cli("aggregate answers.csv --wide --machines one.tsv", code=2).stderr
+    assert "900 classifications" in cli("aggregate answers.csv --wide --machines one.tsv").stderr
 
 
 def test_a_campaign_with_machines_and_features_to_its_totals(cli):

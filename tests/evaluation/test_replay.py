@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
 from crowdbayes.data.answers import coded
-from crowdbayes.evaluation.replay import _pilot
+from crowdbayes.studies.replay import _pilot
 from tests import shared
 from tests.helpers import frame, random_answers
 from tests.reference import stopping

@@ -12,9 +12,9 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import crowdbayes as cb
-from crowdbayes.evaluation import monte_carlo
 from crowdbayes.kernels.jit import shuffled
 from crowdbayes.kernels.splits import draw_split
+from crowdbayes.studies import monte_carlo
 from tests import shared
 from tests.helpers import frame, python, random_answers
 from tests.reference import stopping

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import crowdbayes as cb
 from crowdbayes.cli import app
-from crowdbayes.models.registry import METHODS
+from crowdbayes.kinds.classes.methods import METHODS
 from crowdbayes.neural import BCCNet
 from tests import guides, surveys
 from tests.measures import crowds

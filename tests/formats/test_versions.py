@@ -16,8 +16,8 @@ from crowdbayes.campaign import store
 from crowdbayes.campaign.live import views
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.io import archive
-from crowdbayes.models.registry import METHODS
-from crowdbayes.retirement import certificate
+from crowdbayes.kinds.classes.methods import METHODS
+from crowdbayes.stopping import certificate
 
 FOLDERS = sorted(Path(__file__).parent.glob("v[0-9]*"))
 

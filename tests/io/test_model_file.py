@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
-from crowdbayes.models.base import scorer_of
+from crowdbayes.kinds.classes.estimator import scorer_of
 from tests.helpers import MODELS
 
 

@@ -8,8 +8,8 @@ from scipy.special import digamma
 import crowdbayes as cb
 from crowdbayes import _core
 from crowdbayes.kernels import runner, sweep
-from crowdbayes.models import posing
-from crowdbayes.models.posing import pose
+from crowdbayes.kinds.classes import posing
+from crowdbayes.kinds.classes.posing import pose
 from tests.helpers import frame, random_answers
 from tests.reference import aggregation as reference
 

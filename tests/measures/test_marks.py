@@ -12,8 +12,8 @@ from pandas.testing import assert_frame_equal
 from PIL import Image
 
 import crowdbayes as cb
-from crowdbayes.evaluation.measures import object_scores
-from crowdbayes.models.marks.comparison import paired
+from crowdbayes.kinds.marks.comparison import paired
+from crowdbayes.kinds.marks.scores import object_scores
 from tests.helpers import table
 from tests.measures.crowds import drawings
 from tests.shared import path

@@ -151,6 +151,6 @@ def test_real_numbers():
 
 
 def test_a_pilot_loses_little(model, monkeypatch):
-    monkeypatch.setattr("crowdbayes.models.numbers.fitting.PILOT", 300)
+    monkeypatch.setattr("crowdbayes.kinds.numbers.fitting.PILOT", 300)
     piloted = cb.NumberConsensus().fit(ANSWERS).labels_
     assert off(piloted, model.labels_) > 0 and off(piloted) < 1.05 * off(model.labels_)

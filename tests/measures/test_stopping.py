@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 from playwright.sync_api import expect
 
 import crowdbayes as cb
+from crowdbayes.base.model import judge_of
 from tests.browser import check_look
 from tests.helpers import table
 from tests.measures.crowds import GRADES, drawings, grades, numbers
@@ -43,7 +44,8 @@ def test_a_campaign_from_nothing_saves_answers_and_knows_its_error(kind):
     blank, answers, truth = KINDS[kind]
     found = cb.rehearse(answers, truth, model=blank, budget=5)
     assert found.result["answers_used"] <= 5 and found.labels["answers_used"].std() > 0.5
-    assert found.result["accuracy"] > 0.88
+    placed = truth.drop(columns="label") if truth.ndim == 2 else truth  # whatever each object is called
+    assert cb.rehearse(answers, placed, model=blank, budget=5).result["accuracy"] > 0.88
     assert found.summary.error.estimate == pytest.approx(1 - found.result["accuracy"], abs=0.08)
 
 
@@ -111,3 +113,11 @@ def test_reports(here):
         page = Path("r.html").read_text()
         assert [phrase for phrase in phrases if phrase not in page] == []
         assert "&lt;img src=x" in page and "<img src=x" not in page
+
+
+def test_an_object_under_another_label_is_wrong():
+    judge = judge_of(cb.MarkConsensus().fit(drawings()[0]))
+    seal, pup, either = (
+        [{"x": 5, "y": 5, **label}, {"x": 500, "y": 5}] for label in ({"label": "seal"}, {"label": "pup"}, {})
+    )
+    assert judge.agreement(judge.spelled([seal, pup, either]), judge.spelled([seal] * 3)).tolist() == [1, 1 / 3, 1]

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import crowdbayes as cb
-from crowdbayes.models.base import scorer_of
-from crowdbayes.models.consensus import one_offs
+from crowdbayes.kinds.classes.consensus import one_offs
+from crowdbayes.kinds.classes.estimator import scorer_of
 from tests import shared
 from tests.crowds import TWINS, data_set
 from tests.helpers import frame, slow

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 import crowdbayes as cb
 from crowdbayes.kernels import segments
 from crowdbayes.kernels.arrays import normalised
-from crowdbayes.models.consensus import calibration, copies, drift, screening
-from crowdbayes.models.consensus.dependence import residual_correlation
-from crowdbayes.models.consensus.hierarchy import Hierarchy
-from crowdbayes.models.consensus.screening import given as given_votes
-from crowdbayes.models.posing import pose
+from crowdbayes.kinds.classes.consensus import calibration, copies, drift, screening
+from crowdbayes.kinds.classes.consensus.dependence import residual_correlation
+from crowdbayes.kinds.classes.consensus.hierarchy import Hierarchy
+from crowdbayes.kinds.classes.consensus.screening import given as given_votes
+from crowdbayes.kinds.classes.posing import pose
 from tests.helpers import frame, random_answers
 from tests.reference import consensus as reference
 

@@ -9,8 +9,8 @@ from pandas.testing import assert_frame_equal
 from scipy.special import softmax
 
 import crowdbayes as cb
-from crowdbayes.models.base import scorer_of
-from crowdbayes.models.machines import network
+from crowdbayes.kinds.classes.estimator import scorer_of
+from crowdbayes.kinds.classes.machines import network
 from tests import guides, shared
 from tests.helpers import MODELS
 from tests.reference.machines import ridge_outputs

@@ -1,6 +1,6 @@
 import numpy as np
 
-from crowdbayes.models.stats import Stats
+from crowdbayes.kinds.classes.stats import Stats
 
 
 def test_stats_add_and_fade():

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from scipy.stats import t
 
 import crowdbayes as cb
-from crowdbayes.models.totals.intervals import slopes
+from crowdbayes.base.totals.intervals import slopes
 from tests import shared, surveys
 from tests.helpers import slow
 from tests.reference.machines import powered_total

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from scipy.special import digamma
 
 import crowdbayes as cb
-from crowdbayes.models.posing import pose
+from crowdbayes.kinds.classes.posing import pose
 from tests import shared
 from tests.helpers import frame, random_answers
 from tests.reference import aggregation as reference

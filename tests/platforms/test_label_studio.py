@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 import crowdbayes as cb
+from crowdbayes.base.policy import OPEN
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.platforms import forms
 from crowdbayes.platforms.label_studio.project import LabelStudio
 from crowdbayes.platforms.label_studio.setup import Setup
 from crowdbayes.platforms.link import Link
-from crowdbayes.retirement.policy import OPEN
 from tests.platforms.episode import EXCHANGES, NESTED, episode, nested_results, stored
 from tests.platforms.label_studio import results
 from tests.platforms.standin import listening
@@ -155,7 +155,7 @@ def test_a_campaign_keeps_to_its_project(followed):
 
 def test_a_labelling_setup():
     setup = Setup.of(FORM)
-    model = forms.model_for(setup.design, forms.chosen(setup.design, ()), ["unsure"])
+    model = forms.model_for(setup.design, setup.design.chosen(()), ["unsure"])
     assert model.questions == {"any": ["y", "No"], "which": "survey", "faults": "survey"}
     assert (model.branches, model.required, model.model.abstain) == (
         {"which": {"any": ["y"]}},
@@ -184,7 +184,7 @@ def test_a_labelling_setup():
 )
 def test_a_setup_that_is_of_no_use(config, words):
     with pytest.raises(cb.InputError, match=words):
-        forms.chosen(Setup.of(config).design, ())
+        Setup.of(config).design.chosen(())
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import pytest
 from scipy.special import expit
 
 import crowdbayes as cb
-from crowdbayes.models.base import fit_of, scorer_of
-from crowdbayes.retirement import plan
-from crowdbayes.retirement.batches import _rates, _share
+from crowdbayes.base.model import judge_of
+from crowdbayes.kinds.classes.estimator import scorer_of
+from crowdbayes.stopping import plan
+from crowdbayes.stopping.batches import _rates, _share
 from tests.helpers import frame
 
 GAINS = np.array([0.9, 0.7, 0.5, 0.4, 0.3, 0.3])
@@ -53,14 +54,14 @@ def test_a_vote_keeps_the_chances_and_never_adds_to_the_error():
 def test_the_confusion_of_a_guesser_is_a_half_however_they_guess(fitted):
     scorer, proportions = scorer_of(fitted), np.array([0.6, 0.3, 0.1])
     guesser, worker = np.tile([[0.7], [0.1], [0.1], [0.1]], 3), np.vstack([0.1 + 0.7 * np.eye(3), np.ones(3)])
-    assert plan.confusion(scorer, np.log(guesser), proportions) == pytest.approx(0.5)
-    assert plan.confusion(scorer, np.log(worker), proportions) == pytest.approx(0.15)
+    assert scorer.skill(np.log(guesser)).confusion(proportions) == pytest.approx(0.5)
+    assert scorer.skill(np.log(worker)).confusion(proportions) == pytest.approx(0.15)
 
 
 def test_missing_a_rare_class_weighs_more():
     model = cb.Consensus().fit(cb.simulate(1000, 30, class_prior=[9, 1], skill=0.9).answers)
     common, rare = (
-        plan.Plan.of(scorer_of(model), fit_of(model), 10).outlook(np.array([[0.9, 0.1], [0.1, 0.9]]), np.ones(2)).value
+        plan.Plan.of(judge_of(model).signal(), 10).outlook(np.array([[0.9, 0.1], [0.1, 0.9]]), np.ones(2)).value
     )
     assert common > 2 * rare
 

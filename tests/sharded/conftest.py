@@ -1,7 +1,7 @@
 import pytest
 from distributed import Client, LocalCluster
 
-from crowdbayes.models.sharded import cluster
+from crowdbayes.kinds.classes.sharded import cluster
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
-from crowdbayes.models.sharded import cluster
-from crowdbayes.models.sharded.problem import ShardedProblem
+from crowdbayes.kinds.classes.sharded import cluster
+from crowdbayes.kinds.classes.sharded.problem import ShardedProblem
 from tests.helpers import table
 
 

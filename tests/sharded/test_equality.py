@@ -7,11 +7,12 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
-from crowdbayes.models import posing as in_memory
-from crowdbayes.models.base import clone, fit_of
-from crowdbayes.models.consensus import copies, fallback, fitting, one_offs, roster
-from crowdbayes.models.sharded import posing
-from crowdbayes.models.sharded.problem import gathered
+from crowdbayes.base.model import clone
+from crowdbayes.kinds.classes import posing as in_memory
+from crowdbayes.kinds.classes.consensus import copies, fallback, fitting, one_offs, roster
+from crowdbayes.kinds.classes.estimator import fit_of
+from crowdbayes.kinds.classes.sharded import posing
+from crowdbayes.kinds.classes.sharded.problem import gathered
 from tests.crowds import drifting
 from tests.helpers import UNSUPERVISED, frame
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from crowdbayes import _core
-from crowdbayes.models.subjects.rates import Counts, estimate
+from crowdbayes.kinds.ticks.rates import Counts, estimate
 from tests.reference import surveys as reference
 
 

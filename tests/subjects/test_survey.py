@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import crowdbayes as cb
-from crowdbayes.models.subjects.follow_ups import in_order
+from crowdbayes.kinds.ticks.follow_ups import in_order
 from tests import shared, surveys
 from tests.helpers import frame, one_subject
 from tests.surveys import BINS, NOTHING, as_sets, as_text, plurality, scores
@@ -143,7 +143,7 @@ def test_gold_stands():
 
 
 def test_threads_and_order_of_rows_change_nothing(camera, survey, monkeypatch):
-    monkeypatch.setattr("crowdbayes.models.subjects.ticks.PIECE", 2000)
+    monkeypatch.setattr("crowdbayes.kinds.ticks.part.PIECE", 2000)
     one, two = (cb.Survey(n_jobs=n).fit(camera[0]).confidence_ for n in (1, 2))
     assert one.equals(two)
     assert cb.Survey().fit(camera[0][::-1]).confidence_.to_numpy() == pytest.approx(survey.confidence_.to_numpy())

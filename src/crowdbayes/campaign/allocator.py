@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbayes.campaign.goal import Goal
-from crowdbayes.campaign.state import State
-from crowdbayes.campaign.tasks import (
+from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED
+from crowdbayes.base.tasks import (
     AUDIT,
     CONTROL,
     ENDED,
@@ -24,9 +23,10 @@ from crowdbayes.campaign.tasks import (
     lots,
     marked,
 )
+from crowdbayes.campaign.goal import Goal
+from crowdbayes.campaign.state import State
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
-from crowdbayes.retirement.plan import PRICES, Outlook, Plan
-from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
+from crowdbayes.stopping.plan import PRICES, Outlook, Plan
 
 OWED, SAMPLE = 1000.0, 500.0  # the values of a task under min_answers, and of a control or gold task that goes on
 DUE = 0.5  # the least value of a subject that must not retire yet. Only a budget's price can pass it

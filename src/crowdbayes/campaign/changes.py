@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import quoted
+from crowdbayes.base.tasks import CONTROL, unpacked
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.sides import SidedJudge
-from crowdbayes.campaign.tasks import CONTROL, unpacked
 from crowdbayes.kernels.arrays import Reals
-from crowdbayes.retirement.plan import likelihoods
 
 SIGNIFICANT, NOTABLE = 4.0, 0.1  # standard errors, which allows for many looks; and a difference in a share
 FEWEST, SAMPLE, CLASSES = 30, 20_000, 20
@@ -31,7 +29,7 @@ def changes(ledger: Ledger) -> list[str]:
             f"The crowd has changed: the authors of the earlier answers are about {drop[0]:.0%} accurate, and those of "
             f"the latest {drop[1]:.0%}. Look at the newest workers, or hand out the tasks with next."
         )
-    if not isinstance(ledger.judge, SidedJudge) and (mix := _classes(ledger)):
+    if ledger.judge.has_classes and (mix := _classes(ledger)):
         found.append(
             f"The tasks have changed: the class {quoted(mix[0])} was {mix[1]:.0%} of the earlier ones, and is "
             f"{mix[2]:.0%} of the latest. The model takes one mix for all, so consider a campaign for each kind."
@@ -69,11 +67,8 @@ def _agreement(ledger: Ledger) -> tuple[float, float] | None:
 def _authors(ledger: Ledger) -> tuple[float, float] | None:
     query = "SELECT worker FROM answers WHERE arrival % ? = 0 ORDER BY arrival"
     workers = [worker for (worker,) in ledger.db.execute(query, (1 + ledger.state.n_answers // SAMPLE,))]
-    scorer, (codes, distinct) = ledger.scorer, pd.factorize(np.array(workers, object))
-    pointing, sources = scorer.scheme.pointing[scorer.scheme.label_class >= 0], ledger.judge.known(distinct)
-    accuracy = [
-        np.einsum("lj,lj,j", likelihoods(scorer, scorer.table[at]), pointing, ledger.judge.prior) for at in sources
-    ]
+    codes, distinct = pd.factorize(np.array(workers, object))
+    accuracy = [ledger.judge.skill(worker).accuracy(ledger.judge.prior) for worker in distinct]
     return shift(np.array(accuracy)[codes], codes, -1)
 
 
@@ -82,7 +77,7 @@ def _classes(ledger: Ledger) -> tuple[Any, float, float] | None:
     query = """SELECT probas FROM (SELECT task, min(arrival) AS first FROM answers GROUP BY task)
         JOIN tasks USING (task) WHERE first % ? = 0 ORDER BY first"""
     step = (1 + ledger.state.n_answered // SAMPLE) | 1
-    probas = unpacked([blob for (blob,) in ledger.db.execute(query, (step,))], len(ledger.classes))
+    probas = unpacked([blob for (blob,) in ledger.db.execute(query, (step,))], ledger.n_sides)
     common = np.argsort(-probas.sum(axis=0), kind="stable")[:CLASSES]
-    found = [(ledger.classes[j], *means) for j in common if (means := shift(probas[:, j], range(len(probas)), 1))]
+    found = [(ledger.judge.sides[j], *means) for j in common if (means := shift(probas[:, j], range(len(probas)), 1))]
     return max(found, key=lambda one: one[2] - one[1], default=None)

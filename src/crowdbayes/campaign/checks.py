@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crowdbayes.base.policy import OPEN, RETIRED
+from crowdbayes.base.tasks import AUDIT, CONTROL, ENDED, GOLD, GUIDED, SAMPLED, Tasks, filled, marked
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, ENDED, GOLD, GUIDED, SAMPLED, Tasks, filled, marked
 from crowdbayes.kernels.arrays import Flags, Reals
-from crowdbayes.retirement.policy import OPEN, RETIRED
 
 ENOUGH = 10  # tasks, before a figure is said to rest on them
 BELIEF = 3.0  # the model's own word counts as this many observed errors

@@ -1,55 +1,33 @@
-"""From new answers, tasks and verdicts to the tasks' rows. Each function must be called inside a transaction."""
+"""From new tasks and verdicts to the tasks' rows. Each function must be called inside a transaction."""
 
-from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, compress
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
+from crowdbayes.base import tasks as rows
+from crowdbayes.base.judge import Answer, Stored
+from crowdbayes.base.model import answer_kind
+from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED
+from crowdbayes.base.tasks import ENDED, GOLD, GUIDED, Tasks, filled
 from crowdbayes.campaign import guides
-from crowdbayes.campaign import tasks as rows
-from crowdbayes.campaign.intake import PART, Batch, Row, column, unseen
-from crowdbayes.campaign.judge import Answer, questions_in
+from crowdbayes.campaign.intake import PART, column
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.media import media_in, store_media
-from crowdbayes.campaign.sides import SidedJudge
-from crowdbayes.campaign.stored_ids import as_stored, with_stored_ids
-from crowdbayes.campaign.subjects import SubjectJudge
-from crowdbayes.campaign.tasks import ENDED, GOLD, GUIDED, Tasks, filled
+from crowdbayes.campaign.stored_ids import as_stored
 from crowdbayes.data.books import as_list, fold, text, words
 from crowdbayes.data.gold import declared_in
-from crowdbayes.data.predictions import predictions
 from crowdbayes.data.priors import probabilities
 from crowdbayes.data.replies import UNNAMED, is_missing
-from crowdbayes.models.majority import check_weighs
-from crowdbayes.models.subjects.estimators import Workflow
-from crowdbayes.retirement.certificate import check_task_prior
-from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
-
-
-def take_answers(ledger: Ledger, batch: Batch) -> Counter[str]:
-    """Counts the answers that were added, known, late, a worker's second, and copied within the batch."""
-    state, counts = ledger.state, Counter[str]()
-    keep_to_question(ledger, batch.questions)
-    for part in with_stored_ids(ledger, batch).parts(state.arrivals):
-        [taken] = take_rows(ledger, [part], len(batch.task.names))
-        counts.update(added=len(taken.rows) - taken.second, late=taken.late, second=taken.second, copied=taken.copied)
-    counts["known"] = len(batch.rows) - counts["added"] - counts["second"] - counts["copied"]
-    if counts["added"] or counts["second"]:
-        state.arrivals += len(batch.rows)
-        state.dated &= batch.dated
-    state.integer_ids &= batch.integer_ids or not len(batch.task.names)
-    keep_to_budget(ledger)
-    return counts
+from crowdbayes.stopping.certificate import check_task_prior
 
 
 def keep_to_question(ledger: Ledger, names: Iterable[Any], what: str = "answers") -> None:
     """A campaign of one question is for the first that is named to it."""
-    if isinstance(ledger.model, Workflow):
+    if ledger.judge.has_questions:
         return
     for name in [text(name) for name in names if not is_missing(name) and name != UNNAMED]:
         ledger.state.question = own = ledger.state.question or name
@@ -58,47 +36,6 @@ def keep_to_question(ledger: Ledger, names: Iterable[Any], what: str = "answers"
                 f"this campaign has one question, {quoted(own)}, and these {what} are for {quoted(name)}; "
                 "start another campaign for that, or one with a Workflow for both"
             )
-
-
-@dataclass
-class Taken:
-    """Of one sender's answers."""
-
-    rows: list[Row] = field(default_factory=list)  # that are new, and are stored
-    second: int = 0  # of those do not count, since their worker had answered the task
-    late: int = 0  # of the others came once their task was decided
-    copied: int = 0  # further rows repeat the answer_id of another among these
-
-
-def take_rows(ledger: Ledger, parts: Sequence[dict[str, list[Row]]], n_coming: int) -> list[Taken]:
-    """Each part is one sender's rows by task. All late answers are put down to the first."""
-    before, is_new = ledger.admit(list(dict.fromkeys(chain.from_iterable(parts))), n_coming)
-    answers, results, once = ledger.answers(before), [Taken() for _ in parts], ledger.scorer.repeats == "first"
-    stored, by_id = dict(zip(before["task"].tolist(), answers, strict=True)), ledger.state.platform
-
-    def counting(own: Sequence[Answer]) -> int:
-        return len({answer[0] for answer in own}) if once else len(own)
-
-    had = np.array(list(map(counting, answers)), np.int64)
-    for part, taken in zip(parts, results, strict=True):
-        for name, given in part.items():
-            (new, copied), n = unseen(given, stored[name], by_id), counting(stored[name])
-            stored[name] += new
-            taken.rows += new
-            taken.second += n + len(new) - counting(stored[name])
-            taken.copied += copied
-    ledger.append([row for taken in results for row in taken.rows])
-    after = before.copy()
-    after["n_answers"] = [len(own) for own in answers]
-    if not (changed := is_new | (after["n_answers"] > before["n_answers"])).all():
-        before, after, answers, had = before[changed], after[changed], list(compress(answers, changed)), had[changed]
-    advance(ledger, before, after, answers, "answers")
-    has = np.array(list(map(counting, answers)), np.int64)
-    late = (has - had) * (before["status"] != OPEN)
-    if not ledger.allocator:
-        late += (has - after["answers_used"]) * (before["status"] == OPEN) * (after["status"] != OPEN)
-    results[0].late = int(late.sum())
-    return results
 
 
 def announce(
@@ -112,9 +49,11 @@ def announce(
     """As `Campaign.add_tasks`. Counts the predictions that were set aside, by reason."""
     priors = {}
     if task_prior is not None:
-        if isinstance(ledger.judge, SidedJudge):
-            raise InputError("a campaign of whole subjects, numbers or marks takes no task_prior")
-        values = probabilities(task_prior, ledger.classes, "task_prior")
+        if not ledger.judge.has_classes:
+            raise InputError(
+                f"a campaign of {answer_kind(ledger.model)} takes no task_prior; give a model's answers as machines"
+            )
+        values = probabilities(task_prior, ledger.judge.sides, "task_prior")
         priors = dict(zip(as_stored(ledger, words(task_prior.index).tolist()), rows.packed(values), strict=True))
     if media is not None:
         store_media(ledger, media_in(media))
@@ -133,18 +72,14 @@ def announce(
 
 def _take_guides(ledger: Ledger, machines: Any, features: Any) -> tuple[list[Any], dict[str, int]]:
     """Stores them, and returns their tasks."""
-    if isinstance(ledger.judge, SidedJudge) and (machines is not None or features is not None):
-        raise InputError("a campaign of whole subjects, numbers or marks takes no machines or features")
-    check_weighs(ledger.model, machines, features)
     store, state, tasks, dropped = ledger.store, ledger.state, list[Any](), {}
     if machines is not None:
-        keep_to_question(ledger, questions_in(machines), "predictions")
-        found = predictions(machines, ledger.scorer.scheme, "last")
-        if not ledger.allocator:
-            ledger.scorer.panel.check_knows(found.said)
+        keep_to_question(ledger, ledger.judge.questions(machines), "predictions")
+        found = ledger.judge.guesses(machines, bool(ledger.allocator))
         state.n_guides += guides.store_predictions(store, found, as_stored(ledger, words(found.tasks).tolist()))
         tasks, dropped = found.tasks.tolist(), found.dropped
     if features is not None:
+        ledger.judge.check_features()
         if not ledger.allocator:
             raise InputError("features need a campaign that runs itself: give a budget, an error or an unfitted model")
         table = guides.checked_features(store, features)
@@ -164,13 +99,14 @@ def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes], guide
         after = before.copy()
         after["flags"][helped[changed]] |= GUIDED
         after["prior"] = np.where(filled(own), own, after["prior"])
-        advance(ledger, before, after, ledger.answers(before), "tasks")
+        decide(ledger, after, ledger.answers(before))
+        ledger.save(before, after, "tasks")
     keep_to_budget(ledger)
 
 
 def checked_verdicts(ledger: Ledger, given: Any, choices: Any = None) -> dict[str, Any]:
     """A user's, as `take_verdicts` takes them. choices are those of a survey that nobody need have named before."""
-    if choices is not None and not isinstance(ledger.judge, SubjectJudge):
+    if choices is not None and ledger.judge.has_classes:
         raise InputError("only a survey can gain choices; this campaign's classes were fixed when it started")
 
     def named() -> Iterator[str]:
@@ -178,13 +114,9 @@ def checked_verdicts(ledger: Ledger, given: Any, choices: Any = None) -> dict[st
         query = "SELECT label FROM answers UNION SELECT verdict FROM tasks WHERE verdict NOTNULL"
         yield from (label for (label,) in ledger.db.execute(query))
 
-    if isinstance(given, pd.Series) and given.index.nlevels > 1 and not isinstance(ledger.judge, SubjectJudge):
-        keep_to_question(ledger, given.index.unique(0), "verdicts")
-        given = given.droplevel(0)
+    keep_to_question(ledger, ledger.judge.questions(given), "verdicts")
     verdicts = ledger.judge.verdicts(given, "the verdicts")
-    if isinstance(judge := ledger.judge, SubjectJudge):
-        keep_to_question(ledger, judge.questions(given), "verdicts")
-        judge.check_choices(verdicts, [*as_list(choices), *declared_in(given)], named, "the verdicts")
+    ledger.judge.check_new(verdicts, [*as_list(choices), *declared_in(given)], named, "the verdicts")
     return verdicts
 
 
@@ -215,14 +147,14 @@ def existing(ledger: Ledger, names: list[str]) -> Tasks:
     return tasks
 
 
-def score(ledger: Ledger, tasks: Tasks, answers: Sequence[Sequence[Answer]]) -> None:
+def score(ledger: Ledger, tasks: Tasks, answers: Stored) -> None:
     """Gives tasks the probabilities of all their answers. An expert's verdict stays."""
     found, free = ledger.judge.judged(tasks, answers), ~filled(tasks["verdict"])
     tasks["answers_used"], tasks["votes"] = found["answers_used"], found["votes"]
     tasks[free] = found[free]
 
 
-def walk(ledger: Ledger, tasks: Tasks, answers: Sequence[Sequence[Answer]]) -> None:
+def walk(ledger: Ledger, tasks: Tasks, answers: Stored) -> None:
     """Gives tasks the probabilities and status at which the policy stops."""
     ledger.judge.walk(tasks, answers, ledger.policy)
     tasks["status"][(tasks["status"] == OPEN) & rows.marked(tasks, ENDED)] = NEEDS_EXPERT
@@ -251,15 +183,13 @@ def keep_to_budget(ledger: Ledger) -> None:
         ledger.save(before, after, "budget")
 
 
-def advance(ledger: Ledger, before: Tasks, after: Tasks, answers: Sequence[Sequence[Answer]], cause: str) -> None:
-    if not len(after):
-        return
-    if ledger.allocator:
-        score(ledger, after, answers)
-        ledger.allocator.decide(after, ledger.state, ledger.leased(after))
-    elif len(undecided := np.flatnonzero(after["status"] == OPEN)):  # a decision stands
-        walk(ledger, part := after[undecided], [answers[place] for place in undecided.tolist()])
+def decide(ledger: Ledger, tasks: Tasks, answers: Stored) -> None:
+    """Scores tasks on their answers, and gives each its status."""
+    if ledger.allocator and len(tasks):
+        score(ledger, tasks, answers)
+        ledger.allocator.decide(tasks, ledger.state, ledger.leased(tasks))
+    elif len(undecided := np.flatnonzero(tasks["status"] == OPEN)):  # a decision stands
+        walk(ledger, part := tasks[undecided], [answers[place] for place in undecided.tolist()])
         for has_prior in set(rows.informed(part).tolist()):
             check_task_prior(ledger.certificate, has_prior)
-        after[undecided] = part
-    ledger.save(before, after, cause)
+        tasks[undecided] = part

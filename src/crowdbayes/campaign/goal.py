@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from crowdbayes._errors import InputError, real, whole
+from crowdbayes.base.policy import Policy
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.sequential import UNLIMITED
-from crowdbayes.retirement.policy import Policy
 
 USUAL_LENGTH = 10  # the answers of a task that runs to the end, where there is no max_answers
 # A lead who would give a task max_answers is taken to pay all of those to mend this many labels.

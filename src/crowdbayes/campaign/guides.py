@@ -1,77 +1,67 @@
-"""What is known of a task before any answer: machines' predictions, and features for the campaign's network."""
+"""Keeps what comes beside the answers: workers' attributes, machines' predictions and tasks' features."""
 
+import json
 import sqlite3
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed
-from crowdbayes.campaign.store import Store, keys
-from crowdbayes.campaign.tasks import GUIDED, Tasks, marked, packed, unpacked
+from crowdbayes.base.records import MOST_CELLS, MOST_FEATURES, Features, Guesses, Lesson, Prediction
+from crowdbayes.campaign.store import AMONG, Store, keys
+from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import words
 from crowdbayes.data.features import feature_table
-from crowdbayes.data.predictions import MOST_MACHINES, Predictions, Said
-from crowdbayes.kernels.arrays import Reals
-from crowdbayes.models.machines.network import NETWORK, Described, Network, folds_for
-from crowdbayes.models.machines.panel import Panel
-
-MOST_FEATURES = 4096
-CELLS = 1 << 24  # tasks × features that are in memory at a time, and that a network learns from
+from crowdbayes.data.predictions import MOST_MACHINES
 
 
-class Guide(NamedTuple):
-    """Reads what is stored, and judges it as the model in hand does."""
+class Guides(NamedTuple):
+    """The `Records` of a campaign."""
 
     db: sqlite3.Connection
-    panel: Panel
-    network: Network | None
+    by: list[Any]
 
-    def hints(self, tasks: Tasks) -> Reals | None:
-        if not len(guided := np.flatnonzero(marked(tasks, GUIDED))):
+    def attributes(self, workers: pd.Index) -> pd.DataFrame | None:
+        query = f"SELECT worker, attributes FROM workers WHERE worker {AMONG}"
+        found = dict(self.db.execute(query, (keys(words(workers).tolist()),))) if self.by else {}
+        return pd.DataFrame(list(map(json.loads, found.values())), pd.Index(found), self.by) if found else None
+
+    def predictions(self, tasks: Sequence[str]) -> list[Prediction]:
+        query = "SELECT machine, key, vote, probas FROM json_each(?) JOIN predictions ON task = value"
+        return self.db.execute(query, (keys(tasks),)).fetchall()
+
+    def features(self, tasks: Sequence[str]) -> Features | None:
+        query = "SELECT key, task, numbers FROM json_each(?) JOIN features ON task = value"
+        if not (rows := self.db.execute(query, (keys(tasks),)).fetchall()):
             return None
-        hints = np.zeros((len(tasks), len(self.panel.offset)))
-        for part in np.array_split(guided, 1 + len(guided) * MOST_FEATURES // CELLS):
-            said = stored_predictions(self.db, names := tasks["task"][part].tolist(), hints.shape[1])
-            if self.network and (described := stored_features(self.db, names)):
-                said[NETWORK] = self.network.said(described)
-            hints[part] = self.panel.hints(said, len(part))
-        return hints
+        places, names, blobs = zip(*rows, strict=True)
+        return Features(np.array(places, np.int32), names, np.frombuffer(b"".join(blobs), "<f4").reshape(len(rows), -1))
+
+    def lesson(self, store: Store, answers: Coded, gold: "pd.Series[Any]") -> Lesson:
+        """Of the tasks that have answers. Of very many, only a sample's features are read."""
+        names, features = answers.tasks.tolist(), None
+        if layout := store.setting("features"):
+            step = 1 + len(names) * max(len(layout[0]), 512) // MOST_CELLS
+            if features := self.features(names[::step]):
+                features = features._replace(places=features.places * np.int32(step))
+        predictions = self.predictions(names) if store.setting("machines") else []
+        return Lesson(answers, gold, self.attributes(answers.workers), predictions, features)
 
 
-def store_predictions(store: Store, found: Predictions, names: list[str]) -> int:
+def store_predictions(store: Store, found: Guesses, names: list[str]) -> int:
     """names are found's tasks as they are stored. Returns how many predictions are new or changed."""
-    machines = list(dict.fromkeys([*store.setting("machines"), *found.said]))
+    machines = list(dict.fromkeys([*store.setting("machines"), *(row[0] for row in found.rows)]))
     if len(machines) > MOST_MACHINES:
         raise InputError(f"the campaign would have {len(machines):,} machines, and the limit is {MOST_MACHINES}")
     store.set(machines=machines)
     query = """INSERT INTO predictions VALUES (?, ?, ?, ?)
         ON CONFLICT (task, machine) DO UPDATE SET vote = excluded.vote, probas = excluded.probas
         WHERE vote != excluded.vote OR probas IS NOT excluded.probas"""
-    before, book = store.db.total_changes, np.array(names, object)
-    for machine, own in found.said.items():
-        probas: Any = repeat(None) if own.probas is None else packed(own.probas)
-        store.db.executemany(query, zip(book[own.tasks], repeat(machine), own.votes.tolist(), probas))
+    before = store.db.total_changes
+    store.db.executemany(query, ((names[place], machine, *own) for machine, place, *own in found.rows))
     return store.db.total_changes - before
-
-
-def stored_predictions(db: sqlite3.Connection, names: Sequence[str], n_classes: int) -> dict[str, Said]:
-    """Their tasks are places in names."""
-    query = "SELECT machine, key, vote, probas FROM json_each(?) JOIN predictions ON task = value"
-    rows, said = defaultdict(list), {}
-    for machine, *row in db.execute(query, (keys(names),)):
-        rows[machine].append(row)
-    for machine in sorted(rows):
-        places, votes, blobs = zip(*rows[machine], strict=True)
-        probas = None
-        if any(blobs):
-            probas = np.eye(n_classes)[list(votes)]
-            probas[[bool(blob) for blob in blobs]] = unpacked(filter(None, blobs), n_classes)
-        said[machine] = Said(np.array(places, np.int32), np.array(votes, np.int32), probas)
-    return said
 
 
 def checked_features(store: Store, features: Any) -> pd.DataFrame:
@@ -97,24 +87,3 @@ def store_features(store: Store, table: pd.DataFrame, names: list[str]) -> int:
     before, rows = store.db.total_changes, table.to_numpy("<f4")
     store.db.executemany(query, zip(names, map(np.ndarray.tobytes, rows), strict=True))
     return store.db.total_changes - before
-
-
-def stored_features(db: sqlite3.Connection, names: Sequence[str]) -> Described | None:
-    """Its tasks are places in names."""
-    query = "SELECT key, task, numbers FROM json_each(?) JOIN features ON task = value"
-    if not (rows := db.execute(query, (keys(names),)).fetchall()):
-        return None
-    places, tasks, blobs = zip(*rows, strict=True)
-    return Described(
-        np.array(places, np.int32), np.frombuffer(b"".join(blobs), "<f4").reshape(len(rows), -1), folds_for(tasks)
-    )
-
-
-def for_fit(store: Store, tasks: pd.Index, n_classes: int) -> tuple[dict[str, Said], Described | None]:
-    """Of the tasks that have answers. Of very many, only a sample's features are read."""
-    names, described = tasks.tolist(), None
-    if layout := store.setting("features"):
-        step = 1 + len(names) * max(len(layout[0]), 512) // CELLS
-        if described := stored_features(store.db, names[::step]):
-            described = described._replace(tasks=described.tasks * np.int32(step))
-    return stored_predictions(store.db, names, n_classes) if store.setting("machines") else {}, described

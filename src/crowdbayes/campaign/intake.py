@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crowdbayes._errors import InputError, counted, quoted, real, warn
-from crowdbayes.campaign.judge import Answer, Judge
+from crowdbayes.base.judge import Answer, Judge
 from crowdbayes.data.answers import COLUMNS, Answers, check_frame, check_one_question
 from crowdbayes.data.books import text
 from crowdbayes.data.numerals import numerals

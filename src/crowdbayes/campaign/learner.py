@@ -6,23 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed, warn
-from crowdbayes.campaign import guides, subjects
-from crowdbayes.campaign import tasks as rows
+from crowdbayes._errors import InputError
+from crowdbayes.base import tasks as rows
+from crowdbayes.base.model import Model, judge_of
+from crowdbayes.base.policy import OPEN
+from crowdbayes.base.tasks import AUDIT, CONTROL, GOLD, GUIDED, Tasks, filled
 from crowdbayes.campaign.allocator import Allocator
 from crowdbayes.campaign.checks import checks
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answers
-from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.state import State
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, GOLD, GUIDED, Tasks, filled
-from crowdbayes.data.answers import Answers, Coded, coded
+from crowdbayes.campaign.tasks import ROWS
+from crowdbayes.data.answers import Coded, coded
 from crowdbayes.kernels.arrays import Reals
-from crowdbayes.models.base import fitted_with, is_fitted, needs_gold, refitted
-from crowdbayes.models.kinds import assessor_of
-from crowdbayes.models.measures import Measure
-from crowdbayes.models.subjects.estimators import SubjectModel
-from crowdbayes.retirement.policy import OPEN
 
 # It takes stock when the answers, the tasks or the verdicts have grown by a factor, so all refits together cost a fixed
 # multiple of the last. The smaller factor serves when the open tasks or a part of the spare budget have run out.
@@ -66,27 +62,13 @@ def fit(ledger: Ledger) -> Learned | None:
         seen = ledger.state.changes
         if ledger.allocator and (not ledger.state.n_answers or seen == ledger.state.fitted):
             return None
-        first, scheme, by = ledger.stored_model("ASC"), ledger.scorer.scheme, ledger.by
-        answers = _answers(ledger, first.repeats)
+        first, latest = ledger.stored_model("ASC"), ledger.judge
         # The audit's verdicts measure the model, so it must not learn from them.
         query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {AUDIT}"
         gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
-        attributes = ledger.attributes(answers.workers)
-        machines, described = guides.for_fit(ledger.store, answers.tasks, len(scheme.classes))
-    if isinstance(first, SubjectModel):
-        return Learned(file_of(subjects.learned(first, answers, gold)), seen)
-    if isinstance(first, Measure):
-        model = assessor_of(first).refitted(Answers(answers).to_frame(), gold)
-        return model and Learned(file_of(model), seen)
-    if attributes is None and by:
-        warn(f"no answer came with its worker's attributes, so the refit learns nothing new of {listed(by)}")
-        attributes = pd.DataFrame("", answers.workers, by)
-    given = {"machines": machines, "described": described}
-    if is_fitted(first):
-        return Learned(file_of(refitted(first, answers, gold, attributes, **given)), seen)
-    if needs_gold(first) and gold[gold.index.isin(answers.tasks)].nunique() < len(scheme.classes):
-        return None
-    return Learned(file_of(fitted_with(first, scheme, answers, gold, attributes, **given)), seen)
+        lesson = ledger.guides.lesson(ledger.store, _answers(ledger, first.repeats), gold)
+    model = judge_of(first).learned(lesson, latest)
+    return None if model is None else Learned(file_of(model), seen)
 
 
 def adopt(ledger: Ledger, learned: Learned | None, model: Model | None = None) -> None:
@@ -160,7 +142,7 @@ def sample(ledger: Ledger, allocator: Allocator, tasks: Tasks, coming: int = 0) 
     fresh["draw"], fresh["flags"][-1] = np.linspace(0, 1 / rows.LOTS, 33, endpoint=False), CONTROL
     waiting = ledger.state.n_tasks - len(tasks) + coming - control
     counts = np.r_[np.full(len(some), len(tasks) / max(len(some), 1)), np.full(32, waiting / 32), control]
-    return rows.joined([some, fresh], len(ledger.classes)), counts
+    return rows.joined([some, fresh], ledger.n_sides), counts
 
 
 def _differs(ledger: Ledger, before: Tasks, after: Tasks) -> Any:
@@ -173,7 +155,7 @@ def _answers(ledger: Ledger, repeats: str) -> Coded:
     n, books = ledger.state.n_answers, [dict[str, int]() for _ in range(3)]
     codes, arrival, start = np.empty((3, n), np.int32), np.empty(n, np.int64), 0
     cursor = ledger.db.execute("SELECT task, worker, label, arrival FROM answers ORDER BY task, arrival")
-    while part := cursor.fetchmany(rows.ROWS):
+    while part := cursor.fetchmany(ROWS):
         span = slice(start, start := start + len(part))
         *columns, arrival[span] = zip(*part, strict=True)
         for book, own, values in zip(books, codes, columns, strict=True):

@@ -11,25 +11,27 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from crowdbayes.campaign import tasks as rows
+from crowdbayes._errors import InputError
+from crowdbayes.base import tasks as rows
+from crowdbayes.base.judge import Answer
+from crowdbayes.base.model import Model, content_of, judge_of, model_from
+from crowdbayes.base.policy import OPEN, RETIRED, Policy
+from crowdbayes.base.tasks import AUDIT, CONTROL, GOLD, Tasks, filled
 from crowdbayes.campaign.allocator import OWED, Allocator
 from crowdbayes.campaign.goal import Goal
-from crowdbayes.campaign.guides import Guide
+from crowdbayes.campaign.guides import Guides
 from crowdbayes.campaign.intake import STORED, Row
-from crowdbayes.campaign.judge import Answer
-from crowdbayes.campaign.kinds import Model, content_of, judge_of, model_from
 from crowdbayes.campaign.state import State
 from crowdbayes.campaign.store import AMONG, Store, insert, keys
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, GOLD, Tasks, filled
+from crowdbayes.campaign.tasks import COLUMNS, read_tasks, write_tasks
 from crowdbayes.data.attributes import align_attributes
-from crowdbayes.data.books import as_list, encode, words
+from crowdbayes.data.books import encode, words
+from crowdbayes.data.priors import by_class
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.kernels.arrays import Flags
-from crowdbayes.models.machines.joining import network_of
-from crowdbayes.retirement.certificate import Certificate, from_json
-from crowdbayes.retirement.plan import Plan
-from crowdbayes.retirement.policy import OPEN, RETIRED, Policy
+from crowdbayes.stopping.certificate import Certificate, from_json
+from crowdbayes.stopping.plan import Plan
 
 
 class Ledger:
@@ -66,18 +68,19 @@ class Ledger:
     def use(self, model: Model) -> None:
         """Judges by this model until the transaction ends."""
         store, self.model, self._generation = self.store, model, -1
-        self.judge, fit = judge_of(model, self.attributes)
-        self.scorer, self.classes = self.judge.scorer, self.judge.scorer.scheme.classes
-        self.judge.guide = Guide(self.db, self.scorer.panel, network_of(fit))
-        # By source: how many answers the model knows of. One that serves a group has all of its members'.
-        self.fitted_answers = np.bincount(self.scorer.source, fit and fit.counts.sum(axis=(1, 2)))
-        self.policy = Policy.of(self.scorer, *map(store.setting, ("threshold", "min_answers", "max_answers")))
+        self.judge = judge_of(model)
+        self.judge.records = self.guides = Guides(self.db, self.judge.by)
+        self.n_sides, levels = (
+            len(self.judge.sides),
+            by_class(store.setting("threshold"), self.judge.sides, "threshold", None),
+        )
+        self.policy = Policy.of(levels.tolist(), store.setting("min_answers"), store.setting("max_answers"))
         saved, goal = store.setting("certificate"), store.setting("goal")
         self.certificate: Certificate | None = None if saved is None else from_json(saved, store.path)
         self.gold: dict[str, Any] = store.setting("gold")
         self.allocator: Allocator | None = None  # if there is none, the policy decides
         if goal is not None:
-            plan = Plan.of(self.scorer, fit, self.policy.most)
+            plan = Plan.of(self.judge.signal(), self.policy.most)
             self.allocator = Allocator(Goal(**goal), plan, self.judge.hope, store.setting("taught"))
 
     def stored_model(self, order: Literal["ASC", "DESC"]) -> Model:
@@ -90,8 +93,8 @@ class Ledger:
 
     def select(self, clause: str = "", *parameters: Any, index: str = "") -> Tasks:
         source = f"tasks INDEXED BY {index}" if index else "tasks"
-        cursor = self.db.execute(f"SELECT {rows.COLUMNS} FROM {source} {clause}", parameters)
-        tasks = rows.read(cursor, len(self.classes))
+        cursor = self.db.execute(f"SELECT {COLUMNS} FROM {source} {clause}", parameters)
+        tasks = read_tasks(cursor, self.n_sides)
         if self.allocator and not tasks["n_answers"].all():  # a refit does not rewrite those that wait for an answer
             waiting = (tasks["n_answers"] == 0) & ~rows.informed(tasks) & ~filled(tasks["verdict"])
             tasks["probas"][waiting] = self.judge.prior
@@ -119,12 +122,12 @@ class Ledger:
             state.promised += self.allocator.promised(new)
         state.n_tasks += len(new)
         state.n_open += len(new)
-        return rows.joined([known, new], len(self.classes)), np.arange(len(names)) >= len(known)
+        return rows.joined([known, new], self.n_sides), np.arange(len(names)) >= len(known)
 
     def save(self, before: Tasks, after: Tasks, cause: str) -> None:
         """Writes tasks, keeps the totals, and logs each change of a status and of a decided task's label."""
         state, was_open, is_open = self.state, before["status"] == OPEN, after["status"] == OPEN
-        rows.write(self.db, after)
+        write_tasks(self.db, after)
         state.n_open += int(np.count_nonzero(is_open) - np.count_nonzero(was_open))
         state.n_answered += int(np.count_nonzero(after["n_answers"]) - np.count_nonzero(before["n_answers"]))
         if self.allocator:
@@ -187,7 +190,9 @@ class Ledger:
         return np.array([name in held for name in names], bool) if held else np.zeros(len(names), bool)
 
     def store_workers(self, workers: pd.DataFrame | None) -> None:
-        if workers is not None and (by := self.by):
+        if workers is not None and not (self.judge.by or self.judge.has_classes):
+            raise InputError("this campaign's model was fitted without workers=, so it has no use for their attributes")
+        if workers is not None and (by := self.judge.by):
             named = "worker" in getattr(workers, "columns", ())
             ids = encode(workers["worker"] if named else getattr(workers, "index", pd.Index([])))[1]
             values = map(json.dumps, align_attributes(workers, by, ids)[0].to_numpy().tolist())
@@ -203,16 +208,6 @@ class Ledger:
                 self.db.execute(f"UPDATE {table} SET worker = {known} WHERE worker IN (SELECT alias FROM aliases)")
             self.db.execute("DELETE FROM records")
             self.db.execute("INSERT INTO records SELECT worker, count(*) FROM answers GROUP BY worker")
-
-    @property
-    def by(self) -> list[Any]:
-        """The attributes that the model uses."""
-        return as_list(getattr(self.model, "by", None))
-
-    def attributes(self, ids: pd.Index) -> pd.DataFrame | None:
-        query = f"SELECT worker, attributes FROM workers WHERE worker {AMONG}"
-        found = dict(self.db.execute(query, (keys(words(ids).tolist()),))) if self.by else {}
-        return pd.DataFrame(list(map(json.loads, found.values())), pd.Index(found), self.by) if found else None
 
 
 def file_of(model: Model) -> bytes:

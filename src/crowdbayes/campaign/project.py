@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Self
 
@@ -10,24 +10,24 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import CrowdWarning, InputError, real, warn, whole
+from crowdbayes.base.model import Groups, Model, Truth
+from crowdbayes.base.policy import OPEN, Threshold
+from crowdbayes.base.tasks import Tasks
+from crowdbayes.base.totals.census import Sampling
+from crowdbayes.base.totals.table import all_totals
 from crowdbayes.campaign import decisions, learner, routing, tables
-from crowdbayes.campaign.census import census
+from crowdbayes.campaign.arrival import take_answers
+from crowdbayes.campaign.census import censuses
 from crowdbayes.campaign.intake import REPEATED, SECOND, read_batch
-from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.start import start
-from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.summary import Summary, summary
-from crowdbayes.campaign.tasks import Tasks
 from crowdbayes.data.answers import Data
 from crowdbayes.data.books import as_list, text, words
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.sequential import UNLIMITED
-from crowdbayes.models.subjects.outline import one_survey
-from crowdbayes.models.totals.table import totals
-from crowdbayes.retirement.certificate import Certificate
-from crowdbayes.retirement.policy import OPEN
+from crowdbayes.stopping.certificate import Certificate
 
 
 class Campaign:
@@ -47,13 +47,13 @@ class Campaign:
         cls,
         path: PathLike,
         model: Model,
-        threshold: Any = None,
+        threshold: "Threshold | None" = None,
         *,
         budget: float | None = None,
         error: float | None = None,
         min_answers: int | None = None,
         max_answers: int | None = None,
-        true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
+        true_labels: "Truth | None" = None,
         control: float | None = None,
         audit: float | None = None,
         seed: int = 0,
@@ -85,7 +85,7 @@ class Campaign:
         return cls(path)
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Model:
         """The model that judges new answers. It is not fitted until the campaign has first learned."""
         with self._ledger.transaction() as ledger:
             return ledger.model
@@ -122,7 +122,7 @@ class Campaign:
             ledger.store_workers(workers)
             if isinstance(answers, Export):
                 ledger.store_aliases(answers.aliases())
-            counts = decisions.take_answers(ledger, batch)
+            counts = take_answers(ledger, batch)
             result, due = self._outcome(mark)
         dropped = dict(Counter({REPEATED: counts["copied"], SECOND: counts["second"]}) + Counter(batch.dropped))
         del batch  # a refit needs the memory
@@ -132,11 +132,11 @@ class Campaign:
 
     def add_tasks(
         self,
-        tasks: Any = None,
+        tasks: Iterable[Hashable] | None = None,
         *,
         task_prior: pd.DataFrame | None = None,
         media: pd.DataFrame | None = None,
-        machines: Any = None,
+        machines: pd.DataFrame | None = None,
         features: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         """Announces tasks that nobody has answered, so that `next` offers them. Returns those that retire at once.
@@ -158,20 +158,20 @@ class Campaign:
         result.attrs.update({"dropped": dropped} if dropped else {})
         return result
 
-    def add_verdicts(self, verdicts: "pd.Series[Any] | Mapping[Any, Any]", *, choices: Any = None) -> None:
+    def add_verdicts(self, verdicts: "Truth", *, choices: Iterable[str] | None = None) -> None:
         """Retires tasks with an expert's class, whatever the crowd said.
 
         A refit uses them as gold, but for those on the audit's tasks, which measure the error.
 
         Args:
-            choices: Of a survey: those in the verdicts that no worker has named, and that are meant all the same.
+            choices: A survey's choices, or labels of marks, that no worker has given and that are meant all the same.
         """
         with self._ledger.transaction(write=True) as ledger:
             decisions.take_verdicts(ledger, decisions.checked_verdicts(ledger, verdicts, choices))
             result, due = self._outcome(ledger.last_event())
         self._learned(result, due)
 
-    def close_tasks(self, tasks: Any = None) -> pd.DataFrame:
+    def close_tasks(self, tasks: Iterable[Hashable] | None = None) -> pd.DataFrame:
         """Says that these tasks, or all that are open, can get no more answers. Returns those that this retires.
 
         Each is decided on what it has, and its part of a budget goes to the others.
@@ -222,17 +222,25 @@ class Campaign:
         return result
 
     def totals(
-        self, by: Any = None, *, true_labels: Any = None, random_gold: bool = True, confidence: float = 0.9
+        self,
+        by: "Groups | None" = None,
+        *,
+        true_labels: "Truth | None" = None,
+        random_gold: bool = True,
+        confidence: float = 0.9,
+        question: str | None = None,
     ) -> pd.DataFrame:
-        """How many tasks are of each class, or have each choice of a survey, as in `Consensus.totals`.
+        """As the totals of its model, for all of its tasks. question is for a `Workflow`.
 
         By default the random gold is the experts' verdicts on the audit's tasks, once none of those is open.
         """
         with self._ledger.transaction() as ledger:
-            found = census(ledger, true_labels, random_gold)
-        return totals(found, by, confidence)
+            found = censuses(ledger, Sampling(true_labels, random_gold, question))
+        return all_totals(found, by, confidence)
 
-    def next(self, worker: Any, n: int = 10, *, among: Any = None, lease: float | None = None) -> pd.DataFrame:
+    def next(
+        self, worker: str | int, n: int = 10, *, among: Iterable[Hashable] | None = None, lease: float | None = None
+    ) -> pd.DataFrame:
         """Up to n open tasks, never one that the worker has answered, on which their answer would add most.
 
         A campaign that runs itself tries a newcomer on tasks whose class is nearly known, and offers nothing to a
@@ -331,11 +339,8 @@ def changes_after(campaign: Campaign, event: int) -> list[tuple[int, str, int]]:
 def survey_of(campaign: Campaign, question: str | None = None) -> pd.DataFrame:
     """The table of its survey, from all answers and verdicts, with each subject's answers_used and status."""
     with campaign._ledger.transaction() as ledger:  # noqa: SLF001
-        if not isinstance(judge := ledger.judge, SubjectJudge):
-            raise InputError("this campaign has no survey")
-        tasks = ledger.select()
-        status = tables.decisions(ledger, tasks, ordered=True)
-        table = judge.whole(tasks, ledger.answers(tasks), status.index).survey(one_survey(judge.subjects, question))
+        status = tables.decisions(ledger, tasks := ledger.select(), ordered=True)
+        table = ledger.judge.detailed(tasks, ledger.answers(tasks), status.index, question)
     return table.join(status[["answers_used", "status"]])
 
 

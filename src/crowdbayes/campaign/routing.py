@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crowdbayes.base.policy import OPEN
+from crowdbayes.base.tasks import GOLD, GUIDED, unpacked
 from crowdbayes.campaign.allocator import SAMPLE, Allocator
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.tasks import GOLD, GUIDED, unpacked
 from crowdbayes.kernels.arrays import Reals, normalised
-from crowdbayes.retirement.plan import confusion, likelihoods, strength
-from crowdbayes.retirement.policy import OPEN
+from crowdbayes.stopping.plan import strength
 
 LEASE = 600.0  # seconds
 SHORTLIST, ALL = 32, 2000  # so many tasks beyond those asked for are weighed; or, under a fixed policy, all of so few
@@ -71,8 +71,7 @@ class _Queue:
     """The open tasks that a worker may take."""
 
     def __init__(self, ledger: Ledger, worker: str, among: list[str] | None) -> None:
-        table, [self.source] = ledger.judge.sources([worker])
-        self.ledger, self.worker, self.matrix = ledger, worker, table[self.source]
+        self.ledger, self.worker, self.skill = ledger, worker, ledger.judge.skill(worker, by_group=True)
         self.among = None if among is None else keys(among)
 
     def find(self, condition: str, order: str, n: int, index: str = "wanted") -> _Found:
@@ -96,11 +95,11 @@ class _Queue:
             return _Found([], *np.zeros((6, 0)))
         tasks, *numbers, _, blobs = zip(*rows, strict=True)
         used, value, shared, votes, is_current = np.array(numbers, float)
-        probas = unpacked(blobs, len(ledger.classes))
+        probas = unpacked(blobs, ledger.n_sides)
         if ledger.allocator:
             probas = np.where(is_current[:, None], probas, ledger.judge.prior)
         probas = normalised(probas)
-        gain = ledger.scorer.gain(probas, votes, self.matrix)
+        gain = self.skill.gain(probas, votes)
         return _Found(list(tasks), used, value, shared > 0, probas, votes, gain)
 
     @staticmethod
@@ -111,9 +110,9 @@ class _Queue:
 def _route(queue: _Queue, allocator: Allocator, n: int) -> list[Offer]:
     ledger, state, plan = queue.ledger, queue.ledger.state, allocator.plan
     [(record,)] = ledger.db.execute("SELECT coalesce(max(n_answers), 0) FROM records WHERE worker = ?", [queue.worker])
-    known = 0 if queue.source >= len(ledger.fitted_answers) else ledger.fitted_answers[queue.source]
+    known = queue.skill.n_known
     benefit, newcomer = BENEFIT / math.sqrt(known + 10), max(record, known) < TRIAL
-    telling = strength(confusion(ledger.scorer, queue.matrix, plan.proportions))
+    telling = strength(queue.skill.confusion(plan.proportions))
     if not newcomer and (math.sqrt(telling) + benefit) ** 2 < USELESS * plan.information:
         return []
 
@@ -127,7 +126,7 @@ def _route(queue: _Queue, allocator: Allocator, n: int) -> list[Offer]:
     if len(chosen) < n:
         found = queue.find(f"AND value != {SAMPLE}", "value DESC", n + SHORTLIST)
         if found.tasks and (newcomer or allocator.goal.budget is None or _among_the_best(queue, allocator, benefit)):
-            usual = ledger.scorer.gain(found.probas, found.votes, ledger.scorer.table[-1])
+            usual = ledger.judge.skill(None).gain(found.probas, found.votes)
             adds = found.value * (found.gain + 1e-12) / (usual + 1e-12)
             chosen += queue.best(found, np.lexsort((-adds, found.shared)))
         elif found.tasks:
@@ -144,9 +143,8 @@ def _surest(queue: _Queue, found: _Found) -> list[Offer]:
 
 def _among_the_best(queue: _Queue, allocator: Allocator, benefit: float) -> bool:
     """Goes by plain accuracy: to prefer those who find a rare class most often is to prefer those who imagine it."""
-    scorer, state, proportions = queue.ledger.scorer, queue.ledger.state, allocator.plan.proportions
-    pointing = scorer.scheme.pointing[scorer.scheme.label_class >= 0]
-    accuracy = float(np.einsum("lj,lj,j", likelihoods(scorer, queue.matrix), pointing, proportions))
+    state, proportions = queue.ledger.state, allocator.plan.proportions
+    accuracy = queue.skill.accuracy(proportions)
     rival = (1 - accuracy) / (len(proportions) - 1)
     level = 2 * math.log(math.sqrt(strength(rival / (rival + accuracy))) + benefit)
     accepted = level >= state.bar + math.log(WEAK)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdbayes._errors import counted
+from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED
+from crowdbayes.base.tasks import ENDED, SAMPLED, unpacked
 from crowdbayes.campaign.changes import changes
 from crowdbayes.campaign.checks import NONE, Checks, checks
 from crowdbayes.campaign.goal import USUAL_LENGTH
 from crowdbayes.campaign.intervals import Interval, mean_range, within
 from crowdbayes.campaign.learner import sample, started
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.tasks import ENDED, SAMPLED, unpacked
 from crowdbayes.kernels.sequential import UNLIMITED
-from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED
 
 MISSED = 1.2  # times the error that was asked for
 RESTS_ON = {
@@ -73,7 +73,7 @@ def summary(ledger: Ledger, in_order: bool = True) -> Summary:
     found = checks(ledger, allocator) if allocator else NONE
     sizes = dict(db.execute("SELECT status, count(*) FROM tasks GROUP BY status"))
     query = f"SELECT probas FROM tasks WHERE verdict IS NULL AND (status = {RETIRED} OR flags & {SAMPLED})"
-    doubts = 1 - unpacked([blob for (blob,) in db.execute(query)], len(ledger.classes)).max(axis=1)
+    doubts = 1 - unpacked([blob for (blob,) in db.execute(query)], ledger.n_sides).max(axis=1)
     (basis, errors), n_control = found.basis, len(found.differs)
     n_checked = len(errors)
     error = within(found.ratio * doubts.sum() / max(len(doubts), 1), *mean_range(errors.sum(), n_checked))

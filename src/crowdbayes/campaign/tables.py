@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, blanked, decision_table
+from crowdbayes.base.tasks import AUDIT, CONTROL, Tasks, filled, marked, unlabelled
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.routing import Offer
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, Tasks, filled, marked, unlabelled
 from crowdbayes.data.books import encode
 from crowdbayes.data.numerals import EXACT
-from crowdbayes.models.label_table import blanked
-from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, decision_table
 
 
 def ids(ledger: Ledger, tasks: Any) -> pd.Index:

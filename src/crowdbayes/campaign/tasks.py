@@ -1,117 +1,29 @@
-"""Rows of the table of tasks, as a structured array."""
+"""Reads and writes the table of tasks."""
 
 import sqlite3
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdbayes.kernels.arrays import Flags, Reals
-from crowdbayes.retirement.policy import RETIRED
+from crowdbayes.base.tasks import FIELDS, Tasks, joined, object_array, packed, task_dtype, unpacked
 
-Tasks = NDArray[np.void]
-
-CONTROL = 1  # runs to the end, however sure its label
-GOLD = 2  # its class was known from the start, and its answers test the workers
-AUDIT = 4  # goes to the experts even if the crowd settles it
-SAMPLED = 8  # and that is the only reason why it did
-ENDED = 16  # can get no more answers
-UNSURE = 32  # a subject that must not retire yet, whatever another answer costs
-GUIDED = 64  # has machines' predictions or features
-
-_FIELDS = {
-    "task": object,
-    "status": np.int32,
-    "answers_used": np.int32,
-    "prior": object,  # its own probabilities before any answer, as stored, or None
-    "verdict": object,  # an expert's class as text, or None
-    "n_answers": np.int32,  # stored: with those that came late or were repeats
-    "votes": float,  # those of the answers used, each counted by its worth
-    "value": float,  # of another answer; the open tasks are offered and given up in this order
-    "draw": float,  # uniform in [0, 1): it chooses the samples, and breaks ties
-    "flags": np.int32,
-    "stopped": np.int32,  # for a control task, the answers after which any other would have stopped, or 0
-    "label": object,  # of a whole subject, as JSON; or None, where probas says it
-    "stake": float,  # what an error in it would cost
-}
-COLUMNS = ", ".join([*_FIELDS, "probas"])
-LOTS = 4096
+COLUMNS = ", ".join([*FIELDS, "probas"])
 ROWS = 50_000  # are read or written at a time
 
 
-@cache
-def _dtype(n_classes: int) -> np.dtype[np.void]:
-    return np.dtype([*_FIELDS.items(), ("probas", float, (n_classes,))])
-
-
-def blank(names: Sequence[str], probas: Reals) -> Tasks:
-    """Open tasks without answers."""
-    tasks = np.zeros(len(names), _dtype(len(probas)))
-    tasks["task"], tasks["prior"], tasks["verdict"], tasks["probas"] = _objects(names), None, None, probas
-    tasks["label"], tasks["stake"] = None, 1
-    return tasks
-
-
-def read(cursor: sqlite3.Cursor, n_classes: int) -> Tasks:
+def read_tasks(cursor: sqlite3.Cursor, n_sides: int) -> Tasks:
     """From a query that selects COLUMNS."""
     parts = []
     while rows := cursor.fetchmany(ROWS):
         *columns, probas = zip(*rows, strict=True)
-        parts.append(part := np.empty(len(rows), _dtype(n_classes)))
-        for (name, kind), values in zip(_FIELDS.items(), columns, strict=True):
-            part[name] = _objects(values) if kind is object else values
-        part["probas"] = unpacked(probas, n_classes)
-    return parts[0] if len(parts) == 1 else joined(parts, n_classes)
+        parts.append(part := np.empty(len(rows), task_dtype(n_sides)))
+        for (name, kind), values in zip(FIELDS.items(), columns, strict=True):
+            part[name] = object_array(values) if kind is object else values
+        part["probas"] = unpacked(probas, n_sides)
+    return parts[0] if len(parts) == 1 else joined(parts, n_sides)
 
 
-def write(db: sqlite3.Connection, tasks: Tasks) -> None:
-    query = f"REPLACE INTO tasks ({COLUMNS}) VALUES ({', '.join('?' * (len(_FIELDS) + 1))})"
+def write_tasks(db: sqlite3.Connection, tasks: Tasks) -> None:
+    query = f"REPLACE INTO tasks ({COLUMNS}) VALUES ({', '.join('?' * (len(FIELDS) + 1))})"
     for start in range(0, len(tasks), ROWS):
         part = tasks[start : start + ROWS]
-        db.executemany(query, zip(*(part[name].tolist() for name in _FIELDS), packed(part["probas"]), strict=True))
-
-
-def joined(parts: Sequence[Tasks], n_classes: int) -> Tasks:
-    whole, start = np.empty(sum(map(len, parts)), _dtype(n_classes)), 0
-    for part in parts:  # np.concatenate takes long over the fields' types
-        whole[start : (start := start + len(part))] = part
-    return whole
-
-
-def marked(tasks: Tasks, flags: int) -> Flags:
-    return np.asarray(tasks["flags"] & flags > 0)
-
-
-def lots(tasks: Tasks) -> Reals:
-    """Uniform in [0, 1), and unrelated to the samples. Ids often follow the class, so they must not break ties."""
-    return np.asarray(tasks["draw"] * LOTS % 1)
-
-
-def filled(values: NDArray[Any]) -> Flags:
-    """Which of the priors or verdicts are there."""
-    return values.astype(bool)
-
-
-def informed(tasks: Tasks) -> Flags:
-    """Whether anything but the class proportions speaks of a task before its answers."""
-    return filled(tasks["prior"]) | marked(tasks, GUIDED)
-
-
-def unlabelled(tasks: Tasks) -> Flags:
-    """Those of which nothing is known."""
-    unanswered = (tasks["answers_used"] == 0) & (tasks["status"] != RETIRED)
-    return np.asarray(unanswered & ~informed(tasks) & ~filled(tasks["verdict"]))
-
-
-def packed(probas: Any) -> list[bytes]:
-    return list(np.ascontiguousarray(probas, "<f8").view(f"V{8 * probas.shape[1]}").ravel().tolist())
-
-
-def unpacked(blobs: Any, n_classes: int) -> Reals:
-    return np.frombuffer(b"".join(blobs), "<f8").reshape(-1, n_classes)
-
-
-def _objects(values: Sequence[Any]) -> NDArray[Any]:
-    return np.fromiter(values, object, len(values))
+        db.executemany(query, zip(*(part[name].tolist() for name in FIELDS), packed(part["probas"]), strict=True))

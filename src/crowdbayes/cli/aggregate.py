@@ -29,10 +29,8 @@ def aggregate(
     workers_out: options.WorkersOut = None,
     save_model: options.SaveModel = None,
     shape: Shape = "auto",
-    wide: Annotated[
-        bool,
-        options.option("--wide", help="Judge each task's questions together, with their branches: a row per task."),
-    ] = False,
+    wide: options.Wide = False,
+    survey: options.Survey = False,
     nothing: options.Nothing = None,
     scheduler: Annotated[
         str | None,
@@ -41,24 +39,26 @@ def aggregate(
         ),
     ] = None,
 ) -> None:
-    """Give each task a label and a confidence: a class, a grade or a number.
+    """Give each task a label and a confidence: a class, a grade, a number, ticked choices or marked objects.
 
     A folder of Parquet files is fitted on Dask, and -o may then name a folder too.
     """
+    from crowdbayes.base.per_question import PerQuestion, by_question, of_question, stacked
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import machines_in, read_inputs
     from crowdbayes.io.endings import holds_parquet
-    from crowdbayes.models.per_question import PerQuestion, by_question, of_question, stacked
 
     model: Any = fitting.model(meaning)
     one_of("--shape", shape, ("auto", "long", "wide"))
-    if fitting.taken in options.DRAWINGS:
-        raise InputError(f"for {fitting.taken}, use the command marks")
     if scheduler or any(map(holds_parquet, answers)):
         unfit = {"--truth": truth, "--machines": machines, "--wide": wide, "--shape": shape == "wide"}
-        unfit |= {"numbers": fitting.taken in options.NUMBERS, "--method demographic": fitting.method == "demographic"}
-        if given := [name for name, value in unfit.items() if value]:
-            raise InputError(f"a fit on Dask takes no {given[0]}" + "; score its labels with evaluate" * bool(truth))
+        unfit |= {
+            "--survey": survey,
+            str(fitting.taken): fitting.taken in (*options.NUMBERS, *options.DRAWINGS),
+            "--method demographic": fitting.method == "demographic",
+        }
+        if flags := [name for name, value in unfit.items() if value]:
+            raise InputError(f"a fit on Dask takes no {flags[0]}" + "; score its labels with evaluate" * bool(truth))
         from crowdbayes.cli.sharded import aggregate_shards
 
         named = {
@@ -71,31 +71,40 @@ def aggregate(
         aggregate_shards(model, answers, reading, scheduler, named)
         return
     files = {"gold": gold, "truth": truth, "workers": workers}
-    data = read_inputs(answers, reading, **files, by=fitting.attributes, whole=wide, kind=fitting.taken)
-    if machines and (wide or fitting.taken in options.NUMBERS):
-        raise InputError("--machines is for classes and grades, and not for numbers or --wide")
-    if fitting.taken in options.NUMBERS:
-        from crowdbayes.cli.measures import aggregate_numbers
-
-        if wide or shape == "wide":
-            raise InputError("numbers have a row for each question and task; leave out --wide and --shape")
-        aggregate_numbers(model, data, output, save_model, workers_out)
-        return
-    if wide:
+    if shape == "long" and wide:
+        raise InputError("pass --wide or --shape long, not both")
+    details = "auto" if survey else None
+    data = read_inputs(
+        answers, reading, **files, by=fitting.attributes, whole=wide or survey, kind=fitting.taken, follow_ups=details
+    )
+    given: dict[str, Any] = machines_in(machines, reading, data, fitting.taken)
+    given["workers"] = None if (wide or survey) and data.unasked else data.workers_for(model)
+    if wide or survey:
         from crowdbayes.cli import subjects
 
-        if shape == "long":
-            raise InputError("pass --wide or --shape long, not both")
-        model = subjects.new_model(fitting, meaning, options.Whole(nothing=nothing))
-        subjects.describe(model.fit(data.export, data.gold, workers=data.workers), data)
-        results.write_fit(model, model.table_, output, save_model, workers_out, data.export.tasks)
+        model = subjects.new_model(fitting, meaning, options.Whole(survey=survey, nothing=nothing))
+        model = (
+            subjects.survey_model(data.export, nothing=nothing or None, repeats=meaning.repeats, n_jobs=fitting.jobs)
+            if survey
+            else model
+        )
+        subjects.describe(model.fit(data.export, data.gold, **given), data)
+        table = subjects.survey_table(model) if survey else model.table_
+        results.write_fit(model, table, output, save_model, workers_out, data.export.tasks)
+        return
+    if fitting.taken in (*options.NUMBERS, *options.DRAWINGS):
+        from crowdbayes.cli.measures import fit_measure
+
+        if shape == "wide":
+            raise InputError(f"{fitting.taken} have a row for each question and task; leave out --shape")
+        model, table = fit_measure(model, data, given)
+        kept = data.export.tasks if reading.keep else None
+        results.write_fit(model, table, output, save_model, workers_out, kept if kept is None else kept[reading.keep])
         return
     if data.export.surveys:
         say("  note: this judges each choice of a survey on its own; --wide and the command survey judge them together")
     model = PerQuestion(model) if data.several else model
-    model.fit(
-        data.for_model(model), true_labels=data.gold, workers=data.workers, **machines_in(machines, reading, data)
-    )
+    model.fit(data.for_model(model), true_labels=data.gold, **given)
     models: dict[str, Any] = model.models_ if data.several else {"".join(data.export.questions): model}
     results.describe_fits(models)
     if data.truth is not None and not data.several:
@@ -107,9 +116,9 @@ def aggregate(
                 with about(f"question {quoted(question)}"):
                     results.describe_scores(models[question], rows, known, of_question(data.gold, question, "the gold"))
     if not data.several:
-        table = results.fitted_table(model)
+        table = model.table_
     elif shape == "wide" or (shape == "auto" and any(results.is_option(*item) for item in models.items())):
         table = results.by_subject(models)
     else:
-        table = stacked({question: results.fitted_table(part) for question, part in models.items()})
+        table = stacked({question: part.table_ for question, part in models.items()})
     results.write_fit(model, table, output, save_model, workers_out, data.export.tasks)

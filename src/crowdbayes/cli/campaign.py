@@ -33,9 +33,9 @@ def init(
     seed: options.Seed = 0,
 ) -> None:
     """Start a campaign: with --class, --order, --kind, --survey or --workflows, to learn; or with a --model."""
+    from crowdbayes.base.model import answer_kind
     from crowdbayes.cli import inputs, subjects
-    from crowdbayes.models.kinds import answer_kind
-    from crowdbayes.models.subjects.estimators import SubjectModel
+    from crowdbayes.kinds.workflow.estimators import SubjectModel
 
     if model is None and (whole.survey or reading.workflows):
         chosen = subjects.with_rules(subjects.designed(reading, fitting, meaning, whole), whole)
@@ -68,12 +68,12 @@ def add(
     """Add answers, tasks, predictions, features or verdicts, and list the tasks that retire without an expert."""
     import pandas as pd
 
+    from crowdbayes.base.model import answer_kind
     from crowdbayes.campaign.media import kind_of
     from crowdbayes.campaign.project import one_change
     from crowdbayes.cli import inputs
     from crowdbayes.cli.results import write_result
-    from crowdbayes.models.kinds import answer_kind
-    from crowdbayes.models.subjects.estimators import SubjectModel
+    from crowdbayes.kinds.workflow.estimators import SubjectModel
 
     if not (answers or gold or tasks or task_prior or machines or describing.path):
         raise InputError("name a file of answers, or pass --gold, --tasks, --task-prior, --machines or --features")
@@ -88,7 +88,7 @@ def add(
         listed = pd.DataFrame() if tasks is None else inputs.task_table(tasks, reading)
         media = listed if any(map(kind_of, listed)) else None
         prior = inputs.task_prior_file(task_prior, reading)
-        guides = inputs.machines_in(machines, reading, data)
+        guides = inputs.machines_in(machines, reading, data, kind)
         if describing.path:
             stored = project.status().index if describing.path.is_dir() else ()  # only files need naming
             named = [*listed.index, *(data.answers()["task"].unique() if data else ()), *stored]
@@ -97,7 +97,7 @@ def add(
             retired = [project.add_tasks(listed.index, task_prior=prior, media=media, **guides)]
             if data:
                 given = data.answers() if data.several and not whole and kind not in options.DRAWINGS else data.export
-                retired.append(project.add(given, workers=data.workers, price=price))
+                retired.append(project.add(given, workers=data.workers_for(project.model), price=price))
             if verdicts is not None and reading.gold_from:  # the file itself shows that their tasks exist
                 project.add_tasks(verdicts.index.unique(-1))
             if verdicts is not None:
@@ -150,8 +150,9 @@ def totals(
     """Count the tasks of each class, with an interval. The audit's verdicts correct it, unless there is --gold."""
     from crowdbayes.cli import counts, inputs, results
 
-    draw, known = results.drawer(plot), None if gold is None else inputs.truth_file(gold, reading, whole=True)
+    draw = results.drawer(plot)
     with cb.Campaign(campaign) as project:
+        known = gold and inputs.truth_file(gold, reading, True, inputs.kind_taken(project.model))
         counts.write(project, counting, reading, None, known, draw, output)
 
 

@@ -29,16 +29,15 @@ def certify(
 ) -> None:
     """Find a threshold with a guaranteed error, from the answers to a random audit sample."""
     from crowdbayes._load import load_crowd_model
-    from crowdbayes.cli.inputs import machines_in, read_inputs, task_prior_file
+    from crowdbayes.base.model import check_model
+    from crowdbayes.cli.inputs import WHOLE, kind_taken, machines_in, read_inputs, task_prior_file
     from crowdbayes.cli.subjects import with_rules
-    from crowdbayes.models.subjects.estimators import SubjectModel
-    from crowdbayes.retirement.certificate import as_json
-    from crowdbayes.retirement.policy import check_model
+    from crowdbayes.stopping.certificate import as_json
 
     saved = with_rules(load_crowd_model(model), rules)
-    whole = isinstance(saved, SubjectModel)
-    data = read_inputs(answers, reading, truth=truth, workers=workers, whole=whole)
-    fitted = saved if whole else check_model(data.matching(saved))
+    kind = kind_taken(saved)
+    data = read_inputs(answers, reading, truth=truth, workers=workers, whole=kind in WHOLE, kind=kind)
+    fitted = check_model(data.matching(saved))
     certificate = cb.certify(
         fitted,
         data.for_model(fitted),
@@ -49,8 +48,8 @@ def certify(
         min_answers=1 if min_answers is None else min_answers,
         max_answers=max_answers,
         task_prior=task_prior_file(task_prior, reading),
-        workers=data.workers,
-        **machines_in(machines, reading, data),
+        workers=data.workers_for(fitted),
+        **machines_in(machines, reading, data, kind),
     )
     say(certificate)
     if output is None:

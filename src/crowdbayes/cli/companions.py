@@ -13,10 +13,10 @@ _OF_ANSWERS = "layout attribute keep workflow workflow_version workflows questio
 # By parameter, those of which it needs one: in any command, and then in each.
 ANY: dict[str, tuple[str, ...]] = dict.fromkeys([*_OF_ANSWERS.split(), "follow_up", "price"], ANSWERS)
 ANY |= dict.fromkeys(("encoding", "sheet", "skip_malformed", "column", "decimal"), TABLES)
-ANY |= {"relabel": LABELS, "new_class": KNOWN, "workers": ("by", "model")}
+ANY |= {"relabel": LABELS, "new_class": KNOWN, "workers": ("by", "model", "kind", "survey")}
 EACH: dict[str, dict[str, tuple[str, ...]]] = {
     "add": {"workers": ANSWERS, "question": (*ANSWERS, "machines")},
-    "aggregate": {"nothing": ("wide",)},
+    "aggregate": {"nothing": ("wide", "survey"), "workers": ("by", "kind", "survey", "wide")},
     "demo": {"port": ("live",)},
     "evaluate": {"question": ("file",)},
     "export": {"details": ("answers",)},

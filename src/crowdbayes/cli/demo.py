@@ -53,7 +53,7 @@ def demo(
     if folder:
         tables = crowd.answers, crowd.truth.reset_index(), crowd.workers[["group"]].reset_index()
         with writing_into(folder, FILES):
-            for name, table in zip(FILES, [*tables, results.fitted_table(model).reset_index()], strict=True):
+            for name, table in zip(FILES, [*tables, model.table_.reset_index()], strict=True):
                 write_table(table, folder / name)
         say(f"wrote answers.csv, truth.csv, workers.csv and labels.csv in {folder}")
     return None
@@ -64,7 +64,7 @@ def _live(folder: Path | None, seed: int, port: int) -> None:
 
     from crowdbayes.cli.console import say
     from crowdbayes.cli.session import Session
-    from crowdbayes.evaluation.showcase import Showcase
+    from crowdbayes.cli.showcase import Showcase
     from crowdbayes.io.atomic import make_folder
 
     with TemporaryDirectory() as scratch, Session(options.Serving(port=port)) as session:

@@ -144,7 +144,7 @@ class Follower(Session):
     def _start(self, path: Path, platform: "Platform") -> None:
         from crowdbayes.platforms import forms
 
-        given, names = self._starting, forms.chosen(platform.design, self._following.question or ())
+        given, names = self._starting, platform.design.chosen(self._following.question or ())
         if (most := given.max_answers or platform.cap) == 1:
             raise InputError(
                 "the project gives each task one answer, which leaves nothing to judge; pass --max-answers"

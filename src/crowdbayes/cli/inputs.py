@@ -10,6 +10,8 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, about, counted, listed, quoted
 from crowdbayes._load import load_crowd_model
+from crowdbayes.base.model import Model, answer_kind, is_fitted, judge_of
+from crowdbayes.base.per_question import PerQuestion, of_question
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import DRAWINGS, Describing, Fitting, Meaning, Reading, pairs
 from crowdbayes.data import columns
@@ -20,18 +22,16 @@ from crowdbayes.data.numerals import NUMERAL, numbers
 from crowdbayes.data.predictions import UNNAMED
 from crowdbayes.io.export import Export
 from crowdbayes.io.labels import ROLES, read_labels
-from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_objects
+from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_marks, read_objects
 from crowdbayes.io.options import make_options
 from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
 from crowdbayes.io.source import Paths, opened
 from crowdbayes.io.submissions import IdleColumnError
 from crowdbayes.io.tables.sheets import SeveralSheetsError
-from crowdbayes.models.kinds import takes_marks
-from crowdbayes.models.per_question import PerQuestion, of_question
-from crowdbayes.models.subjects.estimators import SubjectModel
 
 Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 SHARED = "encoding", "skip_malformed", "decimal"  # the options that hold for every file of a command
+WHOLE = "ticks", "workflow"  # the kinds whose answer is several rows
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Inputs:
     gold: Any  # these two are a series by task, a table of objects, or None
     truth: Any
     workers: pd.DataFrame | None
+    unasked: bool = False  # whether those attributes only came with an export
 
     @property
     def several(self) -> bool:
@@ -59,7 +60,17 @@ class Inputs:
         return truth
 
     def for_model(self, model: Any) -> Any:
-        return self.export if isinstance(model, PerQuestion | SubjectModel) or takes_marks(model) else self.answers()
+        return (
+            self.export
+            if isinstance(model, PerQuestion) or kind_taken(model) in (*WHOLE, *DRAWINGS)
+            else self.answers()
+        )
+
+    def workers_for(self, model: Any) -> pd.DataFrame | None:
+        """Attributes that nobody asked for go only to a model that knows which of them it uses."""
+        if not self.unasked or kind_taken(model) in ("classes", "grades"):
+            return self.workers
+        return self.workers if isinstance(model, Model) and is_fitted(model) and judge_of(model).by else None
 
     def matching(self, model: Any) -> Any:
         """A saved model, or of one with several questions the part for the only question that was read."""
@@ -95,7 +106,7 @@ def read_inputs(
         export = read_drawings(path, MARKS, ("task", "worker"), options)
         say(export.account)
         known, scored = (file and truth_file(file, reading, kind=kind) for file in (gold, truth))
-        return Inputs(export, known, scored, None)
+        return Inputs(export, known, scored, beside(read_workers, workers, reading, "worker") if workers else None)
     if by and workers is None:
         options["attributes"] = list(dict.fromkeys([*(reading.attribute or ()), *by]))
     if follow_ups and not reading.follow_up:
@@ -111,7 +122,9 @@ def read_inputs(
         _note_numbers(export)
     attributes = export.workers if workers is None else beside(read_workers, workers, reading, "worker")
     known, scored = (None if file is None else _truth_for(export, file, reading, whole) for file in (gold, truth))
-    return Inputs(export, export.gold if gold is None else known, scored, attributes)
+    return Inputs(
+        export, export.gold if gold is None else known, scored, attributes, not (workers or by or reading.attribute)
+    )
 
 
 def _export(path: Paths, options: dict[str, Any], others: list[Path]) -> Export:
@@ -231,11 +244,13 @@ def labels_file(path: Path, reading: Reading) -> pd.DataFrame:
     return beside(read_labels, path, reading, *ROLES, relabel=pairs(reading.relabel, "--relabel"))
 
 
-def machines_in(paths: list[Path] | None, reading: Reading, data: Inputs | None = None) -> dict[str, Any]:
+def machines_in(
+    paths: list[Path] | None, reading: Reading, data: Inputs | None = None, kind: str | None = None
+) -> dict[str, Any]:
     """As a keyword, if there are any. Of several files, one that names no machine is named for itself."""
     parts = []
     for path in paths or ():
-        table = labels_file(path, reading)
+        table = beside(read_marks, path, reading) if kind in DRAWINGS else labels_file(path, reading)
         if "worker" not in table:
             table = table.assign(worker=path.stem if len(paths or ()) > 1 else UNNAMED)
         asked = reading.question or (data.export.questions if data and not data.several else None)
@@ -273,3 +288,8 @@ def _truth_for(export: Export, path: Path, reading: Reading, whole: bool) -> Any
     if part is None:
         raise InputError(f"{path} is for the questions {listed(held)}, which the answers do not name")
     return part
+
+
+def kind_taken(model: Any) -> str:
+    """What a model, or that of each question, takes the answers for."""
+    return answer_kind(model.model if isinstance(model, PerQuestion) else model)

@@ -29,6 +29,7 @@ def marks(
         str, option(help="Of a worker's views of one image: first, last or all.", metavar="WHICH")
     ] = "first",
     truth: Annotated[Path | None, option(help="Known objects, which only score the result.", metavar="FILE")] = None,
+    gold: options.Gold = None,
     within: options.Within = None,
     workers_out: options.WorkersOut = None,
     save_model: options.SaveModel = None,
@@ -42,9 +43,9 @@ def marks(
         raise InputError("--task chooses the image for --plot; pass that too")
     radius = options.radius(within)
     results.drawer(plot)
-    data = inputs.read_inputs(drawings, reading, truth=truth, kind="points")
-    model: Any = cb.MarkConsensus(shape=shape, repeats=repeats, n_jobs=jobs).fit(data.export)
-    measures.describe_marks(model, data.truth, radius)
+    data = inputs.read_inputs(drawings, reading, gold=gold, truth=truth, kind="points")
+    model: Any = cb.MarkConsensus(shape=shape, repeats=repeats, n_jobs=jobs).fit(data.export, data.gold)
+    measures.describe_marks(model, data, radius)
     if plot:
         cb.plot_marks(model, data.export, task, images=images, path=plot)
         say(f"wrote {plot}")

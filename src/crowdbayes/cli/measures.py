@@ -1,44 +1,44 @@
 """What the commands say of a fit to numbers or to marks, and the tables that they write of one."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, about, counted, figure_of, listed, quoted
+from crowdbayes._errors import about, counted, figure_of, quoted
+from crowdbayes.base.measure import Measure
+from crowdbayes.base.per_question import PerQuestion, by_question, of_question
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import Inputs
-from crowdbayes.cli.results import write_fit, write_result
-from crowdbayes.evaluation.measures import number_scores, object_scores
-from crowdbayes.models.base import clone
-from crowdbayes.models.marks.estimator import MarkConsensus
-from crowdbayes.models.measures import Measure
-from crowdbayes.models.numbers.estimator import NumberConsensus
-from crowdbayes.models.per_question import by_question, of_question, stacked
+from crowdbayes.kinds.marks.estimator import MarkConsensus
+from crowdbayes.kinds.marks.scores import object_scores
+from crowdbayes.kinds.numbers.estimator import NumberConsensus
+from crowdbayes.kinds.numbers.scores import number_scores
 
 
-def aggregate_numbers(
-    model: NumberConsensus, data: Inputs, output: Path | None, model_file: Path | None, workers_file: Path | None
-) -> None:
-    """Each question is fitted by itself, since each has its own unit."""
+def fit_measure(model: Any, data: Inputs, given: dict[str, Any]) -> tuple[Any, pd.DataFrame]:
+    """Each question is fitted by itself, since each has its own unit. Returns the model, and the table to write."""
+    if isinstance(model, MarkConsensus):
+        describe_marks(model.fit(data.export, data.gold, **given), data, None)
+        return model, model.objects_.set_index("task")
     if not data.several:
-        _fit_numbers(model, "".join(data.export.questions), data.answers(), data.gold, data.truth)
-        write_fit(model, model.table_, output, model_file, workers_file, data.export.tasks)
-        return
-    if model_file:
-        raise InputError(f"a model of numbers is for one question; choose among {listed(data.export.questions)}")
-    models = {}
+        _describe_numbers(
+            model.fit(data.answers(), data.gold, **given),
+            "".join(data.export.questions),
+            data.answers(),
+            data.gold,
+            data.truth,
+        )
+        return model, model.table_
+    model = PerQuestion(model).fit(data.export, data.gold, **given)
     for question, rows in by_question(data.export):
         known = of_question(data.gold, question, "the gold"), of_question(data.truth, question, "the truth")
         with about(f"question {quoted(question)}"):
-            models[question] = _fit_numbers(clone(model), question, rows, *known)
-    if workers_file:
-        write_result(stacked({question: own.workers_ for question, own in models.items()}), workers_file)
-    write_result(stacked({question: own.table_ for question, own in models.items()}), output, data.export.tasks)
+            _describe_numbers(model.models_[question], question, rows, *known)
+    return model, model.table_
 
 
-def _fit_numbers(model: NumberConsensus, name: str, rows: pd.DataFrame, gold: Any, truth: Any) -> NumberConsensus:
-    table = model.fit(rows, gold).table_
+def _describe_numbers(model: NumberConsensus, name: str, rows: pd.DataFrame, gold: Any, truth: Any) -> None:
+    table = model.table_
     sizes = counted(int(table["n_answers"].sum()), "answer"), counted(len(table), "task")
     say(f"{name or type(model).__name__}: {sizes[0]} to {sizes[1]} by {counted(len(model.workers_), 'worker')}")
     kind = "counts" if model.counts else "numbers"
@@ -47,17 +47,16 @@ def _fit_numbers(model: NumberConsensus, name: str, rows: pd.DataFrame, gold: An
     say(f"  confidence is the chance to be within the tolerance, which is {room} at {middle}")
     _notes(model)
     if truth is None:
-        return model
+        return
     if (scores := number_scores(model, rows, truth, gold)) is None:
         say("No scores: every task of the truth was given as gold.")
     else:
         say(f"Scored on {counted(scores['n_tasks'], 'task')}{' that are not gold' * (gold is not None)}:")
         say(scores["errors"].rename(index="  {}".format).to_string(float_format="{:.5g}".format))
         say(f"The 90% intervals hold the truth for {scores['coverage']:.0%} of them.")
-    return model
 
 
-def describe_marks(model: MarkConsensus, truth: pd.DataFrame | None, within: float | None) -> None:
+def describe_marks(model: MarkConsensus, data: Inputs, within: float | None) -> None:
     workers, objects = model.workers_, model.objects_
     sizes = counted(int(workers["n_marks"].sum()), "mark"), counted(len(model.table_), "image")
     say(f"{type(model).__name__}: {sizes[0]} on {sizes[1]} by {counted(len(workers), 'worker')}")
@@ -68,8 +67,7 @@ def describe_marks(model: MarkConsensus, truth: pd.DataFrame | None, within: flo
     if "label_confidence" in objects:
         say(f"  labels: {', '.join(f'{quoted(name)} {n:,}' for name, n in real['label'].value_counts()[:20].items())}")
     _notes(model)
-    if truth is not None:
-        found = object_scores(model, truth, within)
+    if data.truth is not None and (found := object_scores(model, data.truth, within, data.gold)):
         say(
             f"Scored on {counted(found['n_tasks'], 'image')}, at {found['rule']}: precision {found['precision']:.3f}, "
             f"recall {found['recall']:.3f}, F1 {found['f1']:.3f}"

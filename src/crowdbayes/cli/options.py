@@ -49,6 +49,8 @@ Error = Annotated[float | None, option(help="The share of wrong labels to aim at
 NewTasks = Annotated[
     Path | None, option(help="Tasks to announce, with any columns image, audio, video or text.", metavar="FILE")
 ]
+Survey = Annotated[bool, option("--survey", help="The answers are ticks: any number of choices a task.")]
+Wide = Annotated[bool, option("--wide", help="Judge each task's questions together, with their branches.")]
 Nothing = Annotated[
     Words, option(help="The survey's choice for a blank, if its name does not say so.", metavar="CHOICE")
 ]
@@ -144,7 +146,7 @@ class Method:
         return [name.strip() for names in self.by or () for name in names.split("+")]
 
     def model(self, meaning: Meaning) -> Any:
-        from crowdbayes.models.registry import METHODS
+        from crowdbayes.kinds.classes.methods import METHODS
 
         model = METHODS[one_of("--method", self.method, METHODS)](**meaning.keywords(), n_jobs=self.jobs)
         for name, value in (("by", self.attributes or None), ("n_iter", self.n_iter)):
@@ -155,13 +157,14 @@ class Method:
         return model
 
 
+Kind = Annotated[str | None, _meaning("classes (the default), grades, numbers, counts, points or boxes.", "NAME")]
+
+
 @dataclass(frozen=True)
 class Fitting(Method):
     """The model, with the kind of answer."""
 
-    kind: Annotated[
-        str | None, _meaning("classes (the default), grades, numbers, counts, points or boxes.", "NAME")
-    ] = None
+    kind: Kind = None
     order: Annotated[Words, _meaning("A grade, lowest first; or all of them, with commas between.", "LABEL")] = None
     tolerance: Annotated[
         str | None, _meaning("How far off a number may be and count as right, as in 2 or 10%.", "X")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import crowdbayes as cb
 from crowdbayes._errors import InputError
 from crowdbayes.cli import options
 from crowdbayes.cli.options import option
@@ -22,12 +23,11 @@ def predict(
 ) -> None:
     """Label new tasks with a saved model: from answers or machines, and with one from train also from features."""
     from crowdbayes._load import load, load_crowd_model
+    from crowdbayes.base.measure import outcome_of
     from crowdbayes.cli import inputs, results, scoring
-    from crowdbayes.models.base import scorer_of
-    from crowdbayes.models.kinds import answer_kind, takes_marks
-    from crowdbayes.models.label_table import label_table
-    from crowdbayes.models.measures import outcome_of
-    from crowdbayes.models.subjects.estimators import Survey
+    from crowdbayes.kinds.classes.estimator import scorer_of
+    from crowdbayes.kinds.classes.label_table import label_table
+    from crowdbayes.kinds.ticks.survey import Survey
 
     features = describing.path
     if bool(recording) == bool(answers or features or machines) or (recording and truth):
@@ -35,22 +35,28 @@ def predict(
     fitted: Any = load(model) if features or recording else load_crowd_model(model)
     if (features or recording) and not hasattr(fitted, "scan"):
         raise InputError(f"{model} has no network, and can only judge answers; make one with train")
-    if machines and hasattr(fitted, "predict_table"):
-        raise InputError("--machines is for a model of classes or grades")
-    kind = answer_kind(fitted)
+    kind = inputs.kind_taken(fitted)
     details = (fitted.follow_ups or "auto") if isinstance(fitted, Survey) else None
     data = inputs.read_inputs(answers, reading, workers=workers, kind=kind, follow_ups=details) if answers else None
     known = None if truth is None else inputs.truth_file(truth, reading, whole=True, kind=kind)
-    more, fields = inputs.machines_in(machines, reading, data), data.export.tasks if data else None
+    more, fields = inputs.machines_in(machines, reading, data, kind), data.export.tasks if data else None
     rules = scoring.Rules("choices" if isinstance(fitted, Survey) else kind, nothing=getattr(fitted, "nothing", None))
     if features:
         more["features"], encoder = inputs.described(describing, reading)
         fitted.set_params(encoder=encoder)
-    if data and takes_marks(fitted):
-        table, fields, learned = fitted.predict(data.export).set_index("task"), None, outcome_of(fitted).scorer
-        rules = scoring.Rules(learned.shape, within=learned.radius)
-    elif data and hasattr(fitted, "predict_table"):
-        table = fitted.predict_table(data.for_model(fitted))
+    if kind not in ("classes", "grades"):
+        if data is None:
+            raise InputError(f"a model of {kind} needs a file of answers")
+        fitted, given = data.matching(fitted), {"workers": data.workers_for(fitted), **more}
+        if kind in options.DRAWINGS and not isinstance(fitted, cb.PerQuestion):
+            table, fields, learned = (
+                fitted.predict(data.export, **given).set_index("task"),
+                None,
+                outcome_of(fitted).scorer,
+            )
+            rules = scoring.Rules(learned.shape, within=learned.radius)
+        else:
+            table = fitted.predict_table(data.for_model(fitted), **given)
     else:
         if data:
             fitted = data.matching(fitted)

@@ -59,10 +59,10 @@ def rehearse(
         min_answers=min_answers,
         max_answers=max_answers,
         true_labels=data.gold,
-        workers=data.workers,
+        workers=data.workers_for(model),
         features=features_table(describing, reading, data.answers()["task"].unique()) if describing.path else None,
         seed=seed,
-        **machines_in(machines, reading, data),
+        **machines_in(machines, reading, data, fitting.taken),
     )
     say(f"The campaign's own summary, which does not see the truth:\n{textwrap.indent(str(result.summary), '  ')}")
     say(result)

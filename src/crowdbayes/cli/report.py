@@ -20,9 +20,8 @@ def report(
     totals_by: Annotated[options.Words, options.option(help=options.BY_FIELD, metavar="FIELD", panel="Totals")] = None,
     tasks: options.FieldsFile = None,
     picked_gold: options.PickedGold = False,
-    survey: Annotated[
-        bool, options.option("--survey", help="The answers are ticks: any number of choices a task.")
-    ] = False,
+    survey: options.Survey = False,
+    wide: options.Wide = False,
     title: Annotated[str | None, options.option(help="The page's heading.", metavar="TEXT")] = None,
 ) -> None:
     """Write one self-contained HTML page on the labels, their totals, the workers and the possible saving."""
@@ -33,7 +32,7 @@ def report(
     from crowdbayes.cli.subjects import new_model
     from crowdbayes.report.page import render_report, write_report
 
-    model = new_model(fitting, meaning, options.Whole(survey=True)) if survey else fitting.model(meaning)
+    model = new_model(fitting, meaning, options.Whole(survey=survey)) if survey or wide else fitting.model(meaning)
     data = read_inputs(
         answers,
         options.Counting(totals_by, tasks).reading(reading),
@@ -41,16 +40,21 @@ def report(
         truth=truth,
         workers=workers,
         by=fitting.attributes,
-        whole=survey,
+        whole=survey or wide,
         kind=fitting.taken,
     )
-    settings: dict[str, Any] = {"model": model, "true_labels": data.gold, "truth": data.truth, "workers": data.workers}
+    settings: dict[str, Any] = {
+        "model": model,
+        "true_labels": data.gold,
+        "truth": data.truth,
+        "workers": data.workers_for(model),
+    }
     settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {data.export.account.source}"}
     settings |= {
         "totals_by": groups(totals_by or [], tasks, reading, data.export.tasks),
         "random_gold": not picked_gold,
     }
-    settings |= machines_in(machines, reading, data)
+    settings |= machines_in(machines, reading, data, fitting.taken)
     if output is None:
         sys.stdout.buffer.write(render_report(data.export, **settings).encode())
     else:

@@ -12,12 +12,11 @@ from crowdbayes._errors import counted, listed, quoted
 from crowdbayes.cli.console import say
 from crowdbayes.data.books import locate
 from crowdbayes.data.replies import NO, YES
-from crowdbayes.evaluation.metrics import evaluate
 from crowdbayes.io.writers import write_table
-from crowdbayes.models.base import Estimator, fit_of
-from crowdbayes.models.fitted import Fit
-from crowdbayes.models.label_table import label_table
-from crowdbayes.models.majority import MajorityVote
+from crowdbayes.kinds.classes.estimator import Estimator, fit_of
+from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.majority import MajorityVote
+from crowdbayes.kinds.classes.metrics import evaluate
 
 CONFIDENT = 0.95
 
@@ -32,10 +31,6 @@ def _tallies(fit: Fit) -> Tallies:
     probas = fit.probas[~fit.blank]
     labels = np.bincount(fit.scorer.scheme.decide(probas)[0], minlength=probas.shape[1])
     return Tallies(int(fit.n_answers.sum()), labels, int((probas.max(axis=1) > CONFIDENT).sum()))
-
-
-def fitted_table(model: Estimator) -> pd.DataFrame:
-    return label_table(model.probas_, fit_of(model).n_answers, fit_of(model).scorer.scheme, fit_of(model).blank)
 
 
 def is_option(question: str, model: Estimator) -> bool:
@@ -100,7 +95,7 @@ def drawer(path: Path | None) -> Callable[[Any], object]:
     """What draws a result for --plot. A missing extra shows here, before the work."""
     if path is None:
         return lambda _: None
-    from crowdbayes.report.plots import plot
+    from crowdbayes._plot import plot
 
     return lambda result: plot(result, path)
 

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, counted, listed, quoted
+from crowdbayes.base.per_question import of_question
+from crowdbayes.base.scores import Scores
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import DRAWINGS, NUMBERS
 from crowdbayes.data.books import fold, locate_label
-from crowdbayes.evaluation.measures import score_objects
-from crowdbayes.evaluation.results import Scores, score_choices, score_classes, score_numbers
-from crowdbayes.models.per_question import of_question
+from crowdbayes.kinds.classes.scores import score_classes
+from crowdbayes.kinds.marks.scores import score_objects
+from crowdbayes.kinds.numbers.scores import score_numbers
+from crowdbayes.kinds.ticks.scores import score_choices
 
 MOST_SHOWN = 30  # classes
 
@@ -79,7 +82,7 @@ def _questions(table: pd.DataFrame, truth: Any, wanted: list[str] | None) -> Ite
             raise InputError(
                 f"the truth is for the questions {listed(asked)}, and the labels name none; use --question"
             )
-        if (known := of_question(truth, asked[0], "the truth") if asked else truth).index.nlevels == 1:  # type: ignore[union-attr]
+        if (known := of_question(truth, asked[0], "the truth") if asked else truth).index.nlevels == 1:
             yield "", table, known
     elif len(parts) == 1 and truth.index.nlevels == 1:
         yield "", *parts.values(), truth  # type: ignore[misc]

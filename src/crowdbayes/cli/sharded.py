@@ -17,9 +17,9 @@ from crowdbayes.io.options import make_options
 from crowdbayes.io.partitions import check_folder, is_folder, read_partitions, replacing_folder, unreadable
 from crowdbayes.io.readers import read_workers
 from crowdbayes.io.writers import write_table
-from crowdbayes.models.base import Estimator, fit_of
-from crowdbayes.models.sharded import cluster
-from crowdbayes.models.sharded.problem import gathered
+from crowdbayes.kinds.classes.estimator import Estimator, fit_of
+from crowdbayes.kinds.classes.sharded import cluster
+from crowdbayes.kinds.classes.sharded.problem import gathered
 
 
 def aggregate_shards(

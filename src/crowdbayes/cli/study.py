@@ -34,8 +34,8 @@ def study(
     """Find from pilot data which attributes to use and which threshold to set."""
     from crowdbayes.cli import results
     from crowdbayes.cli.inputs import read_inputs
-    from crowdbayes.evaluation import study as library
     from crowdbayes.io.writers import write_table
+    from crowdbayes.studies import study as library
 
     draw = results.drawer(plot)
     if target is not None:

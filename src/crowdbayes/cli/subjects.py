@@ -8,25 +8,20 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted
+from crowdbayes.base.beside import beside_of
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import Inputs
 from crowdbayes.cli.options import DRAWINGS, NUMBERS, Fitting, Meaning, Reading, Rules, Whole
 from crowdbayes.data.replies import UNNAMED
-from crowdbayes.evaluation.subjects import truth_marker
 from crowdbayes.io.export import Export
 from crowdbayes.io.options import make_options
 from crowdbayes.io.zooniverse.workflows import read_design
-from crowdbayes.models.subjects import outline
-from crowdbayes.models.subjects.estimators import (
-    SubjectModel,
-    Survey,
-    Workflow,
-    blank_start,
-    own_judgement,
-    sheet_of,
-)
-from crowdbayes.models.subjects.plurality import voted
-from crowdbayes.models.subjects.truth import by_subject, known
+from crowdbayes.kinds.ticks.plurality import voted
+from crowdbayes.kinds.ticks.survey import Survey
+from crowdbayes.kinds.workflow import outline
+from crowdbayes.kinds.workflow.estimators import SubjectModel, Workflow, blank_start, own_judgement, sheet_of
+from crowdbayes.kinds.workflow.marking import truth_marker
+from crowdbayes.kinds.workflow.truth import by_subject, known
 
 
 def survey_model(export: Export, **settings: Any) -> SubjectModel:
@@ -96,7 +91,10 @@ def with_rules(model: Any, rules: Rules) -> Any:
 def describe(model: SubjectModel, data: Inputs) -> None:
     found = own_judgement(model)
     scorer, sheet, results = found.scorer, found.sheet, found.judgement.results
-    sizes = counted(len(sheet.reply), "classification"), counted(len(found.tasks), "subject")
+    sizes = (
+        counted(len(sheet.reply) - int(0 if (free := beside_of(model).free) is None else free.sum()), "classification"),
+        counted(len(found.tasks), "subject"),
+    )
     say(f"{type(model).__name__}: {sizes[0]} of {sizes[1]} by {counted(len(sheet.workers), 'worker')}")
     for reason, n in model.dropped_.items():
         say(f"  set aside {n:,}: {reason}")

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import crowdbayes as cb
-from crowdbayes._errors import counted
+from crowdbayes._errors import InputError, counted
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 
@@ -21,29 +21,35 @@ def suggest(
     tasks: options.NewTasks = None,
     task_prior: options.TaskPrior = None,
     machines: options.Machines = None,
+    survey: options.Survey = False,
     max_answers: Annotated[int | None, options.option(help="No task is taken past this many.", metavar="N")] = None,
 ) -> None:
     """Say how many more answers to buy for each task. It fits a model, unless one is given."""
-    from crowdbayes.cli import inputs
+    from crowdbayes.base.model import check_model
+    from crowdbayes.cli import inputs, subjects
     from crowdbayes.cli.results import write_result
-    from crowdbayes.retirement.policy import check_model
 
     chosen = inputs.saved_or_new(model, fitting, meaning)
+    kind = inputs.kind_taken(chosen) if model else fitting.taken
+    files = {"gold": gold, "workers": workers}
+    data = inputs.read_inputs(
+        answers, reading, **files, by=fitting.attributes, whole=kind in inputs.WHOLE or survey, kind=kind
+    )
     if model is None:
-        check_model(chosen)
-    kind = "classes" if model else fitting.taken
-    data = inputs.read_inputs(answers, reading, gold=gold, workers=workers, by=fitting.attributes, kind=kind)
-    guesses = inputs.machines_in(machines, reading, data)
+        chosen = subjects.for_answers(data, fitting, meaning, options.Whole(survey=survey))
+    elif survey:
+        raise InputError("a saved model has its own settings; leave out --model, or --survey")
+    guesses = inputs.machines_in(machines, reading, data, kind)
     if model is None:
-        chosen.fit(data.answers(), true_labels=data.gold, workers=data.workers, **guesses)
+        chosen.fit(data.for_model(chosen), true_labels=data.gold, workers=data.workers_for(chosen), **guesses)
     counts = cb.suggest(
-        check_model(data.matching(chosen)),
-        data.answers(),
+        chosen := check_model(data.matching(chosen)),
+        data.for_model(chosen),
         n,
         max_answers=max_answers,
         tasks=None if tasks is None else inputs.task_table(tasks, reading).index,
         true_labels=data.gold,
-        workers=data.workers,
+        workers=data.workers_for(chosen),
         task_prior=inputs.task_prior_file(task_prior, reading),
         **guesses,
     )

@@ -43,7 +43,7 @@ def train(
 ) -> None:
     """Train a neural network on the answers (BCCNet), and label every task that has features."""
     from crowdbayes.cli import inputs, results
-    from crowdbayes.models.base import fit_of
+    from crowdbayes.kinds.classes.estimator import fit_of
     from crowdbayes.neural import BCCNet
 
     if describing.path is None:
@@ -82,4 +82,4 @@ def train(
         model.save(save_model)
     if workers_out:
         results.write_result(model.workers_, workers_out)
-    results.write_result(results.fitted_table(model), output, data.export.tasks)
+    results.write_result(model.table_, output, data.export.tasks)

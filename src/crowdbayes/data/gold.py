@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, counted, listed, nearest, quoted, warn
+from crowdbayes._errors import AbsenceWarning, InputError, counted, listed, nearest, quoted, warn
 from crowdbayes.data.books import as_list, encode, fold, locate, text
 from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.kernels.arrays import Codes, Offsets
@@ -89,7 +89,9 @@ def check_known(ids: pd.Index, places: Codes | Offsets, tasks: pd.Index, what: s
             "check that both use the same ids"
         )
     if len(unknown) and not quiet:
-        warn(f"ignored {what} for {counted(len(unknown), 'task')} with no answers: {listed(unknown, 3)}")
+        warn(
+            f"ignored {what} for {counted(len(unknown), 'task')} with no answers: {listed(unknown, 3)}", AbsenceWarning
+        )
 
 
 def held_out(gold: Codes, n_folds: int) -> Iterator[tuple[Codes, Codes]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed, nearest, quoted, warn
+from crowdbayes._errors import AbsenceWarning, InputError, listed, nearest, quoted, warn
 from crowdbayes.data.books import as_list, book_of, locate, locate_label, text
 from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kernels.sequential import decide
@@ -127,7 +127,7 @@ def make_scheme(
     abstains = locate_label(given, abstentions) >= 0
     idle = [value for value, code in zip(abstentions, locate_label(abstentions, given), strict=True) if code < 0]
     if idle:
-        warn(f"no answer has the abstain label {listed(idle)}; the labels are {listed(given)}")
+        warn(f"no answer has the abstain label {listed(idle)}; the labels are {listed(given)}", AbsenceWarning)
 
     def targets(values: Any) -> list[Any]:
         images = list(mapping.values())

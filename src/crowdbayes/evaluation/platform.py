@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdbayes.base.policy import OPEN
 from crowdbayes.campaign.project import Campaign, changes_after
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.books import words
 from crowdbayes.data.numerals import EXACT
 from crowdbayes.kernels.arrays import Offsets
 from crowdbayes.kernels.segments import group, owners
-from crowdbayes.retirement.policy import OPEN
 
 STREAM = 3  # so that data which was simulated from the same seed does not follow the order
 ROUND, SITTING = 30, 200  # at most one in so many tasks is answered between two looks at the events; or in one sitting

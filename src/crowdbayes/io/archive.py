@@ -17,6 +17,7 @@ from crowdbayes import __version__
 from crowdbayes._errors import InputError
 from crowdbayes.io.atomic import PathLike, replacing
 from crowdbayes.io.endings import MODEL, check_written
+from crowdbayes.io.upgrade import upgrade
 
 FORMAT = "crowdbayes"
 VERSION = 5
@@ -55,7 +56,8 @@ def opened(source: PathLike | BinaryIO, name: object) -> Iterator[dict[str, Any]
                     f"{name} has format version {manifest['version']}, and this release reads up to {VERSION}; "
                     "upgrade to a newer crowdbayes"
                 )
-            yield _unpack(manifest["content"], archive)
+            content = _unpack(manifest["content"], archive)
+            yield content if manifest["version"] == VERSION else upgrade(content, manifest["version"])
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, TypeError, ValueError) as error:

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, real
+from crowdbayes.base.model import clone, crowd_model
 from crowdbayes.data.answers import Answers
 from crowdbayes.data.books import as_list
 from crowdbayes.data.boxes import boxed
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.folders import writing_into
+from crowdbayes.kinds.classes.consensus.estimator import Consensus
+from crowdbayes.kinds.classes.estimator import Estimator, check_classes_model, fit_of
 from crowdbayes.maps import outputs
 from crowdbayes.maps.cells import UNCLASSIFIABLE, UNMARKED, cell_answers
 from crowdbayes.maps.grid import Grid, grid_of_tiles, grid_over
 from crowdbayes.maps.inputs import checked_tiles, n_resized
 from crowdbayes.maps.patches import cell_patches
 from crowdbayes.maps.tiles import TileMap, tile_map
-from crowdbayes.models.base import Estimator, clone, crowd_model, fit_of
-from crowdbayes.models.consensus.estimator import Consensus
-from crowdbayes.retirement.policy import check_model
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,7 +139,7 @@ def heatmap(
     if isinstance(marks, pd.DataFrame) and not {"x", "y"} & set(marks.columns) and cell_size is None:
         if images is not None or near_miss is not None:
             raise InputError("images and near_miss are for marks; answers about whole tiles take neither")
-        usual = Consensus() if model is None else check_model(model)
+        usual = Consensus() if model is None else check_classes_model(model)
         found = tile_map(marks, tiles, usual, workers, as_list(severity), spatial, threshold)
         grid = grid_of_tiles(found.bounds)
         return Heatmap(found.cells, Answers(found.answers), found.model, found.counts, grid, None, found)
@@ -156,7 +156,7 @@ def heatmap(
         raise InputError("there are no marks, and no views")
     if model is None and images is not None:
         model = patch_model()
-    template = Consensus() if model is None else check_model(model)
+    template = Consensus() if model is None else check_classes_model(model)
     if (images is None) != (crowd_model(template) is template):
         raise InputError("BCCNet needs the tiles' images, and no other model can use them")
     table = checked_tiles(tiles, marks)

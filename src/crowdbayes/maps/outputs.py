@@ -81,8 +81,8 @@ def write_geojson(cells: pd.DataFrame, bounds: Callable[[slice], pd.DataFrame], 
 
 
 def write_picture(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path) -> None:
-    from crowdbayes.report.damage import draw_damage
-    from crowdbayes.report.style import save
+    from crowdbayes.maps.damage import draw_damage
+    from crowdbayes.pictures.style import save
 
     step = -(-max(grid.n_rows, grid.n_columns) // MOST_PIXELS)
     shape, part = (-(-grid.n_rows // step), -(-grid.n_columns // step)), _worst(cells, grid, step)
@@ -97,7 +97,7 @@ def write_picture(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path) -
 
 def write_page(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path, tiles: pd.DataFrame | None) -> None:
     """tiles holds the same cells with their own bounds and names, if they are tiles."""
-    from crowdbayes.report.map_page import render_map
+    from crowdbayes.maps.map_page import render_map
 
     step, caption = 1, legend.caption
     if tiles is not None and len(tiles) <= MOST_ON_PAGE:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, real
+from crowdbayes.base.model import clone
 from crowdbayes.data.answers import Answers, Coded, coded
 from crowdbayes.data.books import as_list, locate, locate_label, words
 from crowdbayes.data.columns import key
@@ -15,11 +16,11 @@ from crowdbayes.io.formats import mapswipe
 from crowdbayes.io.zooniverse.reader import BOUNDS
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.segments import owners
+from crowdbayes.kinds.classes.consensus.estimator import Consensus
+from crowdbayes.kinds.classes.estimator import Estimator, fit_of
 from crowdbayes.maps.cells import LADDER
 from crowdbayes.maps.inputs import checked_tiles
 from crowdbayes.maps.neighbours import pull
-from crowdbayes.models.base import Estimator, clone, fit_of
-from crowdbayes.models.consensus.estimator import Consensus
 
 # Labels are known by these words, whatever their letter case and spacing.
 UNDAMAGED = ("no", "nodamage", "none", "undamaged", "notdamaged", "intact", "0", "false")

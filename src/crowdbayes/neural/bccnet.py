@@ -2,10 +2,10 @@
 
 import copy
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,23 +13,24 @@ from scipy.special import log_softmax
 from torch import nn
 
 from crowdbayes._errors import CrowdWarning, InputError, counted, one_of, real, warn, whole
+from crowdbayes.base.model import Table, Truth, content_of, model_from
 from crowdbayes.data.answers import Data, coded
 from crowdbayes.data.predictions import prediction_rows, said_of
 from crowdbayes.data.priors import TaskPrior
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.progress import track
 from crowdbayes.kernels.sweep import expected_logs
-from crowdbayes.models.base import Estimator, IterativeEstimator, fit_of, solved, stored, with_fit
-from crowdbayes.models.bcc import BCC, dirichlet_scorer
-from crowdbayes.models.consensus.estimator import Consensus
-from crowdbayes.models.dirichlet_prior import dirichlet_prior
-from crowdbayes.models.fitted import Fit
-from crowdbayes.models.machines.network import NETWORK
-from crowdbayes.models.posing import pose
-from crowdbayes.models.problem import Problem
-from crowdbayes.models.registry import restore
+from crowdbayes.kinds.classes.bcc import BCC, dirichlet_scorer
+from crowdbayes.kinds.classes.consensus.estimator import Consensus
+from crowdbayes.kinds.classes.dirichlet_prior import dirichlet_prior
+from crowdbayes.kinds.classes.estimator import Estimator, IterativeEstimator, fit_of, solved, with_fit
+from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.machines.network import NETWORK
+from crowdbayes.kinds.classes.posing import pose
+from crowdbayes.kinds.classes.problem import Problem
 from crowdbayes.neural import sound
 from crowdbayes.neural.committee import MEMBERS, Committee, folds_of, held_out_logs
 from crowdbayes.neural.devices import pick_device, seeded
@@ -85,11 +86,11 @@ class BCCNet(IterativeEstimator):
 
     def fit(
         self,
-        data: Data,
-        true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
+        data: Table,
+        true_labels: "Truth | None" = None,
         *,
         workers: pd.DataFrame | None = None,
-        machines: Any = None,
+        machines: pd.DataFrame | None = None,
         features: Any = None,
         tasks: Any = None,
         validation: tuple[Any, "pd.Series[Any]"] | None = None,
@@ -113,7 +114,7 @@ class BCCNet(IterativeEstimator):
             raise InputError('only method="consensus" takes machines')
         if self.alpha0 is not None and self._cross_fitted:
             raise InputError('method="consensus" learns its prior on the workers, and takes no alpha0')
-        answers = coded(data, self.repeats, self.n_jobs)
+        answers = coded(data.answers if isinstance(data, Export) else data, self.repeats, self.n_jobs)
         source = as_features(features, tasks, None, answers.tasks, self._encoding)
         source.of(answers.tasks)
         problem = pose(self, answers.with_tasks(source.tasks), true_labels, workers, machines=machines)
@@ -150,7 +151,7 @@ class BCCNet(IterativeEstimator):
         *,
         workers: pd.DataFrame | None = None,
         task_prior: pd.DataFrame | None = None,
-        machines: Any = None,
+        machines: pd.DataFrame | None = None,
         features: Any = None,
         tasks: Any = None,
     ) -> pd.DataFrame:
@@ -204,7 +205,7 @@ class BCCNet(IterativeEstimator):
             "encoder": self._fit.details["recipe"].get("encoder"),
         }
         content = {"model": "BCCNet", "params": params, "own_network": own, "weights": arrays(self.network_)}
-        archive.write(path, content | {"crowd": stored(self._crowd_model())})
+        archive.write(path, content | {"crowd": content_of(self._crowd_model())})
 
     @property
     def network_(self) -> nn.Module:
@@ -292,4 +293,4 @@ def restore_net(content: dict[str, Any], network: nn.Module | None) -> BCCNet:
     if content["own_network"] and not isinstance(network, nn.Module):
         raise InputError("this model has a network of your own; pass a module of that architecture as network=")
     model = BCCNet(**content["params"] | ({} if network is None else {"network": network}))
-    return model._restored(restore(content["crowd"]), content["weights"])  # noqa: SLF001
+    return model._restored(cast(Estimator, model_from(content["crowd"])), content["weights"])  # noqa: SLF001

@@ -13,9 +13,9 @@ from scipy.special import logsumexp, softmax
 from torch import Tensor, nn
 
 from crowdbayes.kernels.arrays import Codes, Reals, log
-from crowdbayes.models.fitted import Fit
-from crowdbayes.models.machines.weighing import log_shares
-from crowdbayes.models.problem import Problem
+from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.machines.weighing import log_shares
+from crowdbayes.kinds.classes.problem import Problem
 from crowdbayes.neural.features import Features
 from crowdbayes.neural.teachers import Teacher
 from crowdbayes.neural.training import Run, Schedule, log_probabilities, logits_of

@@ -14,8 +14,8 @@ from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike, check_destination
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.progress import track
-from crowdbayes.models.fitted import Fit
-from crowdbayes.models.problem import Problem
+from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.problem import Problem
 from crowdbayes.neural.committee import Anchored, CrossFittedRun, folds_of
 from crowdbayes.neural.features import Features
 from crowdbayes.neural.networks import Standardise

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kernels.sweep import expected_logs
-from crowdbayes.models.dawid_skene import point_estimates
-from crowdbayes.models.problem import Problem
+from crowdbayes.kinds.classes.dawid_skene import point_estimates
+from crowdbayes.kinds.classes.problem import Problem
 
 METHODS = ("vb", "consensus", "em", "crowd_layer", "majority")
 PRIOR_ANSWERS, LEAST_ALPHA = 10.0, 0.1

@@ -12,11 +12,11 @@ from crowdbayes._errors import CrowdWarning, InputError
 from crowdbayes.data.gold import align_gold
 from crowdbayes.kernels.arrays import Reals, log
 from crowdbayes.kernels.segments import sum_rows
-from crowdbayes.models.bcc import variational
-from crowdbayes.models.dirichlet_prior import PUBLISHED
-from crowdbayes.models.fitted import Fit
-from crowdbayes.models.machines.weighing import log_shares
-from crowdbayes.models.problem import Problem
+from crowdbayes.kinds.classes.bcc import variational
+from crowdbayes.kinds.classes.dirichlet_prior import PUBLISHED
+from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.machines.weighing import log_shares
+from crowdbayes.kinds.classes.problem import Problem
 from crowdbayes.neural.features import Features, as_features
 from crowdbayes.neural.training import log_probabilities
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from crowdbayes.base.policy import OPEN
 from crowdbayes.campaign.decisions import end_tasks
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import deliveries, shadow
@@ -13,7 +14,6 @@ from crowdbayes.campaign.live.deliveries import Entry
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.io.zooniverse.workflows import Design
 from crowdbayes.platforms.remote import PlatformError, Remote
-from crowdbayes.retirement.policy import OPEN
 
 
 class Platform(ABC):

@@ -13,7 +13,7 @@ from crowdbayes.campaign.live import shadow
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.campaign.live.overview import set_aside_by_reason
 from crowdbayes.kernels.sequential import UNLIMITED
-from crowdbayes.platforms import forms, outbox
+from crowdbayes.platforms import outbox
 from crowdbayes.platforms.base import Platform
 from crowdbayes.platforms.remote import RefusedError
 
@@ -132,8 +132,8 @@ def _attach(ledger: Ledger, platform: Platform, wanted: Sequence[str], in_shadow
     if in_shadow and attached and not state.shadow:
         raise InputError("this campaign has been live, so it cannot be a shadow; start another for that")
     platform.adapt(ledger)
-    names = forms.chosen(platform.design, wanted or before.get("questions", ()))
-    questions = forms.questions_of(ledger.judge, platform.design, names)
+    names = platform.design.chosen(wanted or before.get("questions", ()))
+    questions = ledger.judge.asks(platform.design, names)
     if questions != before.get("questions", questions):
         raise InputError(f"this campaign is for {listed(before['questions'])}; start another for {listed(questions)}")
     ledger.store.set(connection=before | now | {"questions": questions})

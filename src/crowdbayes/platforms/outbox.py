@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from crowdbayes.base.policy import OPEN
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.deliveries import set_aside
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.retirement.policy import OPEN
 
 REFUSED = "a decision that the platform refused"
 EVENTS = 500  # at a time

@@ -1,4 +1,4 @@
-"""Pictures and the HTML page: the only place that imports matplotlib and Jinja2, which come with the extra `plot`."""
+"""The HTML page. It needs the extra `plot`."""
 
 from crowdbayes._errors import optional
 

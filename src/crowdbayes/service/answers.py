@@ -9,7 +9,8 @@ import asyncio
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from crowdbayes._errors import InputError
-from crowdbayes.campaign.live.deliveries import Receipt, Rows
+from crowdbayes.base.judge import Rows
+from crowdbayes.campaign.live.deliveries import Receipt
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.service.bodies import ANSWERS, refusal, reply
 

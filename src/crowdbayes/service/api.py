@@ -6,14 +6,12 @@ from typing import Annotated, Any
 import pandas as pd
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 
-from crowdbayes._errors import InputError, quoted
+from crowdbayes._errors import InputError
 from crowdbayes.campaign import decisions, tables
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import corrections, overview, views
 from crowdbayes.campaign.live.engine import Engine
-from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.media import KINDS
-from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
 from crowdbayes.data.numerals import EXACT
 from crowdbayes.service.bodies import PREDICTIONS, TASKS, VERDICTS, WORKERS, Prediction, Task, Verdict, reply
@@ -121,7 +119,7 @@ def _predict(ledger: Ledger, given: list[Prediction]) -> dict[str, Any]:
 
 
 def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:
-    if not ledger.by:
+    if not ledger.judge.by:
         raise InputError("this campaign's model uses no attributes; --by names them when it is started")
     if nameless := [at for at, one in enumerate(workers, 1) if one.get("worker") is None]:
         raise InputError(f"worker of item {nameless[0]} is missing")
@@ -131,11 +129,7 @@ def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:
 def _rule(ledger: Ledger, verdicts: list[Verdict]) -> int:
     tasks, labels = [text(one["task"]) for one in verdicts], [one["label"] for one in verdicts]
     index: pd.Index = pd.Index(tasks)
-    if isinstance(ledger.judge, MeasureJudge):
-        labels = list(ledger.judge.spelled(labels))
-    several = [task for task, label in zip(tasks, labels, strict=True) if isinstance(label, list | dict)]
-    if several and not isinstance(ledger.judge, SubjectJudge):
-        raise InputError(f"the verdict on task {quoted(several[0])} must be one class")
+    labels = ledger.judge.typed(labels)
     if all(questions := [one.get("question") for one in verdicts]):
         index = pd.MultiIndex.from_arrays([questions, tasks])
     elif any(questions):

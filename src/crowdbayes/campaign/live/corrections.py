@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from crowdbayes._errors import InputError, quoted
-from crowdbayes.campaign.decisions import advance, end_tasks, existing, keep_to_budget
+from crowdbayes.base.policy import OPEN
+from crowdbayes.base.tasks import GOLD, filled, informed
+from crowdbayes.campaign.decisions import decide, end_tasks, existing, keep_to_budget
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.deliveries import Entry, set_aside
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.tasks import GOLD, filled, informed
-from crowdbayes.retirement.policy import OPEN
 
 CHANGED, DELETED = "changed on the platform", "deleted on the platform"
 
@@ -38,7 +38,8 @@ def withdraw(ledger: Ledger, current: Mapping[str, Sequence[Entry]], is_its: Cal
     after, answers = before.copy(), ledger.answers(before)
     after["n_answers"] = [len(own) for own in answers]
     after["status"][~filled(after["verdict"])], after["stopped"] = OPEN, 0
-    advance(ledger, before, after, answers, "correction")
+    decide(ledger, after, answers)
+    ledger.save(before, after, "correction")
 
 
 def undo_verdict(ledger: Ledger, task: str) -> None:
@@ -55,7 +56,8 @@ def undo_verdict(ledger: Ledger, task: str) -> None:
     earlier = (status for cause, status in events if cause != "verdict")
     after["status"] = next(earlier, OPEN) if ledger.allocator else OPEN
     ledger.state.n_verdicts += 1
-    advance(ledger, before, after, ledger.answers(before), "undo")
+    decide(ledger, after, ledger.answers(before))
+    ledger.save(before, after, "undo")
     keep_to_budget(ledger)
 
 

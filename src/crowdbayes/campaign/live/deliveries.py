@@ -4,18 +4,12 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from crowdbayes._errors import InputError
-from crowdbayes.campaign.decisions import keep_to_budget, keep_to_question, take_rows
+from crowdbayes.base.judge import Judge, Rows
+from crowdbayes.campaign.arrival import take_rows
+from crowdbayes.campaign.decisions import keep_to_budget, keep_to_question
 from crowdbayes.campaign.intake import Row
-from crowdbayes.campaign.judge import Judge
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.measures import MeasureJudge
-from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.data.books import text
-
-Rows = Sequence[Mapping[str, Any]]  # task, worker and label; perhaps answer_id, question, time in seconds, and price
 
 
 class Entry(NamedTuple):
@@ -71,11 +65,7 @@ def entries(judge: Judge, rows: Rows) -> list[Entry]:
         return []
     if len(rows) > 1 and all(row.get("time") is not None for row in rows):
         rows = sorted(rows, key=lambda row: row["time"])
-    if isinstance(judge, MeasureJudge):
-        labels = judge.spelled([row["label"] for row in rows])
-    else:
-        rows = _whole(judge, rows) if isinstance(judge, SubjectJudge) else _plain(rows)
-        labels = judge.spelled([text(row["label"]) for row in rows])
+    rows, labels = judge.delivered(rows)
     return [
         Entry(text(row["task"]), text(row["worker"]), label, _id(row), row.get("time"), row.get("price"))
         for row, label in zip(rows, labels, strict=True)
@@ -85,29 +75,6 @@ def entries(judge: Judge, rows: Rows) -> list[Entry]:
 def set_aside(ledger: Ledger, rows: Iterable[tuple[str, ...]]) -> None:
     """Keeps what does not count. Each row is a task, an answer's id, the reason and the content."""
     ledger.db.executemany("INSERT OR IGNORE INTO aside VALUES (?, ?, ?, ?)", rows)
-
-
-def _plain(rows: Rows) -> Rows:
-    if any(isinstance(row["label"], (list, dict)) for row in rows):
-        raise InputError("this campaign takes one label for each answer, and not a list")
-    return rows
-
-
-def _whole(judge: SubjectJudge, rows: Rows) -> Rows:
-    given = pd.DataFrame(rows, dtype=object).dropna(axis=1, how="all")
-    given = given.drop(columns="time") if "time" in given and given["time"].isna().any() else given
-    frame = judge.rows(
-        given.assign(time=pd.to_datetime(given["time"].astype(float), unit="s")) if "time" in given else given
-    )
-    single = (
-        given[given["question"].isin(set(judge.subjects.parts) - set(judge.subjects.surveys))]
-        if "question" in given
-        else given[:0]
-    )
-    lost = int(single.drop(columns=["label", "price"], errors="ignore").duplicated().sum())
-    if lost := lost or int(frame["label"].isna().sum()) + sum(frame.attrs.get("dropped", {}).values()):
-        raise InputError(f"{lost} of these rows repeat a question, or answer none that this campaign has")
-    return [{**rows[at], "label": label} for at, label in frame["label"].items()]
 
 
 def _id(row: Mapping[str, Any]) -> str | None:

@@ -10,14 +10,15 @@ from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 from crowdbayes._errors import InputError
+from crowdbayes.base.judge import Rows
+from crowdbayes.base.tasks import blank
 from crowdbayes.campaign import learner
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import overview, renewal, shadow
 from crowdbayes.campaign.live.checkpoints import copy_log
-from crowdbayes.campaign.live.deliveries import Receipt, Rows, deliver
+from crowdbayes.campaign.live.deliveries import Receipt, deliver
 from crowdbayes.campaign.live.helper import Helper
 from crowdbayes.campaign.store import StoreError
-from crowdbayes.campaign.tasks import blank
 from crowdbayes.io.atomic import PathLike
 
 Result = TypeVar("Result")

@@ -8,20 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdbayes.base.model import is_fitted
+from crowdbayes.base.policy import RETIRED
 from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import shadow
-from crowdbayes.campaign.measures import MeasureJudge
-from crowdbayes.campaign.sides import SidedJudge
-from crowdbayes.campaign.subjects import SubjectJudge
 from crowdbayes.campaign.summary import RESTS_ON, summary
-from crowdbayes.campaign.tasks import ROWS, unpacked
-from crowdbayes.data.books import words
-from crowdbayes.data.replies import parsed
-from crowdbayes.models.base import Estimator, is_fitted
-from crowdbayes.retirement.policy import RETIRED
 
-POINTS, CLASSES, WORKERS, BANDS = 400, 40, 100, 10  # the most that are kept or shown
+POINTS, CLASSES, WORKERS = 400, 40, 100  # the most that are kept or shown
 WARNINGS = {"spammer": "answers as if at random", "copy_group": "gives the same answers as another account"}
 WARNINGS["changed"] = "has changed in skill"
 
@@ -46,7 +40,7 @@ def overview(ledger: Ledger) -> dict[str, Any]:
         "time": began,
         "summary": found,
         "rests_on": RESTS_ON[found["basis"]].format(found["n_checked"]),
-        "warnings": found["warnings"] + getattr(model, "diagnoses_", []),
+        "warnings": found["warnings"] + (model.diagnoses_ if is_fitted(model) else []),
         "classes": _classes(ledger).most_common(CLASSES),
         "n_workers": len(workers),
         "n_warned": int((workers["warning"] != "").sum()),
@@ -64,13 +58,8 @@ def set_aside_by_reason(ledger: Ledger) -> dict[str, int]:
 def worker_table(ledger: Ledger) -> pd.DataFrame:
     """The busiest first, with what the latest model knows of them."""
     rows = ledger.db.execute("SELECT * FROM records WHERE n_answers ORDER BY n_answers DESC, worker").fetchall()
-    table, model = pd.DataFrame(rows, columns=["worker", "n_answers"]).set_index("worker"), ledger.model
-    known = pd.DataFrame(index=table.index)
-    if isinstance(ledger.judge, SidedJudge):
-        known = ledger.judge.accuracy.to_frame("accuracy")
-    elif isinstance(model, Estimator) and is_fitted(model):
-        known = model.workers_.iloc[: len(ledger.scorer.workers)]  # without any machines, whose names may clash
-        known.index = words(known.index)
+    table = pd.DataFrame(rows, columns=["worker", "n_answers"]).set_index("worker")
+    known = ledger.judge.worker_table()
     said = np.full(len(known), "", object)
     for name in known.columns.intersection(list(WARNINGS)):
         said[known[name].fillna(0).to_numpy(bool)] += "; " + WARNINGS[name]
@@ -93,27 +82,5 @@ def record(ledger: Ledger, found: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _classes(ledger: Ledger) -> Counter[str]:
-    """Of the retired tasks. A subject counts for each choice that is in it, and an image for its number of objects."""
-    counts, judge = Counter[str](), ledger.judge
-    if isinstance(judge, SubjectJudge):
-        query = f"SELECT label, count(*) FROM tasks WHERE status = {RETIRED} AND label NOTNULL GROUP BY label"
-        for label, n in ledger.db.execute(query):
-            for name, value in parsed([label])[0].items():
-                before = f"{name}: " * (len(judge.subjects.required) > 1)
-                choices = value if isinstance(value, list) and value else [judge.subjects.word(name, value)]
-                counts.update({before + choice: n for choice in choices if value is not None})
-        return counts
-    if isinstance(judge, MeasureJudge):
-        query = f"SELECT label FROM tasks WHERE status = {RETIRED} AND label != ''"
-        values = pd.Series(judge.shown([label for (label,) in ledger.db.execute(query)])["label"], dtype=float)
-        if values.nunique() > BANDS:
-            bands = pd.qcut(values, BANDS, duplicates="drop")
-            return Counter(
-                {f"{own.min():.4g} to {own.max():.4g}": len(own) for _, own in values.groupby(bands, observed=True)}
-            )
-        return Counter(f"{value:.6g}" for value in values)
-    cursor, names = ledger.db.execute(f"SELECT probas FROM tasks WHERE status = {RETIRED}"), words(ledger.classes)
-    while rows := cursor.fetchmany(ROWS):
-        best = ledger.scorer.scheme.decide(unpacked([blob for (blob,) in rows], len(names)).copy())[0]
-        counts.update(dict(zip(names, np.bincount(best, minlength=len(names)).tolist(), strict=True)))
-    return counts
+    """Of the retired tasks."""
+    return ledger.judge.tally(ledger.judge.labels(ledger.select(f"WHERE status = {RETIRED}")))

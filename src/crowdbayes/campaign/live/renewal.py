@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdbayes.base.model import Model
+from crowdbayes.base.policy import OPEN
 from crowdbayes.campaign import learner
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk
-from crowdbayes.campaign.kinds import Model
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.state import State
-from crowdbayes.retirement.policy import OPEN
 
 SCANNED, JUDGED = 1000, 60  # tasks to a step
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from crowdbayes.base.policy import OPEN, RETIRED
 from crowdbayes.campaign.decisions import take_tasks, with_answers
 from crowdbayes.campaign.intake import PART
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.deliveries import Entry, take
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.retirement.policy import OPEN, RETIRED
 
 FIELDS = "task, worker, label, answer_id, time"
 STEP, FEWEST, MOST = 0.05, 10, 500  # a turn lets in this share of the answers so far, so that learning keeps pace

@@ -6,19 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import counted
+from crowdbayes.base.policy import NEEDS_EXPERT, STATUSES
+from crowdbayes.base.tasks import AUDIT, CONTROL, filled, marked, unlabelled
 from crowdbayes.campaign import routing, tables
 from crowdbayes.campaign.decisions import existing
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.measures import MeasureJudge
 from crowdbayes.campaign.media import Item, media_of
-from crowdbayes.campaign.subjects import SubjectJudge
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, filled, marked, unlabelled
-from crowdbayes.data.books import text, words
-from crowdbayes.data.replies import parsed
-from crowdbayes.models.kinds import takes_marks
-from crowdbayes.models.subjects.ticks import SPARE, TickPart
-from crowdbayes.retirement.policy import NEEDS_EXPERT, STATUSES
+from crowdbayes.data.books import text
 
 LATEST, TOLD = 12, 200  # decisions on the dashboard, and answers in a story
 
@@ -60,7 +54,7 @@ def queue(ledger: Ledger, n: int) -> dict[str, Any]:
         | {"task": task["task"], "audit": task["audit"], "media": _items(media.get(text(task["task"]), []))}
         for task in tasks
     ]
-    return {"tasks": shown, "questions": _questions(ledger)}
+    return {"tasks": shown, "questions": ledger.judge.ballot()}
 
 
 def story(ledger: Ledger, name: str) -> dict[str, Any]:
@@ -77,16 +71,16 @@ def story(ledger: Ledger, name: str) -> dict[str, Any]:
         else task[:0]
     )
     times = ledger.db.execute("SELECT time FROM answers WHERE task = ? ORDER BY arrival", (name,))
-    after = zip(answers, times, _labels(ledger, judge.labels(steps)), judge.confidence(steps).tolist(), strict=False)
+    after = zip(answers, times, judge.worded(judge.labels(steps)), judge.confidence(steps).tolist(), strict=False)
     aside = ledger.db.execute("SELECT answer_id, reason FROM aside WHERE task = ?", (name,))
     return about | {
         "audit": False,
-        "label": None if unlabelled(task)[0] else _labels(ledger, judge.labels(task))[0],
+        "label": None if unlabelled(task)[0] else judge.worded(judge.labels(task))[0],
         "confidence": None if unlabelled(task)[0] else float(judge.confidence(task)[0]),
         "by_expert": bool(task["verdict"][0]),
         "control": bool(marked(task, CONTROL)[0]),
         "answers": [
-            {"worker": one[0], "said": _said(ledger, one[1]), "label": label, "confidence": confidence}
+            {"worker": one[0], "said": judge.said(one[1]), "label": label, "confidence": confidence}
             | {"time": when if ledger.state.dated else None}
             for one, (when,), label, confidence in after
         ],
@@ -104,44 +98,6 @@ def _hidden(ledger: Ledger, names: list[str]) -> set[str]:
     """An expert who has seen the crowd's label is no check on it."""
     tasks = ledger.named(names)
     return set(tasks["task"][marked(tasks, AUDIT) & ~filled(tasks["verdict"]) & (tasks["status"] == NEEDS_EXPERT)])
-
-
-def _questions(ledger: Ledger) -> list[dict[str, Any]]:
-    if isinstance(ledger.judge, MeasureJudge):
-        typed = "marks" if takes_marks(ledger.model) else "number"
-        return [{"name": None, "choices": [], "none": None, "branch": False, "typed": typed}]
-    if not isinstance(ledger.judge, SubjectJudge):
-        choices = words(ledger.classes)[ledger.scorer.scheme.shown].tolist()
-        return [{"name": None, "choices": choices, "none": None, "branch": False}]
-    scorer = ledger.judge.subjects
-    return [
-        {
-            "name": name,
-            "choices": [choice for choice in scorer.parts[name].choices if choice != SPARE],
-            "none": part.blank if isinstance(part := scorer.parts[name], TickPart) else None,  # several may be ticked
-            "branch": bool(scorer.branches.get(name)),  # it may not apply
-        }
-        for name in scorer.order
-        if name in scorer.required
-    ]
-
-
-def _said(ledger: Ledger, label: str) -> str:
-    if takes_marks(ledger.model):
-        return counted(len(json.loads(label)), "mark")
-    if not isinstance(ledger.judge, SubjectJudge):
-        return label
-    reply = {
-        name: one if isinstance(one, str) else "; ".join(one) or "none" for name, one in parsed([label])[0].items()
-    }
-    return " | ".join(f"{name}: " * (len(ledger.judge.subjects.parts) > 1) + said for name, said in reply.items())
-
-
-def _labels(ledger: Ledger, labels: Any) -> list[str | None]:
-    return [
-        None if pd.isna(label) else f"{label:.6g}" if isinstance(ledger.judge, MeasureJudge) else text(label)
-        for label in ledger.judge.shown(labels)["label"].tolist()
-    ]
 
 
 def _items(items: list[Item]) -> list[dict[str, str]]:

@@ -10,7 +10,7 @@ import orjson
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed
-from crowdbayes.data.books import fold
+from crowdbayes.data.books import fold, locate_label
 from crowdbayes.data.replies import ANY, SURVEY, Branches
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.ids import plain_ids
@@ -34,6 +34,22 @@ class Design:
     insisted: list[str] = field(default_factory=list)  # the questions that the platform lets nobody pass unanswered
     tools: dict[tuple[str, str, str], tuple[str, str]] = field(default_factory=dict)  # of every version; see `Tools`
     linked: bool = True  # False if its answers lead to pages that are not known, and so neither are its branches
+
+    def has_choices(self, name: str) -> bool:
+        return self.questions[name] == SURVEY or isinstance(self.questions[name], list)
+
+    def choices(self, name: str, abstain: Sequence[str] | None) -> list[str]:
+        return [choice for choice in self.questions[name] if fold(choice) not in map(fold, abstain or ())]
+
+    def chosen(self, wanted: Sequence[str]) -> list[str]:
+        """By default all that have choices, if any has."""
+        if not (names := list(self.questions)):
+            raise InputError(
+                "the project has no question with fixed choices, a number or marks, which a campaign judges"
+            )
+        if ((places := locate_label(wanted, names)) < 0).any():
+            raise InputError(f"the project's questions are {listed(names, 20)}, and not {listed(wanted)}")
+        return [name for at, name in enumerate(names) if at in places] or list(filter(self.has_choices, names)) or names
 
     def check_linked(self) -> None:
         """A campaign that has no answers yet cannot infer the branches."""

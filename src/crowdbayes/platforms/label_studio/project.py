@@ -13,13 +13,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from crowdbayes._errors import InputError, warn
+from crowdbayes.base.tasks import ENDED
 from crowdbayes.campaign.decisions import take_tasks
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import corrections
 from crowdbayes.campaign.live.deliveries import Entry, set_aside
 from crowdbayes.campaign.media import store_media
 from crowdbayes.campaign.store import keys
-from crowdbayes.campaign.tasks import ENDED
 from crowdbayes.platforms import forms, outbox
 from crowdbayes.platforms.base import Platform, end_open, is_number, receive, understood
 from crowdbayes.platforms.label_studio.setup import Setup

@@ -8,11 +8,10 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes._errors import InputError
+from crowdbayes.base.tasks import AUDIT, CONTROL, filled
 from crowdbayes.campaign.decisions import take_tasks, take_verdicts
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.store import AMONG, keys
-from crowdbayes.campaign.subjects import SubjectJudge
-from crowdbayes.campaign.tasks import AUDIT, CONTROL, filled
 from crowdbayes.data.books import fold
 from crowdbayes.platforms.zooniverse.wording import Classification, Wording
 
@@ -63,9 +62,5 @@ def _known(task: str, metadata: Metadata, wording: Wording) -> dict[str, Any]:
 
 def _verdict(ledger: Ledger, task: str, said: dict[str, Any], questions: list[str]) -> dict[str, Any]:
     said = {name: said[name] for name in questions if name in said}
-    index = (
-        pd.MultiIndex.from_product([list(said), [task]])
-        if isinstance(ledger.judge, SubjectJudge)
-        else [task] * len(said)
-    )
+    index = pd.MultiIndex.from_product([list(said), [task]])
     return ledger.judge.verdicts(pd.Series(list(said.values()), index, object), "its feedback") if said else {}

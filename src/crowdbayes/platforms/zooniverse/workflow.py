@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from crowdbayes._errors import InputError, warn
+from crowdbayes.base.policy import NEEDS_EXPERT, OPEN
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.deliveries import Entry, set_aside
 from crowdbayes.campaign.media import KINDS, Item, store_media
@@ -21,7 +22,6 @@ from crowdbayes.platforms.zooniverse.caesar import Caesar
 from crowdbayes.platforms.zooniverse.panoptes import NAME, PAGE, Panoptes
 from crowdbayes.platforms.zooniverse.training import Metadata, is_training, note_training, training
 from crowdbayes.platforms.zooniverse.wording import UNFINISHED, UNSEEN, Classification, Wording
-from crowdbayes.retirement.policy import NEEDS_EXPERT, OPEN
 
 LATE = 60.0  # seconds by which a classification may be stored after one with a higher id
 RETURN = 600.0  # seconds between two looks at the classifications that were not finished

@@ -41,12 +41,12 @@ function keyed(words, action, key = KEYS[queue.keys.size], kind = "") {
   return button;
 }
 
-// A number, or marks as "x y", or "x y width height", with a semicolon between two.
+// A number or other text, or marks as "x y", or "x y width height", with a semicolon between two.
 function typedBallot(kind) {
-  const hint = kind === "number" ? "The true value" : "x y, or x y width height, for each object, parted by ;";
+  const hint = kind === "marks" ? "x y, or x y width height, for each object, parted by ;" : "The true value";
   const field = el("input", { placeholder: hint, "aria-label": hint, size: kind === "number" ? 16 : 56 });
   const mark = (words) => Object.fromEntries(words.trim().split(/[\s,]+/).map((word, at) => [["x", "y", "width", "height"][at], word]));
-  const said = () => (kind === "number" ? field.value : JSON.stringify(field.value.split(";").filter((one) => one.trim()).map(mark)));
+  const said = () => (kind !== "marks" ? field.value : JSON.stringify(field.value.split(";").filter((one) => one.trim()).map(mark)));
   queueMicrotask(() => field.focus());
   return [el("div", { class: "row wrap choices" }, field), kind === "marks" && quiet("With nothing typed, the verdict is that there are no objects."),
     keyed("Give this verdict", () => judge([{ label: said() }]), "Enter", "primary")];
@@ -68,7 +68,7 @@ function ballot() {
       button.dataset.alone = ticks ? "" : "yes";
       return button.setAttribute("aria-pressed", !ticks || ticks.has(choice));
     };
-    fill(row, [...choices, ...(branch ? [NOT_APPLICABLE] : [])].map((choice) => keyed(choice, choose(choice))), none != null && [others, el("label", {}, fresh, " These are new to the project")]);
+    fill(row, [...choices, ...(branch ? [NOT_APPLICABLE] : [])].map((choice) => keyed(choice, choose(choice))), none != null && [others, el("label", { class: "row" }, fresh, "These are new to the project")]);
     const label = () => (said.get(name) instanceof Set ? [...said.get(name), ...typed()].join(";").replace(/^[;\s]*$/, none) : said.get(name));
     return { name, label, added: () => (fresh.checked ? typed() : []), nodes: [questions.length > 1 && el("h3", {}, name), row, none != null && quiet(`With nothing ticked, the verdict is “${none}”.`)] };
   };

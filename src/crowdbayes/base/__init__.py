@@ -1,0 +1,1 @@
+"""What every kind of answer is built on, and all that the rest of the package knows of one."""

@@ -1,0 +1,1 @@
+"""Answers that name one class."""

@@ -1,0 +1,151 @@
+"""Which workers look at the task at all. Those who do not are left out, so that any number of them changes nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals, highest, normalised
+from crowdbayes.kernels.segments import sum_rows
+from crowdbayes.kinds.classes.problem import Problem
+
+ROUNDS, SETTLED = 12, 0.01
+GUESSING = (0.02, 0.5, 0.98)  # the shares from which the search may start
+SLIPS = 0.01  # of the others' labels may be wrong, without telling against a worker who never follows them
+GOLD = 3.0  # a gold class speaks as loudly as this many workers
+UNTRUSTED = 0.1  # the trust under which a worker is reported as guessing
+NO_VOTE, ONE_VOTE = 0.1, 1.1  # up to these sums, weighted votes count as none and as a lone one
+
+
+class Screen(NamedTuple):
+    trust: Reals  # by worker: the probability that their votes depend on the task
+    table: Reals  # (workers, labels, classes): what a vote adds to its task's `lean`
+
+
+def given(problem: Problem) -> Reals:
+    """(workers, labels): the number of votes."""
+    return np.asarray(problem.total(Problem.row_tally) * (problem.scheme.label_class >= 0), float)
+
+
+def lean(problem: Problem, table: Reals, gold_tally: Offsets) -> Reals:
+    """(tasks, classes): how much more often than is their habit the trusted workers name each class."""
+    sums = sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, len(gold_tally)), problem.n_jobs)
+    if problem.gold is not None and (known := np.flatnonzero(problem.gold >= 0)).size:
+        sums[known] += GOLD * (np.eye(len(gold_tally))[problem.gold[known]] - gold_tally / gold_tally.sum())
+    return sums
+
+
+def _leans(problem: Problem, table: Reals, gold_tally: Offsets) -> tuple[Reals, Reals]:
+    """(workers, labels, classes): the sums of the lean and of its square."""
+    own = lean(problem, table, gold_tally)
+    return problem.sweep.count(own), problem.sweep.count(np.square(own, out=own))
+
+
+def screen(problem: Problem, tally: Reals, share: Reals, members: Reals) -> Screen:
+    """Tests each worker's votes for covariance with the others', who are weighed in turn by their own result.
+
+    tally is from `given`, and share is the part of a vote that each worker has, which is under 1 for a copy.
+    members is how many workers each stands for.
+    """
+    pointing = problem.scheme.pointing
+    named = tally @ pointing / members[:, None]
+    sizes = named.sum(axis=1)
+    varied = np.asarray(named.max(axis=1) < sizes)
+    # A worker's habit is no evidence. That of a worker with few votes is taken to be the crowd's.
+    centre = normalised(named + 2 * normalised((share * varied) @ named + 1))
+    deviation = (pointing - centre[:, None]) * pointing.sum(axis=1, keepdims=True)
+    heard, trust = (share == 1) & (varied | (sizes < 8)), np.ones(len(sizes))  # copies would vouch for each other
+    strength = heard * np.sqrt(20 / np.maximum(sizes, 20))  # or the chance agreement of the busiest would lead
+    for _ in range(ROUNDS):
+        table = strength[:, None, None] * deviation
+        score, scale = _covariances(*problem.total(_leans, table, problem.gold_tally), table, tally, pointing)
+        before, (trust, slope) = trust, _mixture(score, scale * varied, sizes)
+        strength = heard * trust * slope
+        if np.abs(trust - before) @ (members * sizes) <= SETTLED * (trust @ (members * sizes)):
+            break
+    if (doubted := (trust < 0.5) | (~varied & (sizes > 1))).any() and varied.any():
+        trust = np.where(doubted, _second_look(problem, tally, share * trust * ~doubted, trust, varied), trust)
+    return Screen(trust, table)
+
+
+def _covariances(sums: Reals, squares: Reals, table: Reals, tally: Reals, pointing: Reals) -> tuple[Reals, Reals]:
+    """By worker: the covariance of their votes with the others' lean, in standard errors; and that lean's spread."""
+    own, votes = tally[:, :, None] * table, pointing.any(axis=1).astype(float)
+    squares -= table * (2 * sums - own)
+    sums -= own
+    named, total = tally @ pointing, np.einsum("klj,l->kj", sums, votes)
+    habits, sizes, n_classes = normalised(named), np.maximum(named.sum(axis=1), 1), pointing.shape[1]
+    spread = np.maximum(np.einsum("klj,l->kj", squares, votes) - total**2 / sizes[:, None], 0)
+    covariance = np.einsum("klj,lj->k", sums, pointing) - np.einsum("kj,kj->k", habits, total)
+    variance = np.einsum("kj,kj,kj->k", habits, 1 - habits, spread) * n_classes / max(n_classes - 1, 1)
+    usable = variance > 1e-6
+    return usable * covariance / np.sqrt(np.maximum(variance, 1e-6)), usable * np.sqrt(spread.sum(axis=1))
+
+
+def _mixture(score: Reals, scale: Reals, sizes: Reals) -> tuple[Reals, Reals]:
+    """The score of a worker who guesses is standard normal. That of one who looks has the mean slope × scale, with a
+    slope from a normal distribution. Returns the chance of the latter, and the slope as a share of the usual one.
+
+    The share who guess is learned apart for each order of magnitude of activity.
+    """
+    trust, slope, tested = np.ones(len(score)), np.ones(len(score)), np.flatnonzero(scale > 0)
+    score, scale, band = score[tested], scale[tested], np.log(sizes[tested]).astype(int)
+    if not len(tested):
+        return trust, slope
+
+    def log_odds(mean: float, spread: float) -> tuple[Reals, Reals]:
+        variance = 1 + (spread * scale) ** 2
+        return (score**2 - (score - mean * scale) ** 2 / variance - np.log(variance)) / 2, variance
+
+    few = slice(None, None, 1 + len(score) // 5000)
+    slopes = np.geomspace(0.3 / scale.max(), 0.3 / scale.max() + np.abs(score).max() / np.median(scale), 12)
+
+    def fits(mean: float) -> Reals:
+        """(shares, bands): the log-likelihood for each of a few shares who guess."""
+        odds = log_odds(mean, mean / 2)[0][few]
+        return np.array(
+            [np.bincount(band[few], np.logaddexp(np.log(x), np.log(1 - x) + odds), band.max() + 1) for x in GUESSING]
+        )
+
+    mean = max(slopes, key=lambda mean: fits(mean).max(axis=0).sum())
+    guessing = np.array(GUESSING)[fits(mean).argmax(axis=0)]
+    spread = mean / 2
+    for _ in range(20):
+        evidence, variance = log_odds(mean, spread)
+        looks = 1 / (1 + guessing[band] / (1 - guessing[band]) * np.exp(-np.clip(evidence, -40, 40)))
+        guessing = np.maximum(np.bincount(band, 1 - looks) - 1, 1e-3) / (np.bincount(band) + 2)
+        own, weight = mean + spread**2 * scale * (score - mean * scale) / variance, looks * scale**2 / variance + 1e-12
+        mean = max(np.average(score / scale, weights=weight), 1e-9)
+        spread = np.sqrt(np.average((own - mean) ** 2 + spread**2 / variance, weights=looks + 1e-12))
+        spread = np.clip(spread, mean / 3, mean / 2)
+    trust[tested], slope[tested] = looks, np.clip(own / mean, 0, 3)
+    return trust, slope
+
+
+def _tops(problem: Problem, weight: Reals) -> Reals:
+    """(tasks, classes): shared among the classes with the most votes, or nothing where there are none."""
+    votes = problem.votes(weight)
+    top = (votes == highest(votes)[:, None]) * (votes > NO_VOTE)
+    return np.asarray(top / np.maximum(np.einsum("ij->i", top, dtype=float), 1)[:, None])
+
+
+def _n_tops(problem: Problem, weight: Reals) -> Reals:
+    return np.asarray(_tops(problem, weight).sum(axis=0))
+
+
+def _hits(problem: Problem, weight: Reals, usual: Reals) -> Reals:
+    """By worker: how often they name the others' label."""
+    top = _tops(problem, weight)
+    top[highest(top) == 0] = usual
+    return np.asarray(np.einsum("klj,lj->k", problem.sweep.count(problem.with_gold(top)), problem.scheme.pointing))
+
+
+def _second_look(problem: Problem, tally: Reals, weight: Reals, trust: Reals, varied: Flags) -> Reals:
+    """Covariance says nothing of a worker with one label, or one whose tasks have one class. Agreement does."""
+    pointing, usual = problem.scheme.pointing, normalised(problem.total(_n_tops, weight) + 1)
+    sizes, hits = np.maximum(tally.sum(axis=1), 1), problem.total(_hits, weight, usual)
+    agreement, chance = hits / sizes, normalised(tally @ pointing) @ usual
+    # Against a worker who gives the others' label half of the time, and that one label otherwise.
+    odds = np.exp(sizes * np.log(np.minimum((1 + agreement + SLIPS) / 2, 1))) * 2 * len(usual)
+    typical = (weight @ hits + 1) / (weight @ sizes + 1)
+    cleared = agreement - chance > np.maximum((typical - chance) / 2, 2 / np.sqrt(sizes))
+    return np.asarray(np.where(varied, np.maximum(trust, cleared), np.minimum(odds, 1)))

@@ -1,0 +1,40 @@
+"""The table of labels that the commands write."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes.base.per_question import UNANSWERED
+from crowdbayes.base.policy import blanked
+from crowdbayes.data.scheme import Scheme
+from crowdbayes.kernels.arrays import Flags, Reals
+from crowdbayes.kernels.sequential import decide
+
+
+def label_table(
+    probas: pd.DataFrame, n_answers: Any = None, scheme: Scheme | None = None, blank: Flags | None = None
+) -> pd.DataFrame:
+    """blank marks the tasks that have no label."""
+    values, blank = probas.to_numpy(), unanswered(probas) if blank is None else blank
+    best, n_tied = scheme.decide(values) if scheme else decide(values)
+    shown = scheme.shown if scheme and scheme.rank is not None else slice(None)
+    values = np.where(blank[:, None], np.nan, values) if blank.any() else values
+    columns = {"label": blanked(probas.columns.take(best), blank), "confidence": values[np.arange(len(values)), best]}
+    columns |= {} if n_answers is None else {"n_answers": n_answers}
+    first = pd.DataFrame(columns | {"tie": (n_tied > 1) & ~blank}, probas.index, copy=False)
+    # In one block: pandas warns whoever adds a column to a table of more than a hundred.
+    chances = pd.DataFrame(values[:, shown], probas.index, [f"p_{name}" for name in probas.columns[shown]], copy=False)
+    return pd.concat([first, chances], axis=1)
+
+
+def unanswered(probas: pd.DataFrame) -> Flags:
+    tasks = probas.attrs.get(UNANSWERED)
+    return np.asarray(probas.index.isin(tasks)) if tasks else np.zeros(len(probas), bool)
+
+
+def unlabelled(probas: Reals, n_answers: Any, prior: Reals) -> Flags:
+    """The tasks of which nothing is known: no answer, and no gold, machine or prior of their own either."""
+    blank = np.asarray(n_answers == 0)
+    blank[blank] = np.isclose(probas[blank], prior, rtol=1e-7, atol=0).all(axis=1)
+    return blank

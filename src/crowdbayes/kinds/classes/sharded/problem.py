@@ -1,0 +1,161 @@
+"""A `Problem` whose answers are elsewhere. Its own have the books of workers and labels, and no tasks."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes.data.answers import Coded
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals
+from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.problem import Problem, Sample, Sum
+from crowdbayes.kinds.classes.scorer import Newcomers, Scorer
+from crowdbayes.kinds.classes.sharded import cluster
+from crowdbayes.kinds.classes.sharded.cutting import dd
+from crowdbayes.kinds.classes.sharded.shards import Setting, ShardProblem, Shards, judged
+from crowdbayes.kinds.classes.stats import Stats
+
+gathered = ContextVar("gathered", default=50_000_000)  # the most tasks × classes that come to the client
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardedProblem(Problem):
+    shards: Shards
+    setting: Setting
+    size: int  # answers
+    _last: list[Reals] = field(default_factory=list, init=False)  # the arguments of expect
+
+    @property
+    def n_answers(self) -> int:
+        return self.size
+
+    @property
+    def n_tasks(self) -> int:
+        return int(self.setting.starts[-1])
+
+    @cached_property
+    def gold_tally(self) -> Offsets:
+        return np.bincount(self.setting.gold[1] if self.setting.gold else [], minlength=len(self.scheme.classes))
+
+    def total(self, function: Callable[..., Sum], *args: Any) -> Sum:
+        result: Sum = cluster.computed(self.shards.client, cluster.reduced(_added, self._each(function, *args)))
+        return result
+
+    def sample(self, chosen: Callable[..., Flags], *args: Any, most: float = np.inf, of: str = "tasks") -> Sample:
+        sizes = np.array(self._all(_n_chosen, chosen, args))
+        stride = 1 + int(sizes[:, int(of != "tasks")].sum() // most)
+        before = dict(zip(self.setting.starts.tolist(), (np.cumsum(sizes[:, 0]) - sizes[:, 0]).tolist(), strict=False))
+        tasks, parts, gold = zip(*self._all(_chosen, chosen, args, before, stride), strict=True)
+        codes: Any = {
+            name: np.concatenate([getattr(own, name) for own in parts]) for name in ("worker", "label", "arrival")
+        }
+        indptr = np.append(0, np.cumsum(np.concatenate([own.sizes for own in parts])))
+        answers = replace(self.answers, tasks=pd.RangeIndex(len(indptr) - 1), indptr=indptr, **codes)
+        known = None if gold[0] is None else np.concatenate(gold)
+        own = Problem(answers, self.scheme, known, self.class_prior, self.attributes, self.n_jobs, narrow=self.narrow)
+        return Sample(own, np.concatenate(tasks), stride)
+
+    def changed(self, function: Callable[..., Self], *args: Any) -> Self:
+        setting = self.setting._replace(changes=(*self.setting.changes, (function, args)))
+        return replace(function(self, *args), setting=setting)
+
+    def by_worker(self, produce: Callable[..., tuple[Any, ...]], consume: Callable[..., Sum], *args: Any) -> list[Sum]:
+        n = len(self.shards.futures)
+        meta = _entries(self.setting.blank, produce, None, n)
+        entries = dd.from_delayed(self._each(_entries, produce, args, n), meta=meta, verify_meta=False)
+        ranges = cluster.by_range(entries, "range", n)
+        return list(cluster.computed(self.shards.client, cluster.each(_consumed, ranges, consume)))
+
+    def without_gold(self, tasks: Offsets) -> Self:
+        assert self.setting.gold
+        kept = ~np.isin(self.setting.gold[0], tasks)
+        return replace(
+            self, setting=self.setting._replace(gold=(self.setting.gold[0][kept], self.setting.gold[1][kept]))
+        )
+
+    def expect(self, table: Reals, log_prior: Reals, room: Reals | None = None) -> Stats:
+        self._last[:] = table, log_prior
+        return self.total(Problem.expect, table, log_prior)
+
+    def q(self, sample: Sample) -> Reals:
+        """A task's depend on nothing but its own answers, so the sample gives them to the last bit."""
+        sweep = sample.problem.sweep
+        sweep.expect(self._last[0], self._last[1], None, self._gold_of(sample.tasks))
+        return sweep.q()
+
+    def total_with_q(self, function: Callable[[Problem, Reals], Sum]) -> Sum:
+        return self.total(_with_q, function, *self._last)  # type: ignore[no-any-return]
+
+    def fit(
+        self, scorer: Scorer, counts: Reals | None = None, history: Any = (), converged: bool = True, /, **details: Any
+    ) -> Fit:
+        light = replace(scorer, workers=pd.RangeIndex(len(scorer.workers)), newcomers=Newcomers(), n_jobs=1)
+        counts = self.total(_counts, light) if counts is None else counts
+        self.shards.judged = self._each(judged, light)
+        fit = super().fit(scorer, counts, history, converged, **details)
+        if self.n_tasks * len(self.scheme.classes) > gathered.get():
+            return fit._replace(details=fit.details | {"tasks_apart": self.n_tasks})
+        tasks, *arrays = zip(*cluster.computed(self.shards.client, self.shards.judged), strict=True)
+        probas, sizes, gold, unruled = map(np.concatenate, arrays)
+        fit = fit._replace(tasks=tasks[0].append(list(tasks[1:])), probas=probas, n_answers=sizes)
+        return fit._replace(details=fit.details | {"gold": gold, "unruled": unruled})
+
+    def _gold_of(self, tasks: Offsets) -> Any:
+        if not self.setting.gold:
+            return None
+        return np.append(self.setting.gold[1], np.int32(-1))[
+            pd.Index(self.setting.gold[0]).get_indexer(pd.Index(tasks))
+        ]
+
+    def _each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        setting = self.setting._replace(blank=replace(self.setting.blank, narrow=self.narrow))
+        return self.shards.each(setting, function, *args)
+
+    def _all(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        return list(cluster.computed(self.shards.client, self._each(function, *args)))
+
+
+def _added(*parts: Any) -> Any:
+    return tuple(_added(*own) for own in zip(*parts, strict=True)) if type(parts[0]) is tuple else reduce(add, parts)
+
+
+def _n_chosen(problem: Problem, chosen: Callable[..., Flags], args: Any) -> tuple[int, int]:
+    flags = chosen(problem, *args)
+    return int(flags.sum()), int(problem.answers.sizes[flags].sum())
+
+
+def _chosen(
+    problem: ShardProblem, chosen: Callable[..., Flags], args: Any, before: dict[int, int], stride: int
+) -> tuple[Offsets, Coded, Any]:
+    """before has, for each shard's first task, how many are chosen before it."""
+    tasks = np.flatnonzero(chosen(problem, *args))[-before[problem.first] % stride :: stride]
+    part = problem.part(tasks)
+    return tasks + problem.first, replace(part.answers, tasks=pd.RangeIndex(len(tasks))), part.gold
+
+
+def _entries(problem: Problem, produce: Callable[..., tuple[Any, ...]], args: Any, n_ranges: int) -> pd.DataFrame:
+    worker, moment, value = (
+        (np.zeros(0, kind) for kind in (np.int32, complex, np.int8)) if args is None else produce(problem, *args)
+    )
+    columns = {"worker": worker, "time": moment.real, "row": moment.imag, "value": value}
+    return pd.DataFrame({"range": worker.astype(np.int64) * n_ranges // problem.shape[0]} | columns)
+
+
+def _consumed(_: int, rows: pd.DataFrame, consume: Callable[..., Any]) -> Any:
+    return consume(
+        rows["worker"].to_numpy(), rows["time"].to_numpy() + 1j * rows["row"].to_numpy(), rows["value"].to_numpy()
+    )
+
+
+def _with_q(problem: Problem, function: Callable[[Problem, Reals], Any], table: Reals, log_prior: Reals) -> Any:
+    problem.expect(table, log_prior)
+    return problem.total_with_q(function)
+
+
+def _counts(problem: Problem, scorer: Scorer) -> Reals:
+    return problem.given(problem.posterior(scorer)[0]).counts

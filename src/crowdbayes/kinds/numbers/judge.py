@@ -1,0 +1,171 @@
+"""The judge of numbers. A label is right if it is within the tolerance."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from crowdbayes._errors import InputError, listed
+from crowdbayes.base.beside import as_table
+from crowdbayes.base.judge import ballot_question
+from crowdbayes.base.measure import GUESS, MeasureJudge, banded
+from crowdbayes.base.sheet import Examine, Judgement, Sheet, positions
+from crowdbayes.base.totals.census import Amounts
+from crowdbayes.data.answers import Coded, check_one_question
+from crowdbayes.data.books import as_list, text, words
+from crowdbayes.data.replies import NUMBER
+from crowdbayes.data.values import ABSTAINED, known_numbers, usable
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals
+from crowdbayes.kernels.segments import owners
+from crowdbayes.kinds.numbers.judging import band, judged, labelled, summed, tolerance_of
+from crowdbayes.kinds.numbers.scorer import NumberScorer
+
+if TYPE_CHECKING:
+    from crowdbayes.kinds.numbers.estimator import NumberConsensus
+
+ABSTENTION = "abstention"  # as one is stored
+
+
+class NumberJudge(MeasureJudge[NumberScorer]):
+    def __init__(self, model: "NumberConsensus") -> None:
+        super().__init__(model)
+        self.counts, self.abstain = model.counts, [ABSTENTION, *as_list(model.abstain)]
+        self.tolerance = tolerance_of(model.tolerance, model.counts)
+
+    def rows(self, data: Any) -> pd.DataFrame:
+        values, abstains, frame = self._usable(data)
+        return frame.assign(label=_stored(values, abstains))
+
+    def read(self, data: Any) -> tuple[Coded, Sheet]:
+        """Each answer is a reply of its own."""
+        values, abstains, frame = self._usable(data)
+        rows, missing = np.arange(len(values)), np.isnan(values) & ~abstains
+        answers = self._coded(frame.assign(label=pd.arrays.IntegerArray(rows, missing) if missing.any() else rows))
+        return answers, Sheet.of(answers, values[answers.labels.to_numpy(np.int64)])
+
+    def spelled(self, labels: list[Any]) -> list[str]:
+        given = [label if isinstance(label, float) and label == label else text(label) for label in labels]
+        values, abstains, aside = self._parted(pd.Series(given, range(1, len(given) + 1), object, "label"))
+        for reason, rows in aside.items():
+            raise InputError(f"the label {listed(rows)} is {reason}; correct it, or list it in abstain")
+        if None in (stored := _stored(values, abstains)):
+            raise InputError("a label is missing")
+        return list(stored)
+
+    def parsed(self, labels: Any) -> Reals:
+        with suppress(ValueError):
+            return np.array(labels, float)
+        return np.array([np.nan if label in ("", ABSTENTION, None) else float(label) for label in labels], float)
+
+    def written(self, labels: Any) -> Any:
+        return _texts(self.parsed(labels), "")
+
+    def vote(self, label: str) -> Any:
+        return None if label == ABSTENTION else label
+
+    def known(self, truth: Any, what: str) -> dict[str, str]:
+        values = known_numbers(truth, what, self.counts)
+        return dict(zip(words(values.index), _texts(np.asarray(values, float), ""), strict=True))
+
+    def agreement(self, labels: Any, truth: Any) -> Reals:
+        values, true = self.parsed(labels), self.parsed(truth)
+        low, high = (values, values) if self.scorer is None else band(self.scorer, values, self.tolerance)
+        return np.asarray(((low <= true) & (true <= high)) | (np.isnan(values) & np.isnan(true)), float)
+
+    def table(self, sheet: Sheet, tasks: pd.Index) -> pd.DataFrame:
+        """The answers are summed in the order of a fit, which gives its results to the last digit."""
+        assert self.scorer
+        order = np.lexsort((sheet.worker, owners(sheet.indptr)))
+        sheet = replace(sheet, worker=sheet.worker[order], reply=sheet.reply[order])
+        quantiles, sizes = self._quantiles(self.scorer, sheet)(*sheet.spans)
+        return pd.DataFrame(judged(self.scorer, quantiles, self.tolerance) | {"n_answers": sizes}, tasks)
+
+    def amounts(self, sheet: Sheet) -> dict[str | None, Amounts]:
+        if self.scorer is None:
+            raise InputError("totals need a model that has learned; add more answers, or call refit")
+        return {None: summed(self.scorer, self._quantiles(self.scorer, sheet)(*sheet.spans)[0], self.counts)}
+
+    def counted(self, labels: Any, question: str | None, columns: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(self.parsed(labels)[:, None], columns=columns)
+
+    def shown(self, labels: Any) -> dict[str, Any]:
+        return {"label": self.parsed(labels)}
+
+    def worded(self, labels: Any) -> list[str | None]:
+        return [None if np.isnan(value) else f"{value:.6g}" for value in self.parsed(labels).tolist()]
+
+    def tally(self, labels: Any) -> Counter[str]:
+        return banded(self.parsed(labels))
+
+    def ballot(self) -> list[dict[str, Any]]:
+        return [ballot_question(typed="number")]
+
+    def _takes(self, form: Any) -> bool:
+        return bool(form == NUMBER)
+
+    def _examiner(self, sheet: Sheet) -> Examine:
+        scorer = self.scorer
+        weigh = scorer and self._quantiles(scorer, sheet)
+
+        def examine(starts: Offsets, ends: Offsets) -> Judgement:
+            if scorer and weigh:
+                quantiles, sizes = weigh(starts, ends)
+                label, confidence = labelled(scorer, quantiles, self.tolerance)
+            else:
+                at, owner = positions(starts, ends)
+                found = pd.Series(sheet.replies[sheet.reply[at]]).groupby(owner).agg(["median", "count"])
+                label, sizes = found.reindex(range(len(starts))).fillna({"count": 0}).to_numpy(float).T
+                label, confidence = label.round() if self.counts else label, np.full(len(starts), GUESS)
+            return Judgement(label.__getitem__, np.where(sizes > 0, confidence, GUESS), votes=sizes)
+
+        return examine
+
+    def _quantiles(self, scorer: NumberScorer, sheet: Sheet) -> Callable[[Offsets, Offsets], tuple[Reals, Offsets]]:
+        """From spans to their posteriors, and how many numbers each has."""
+        value = sheet.replies[sheet.reply]
+        given, before = ~np.isnan(value), np.append(0, np.cumsum(~np.isnan(value)))
+        place, variance = scorer.weighed(value[given], pd.Index(sheet.workers), sheet.worker[given], sheet.kin)
+
+        def quantiles(starts: Offsets, ends: Offsets) -> tuple[Reals, Offsets]:
+            at, sizes = positions(before[starts], before[ends])[0], before[ends] - before[starts]
+            return scorer.posterior(np.append(0, np.cumsum(sizes)), place[at], variance[at], self.model.n_jobs), sizes
+
+        return quantiles
+
+    def _error_rates(self, scorer: NumberScorer, traits: Reals) -> Reals:
+        room = np.ptp(scorer.places(np.array(band(scorer, scorer.values(np.zeros(1)), self.tolerance)))) / 2
+        return np.asarray(2 * stdtr(scorer.tail, -room / np.exp(traits[1] / 2)))
+
+    def _usable(self, data: Any) -> tuple[Reals, Flags, pd.DataFrame]:
+        """The rows that are not set aside: their numbers, which of them abstain, and themselves."""
+        check_one_question(table := as_table(data))
+        values, abstains, aside = self._parted(table["label"])
+        kept = np.ones(len(table), bool)
+        for rows in aside.values():
+            kept[rows.index] = False
+        frame = table[kept] if aside else table.copy(deep=False)
+        frame.attrs["dropped"] = {reason: len(rows) for reason, rows in aside.items()}
+        return values[kept], abstains[kept], frame
+
+    def _parted(self, labels: "pd.Series[Any]") -> tuple[Reals, Flags, dict[str, "pd.Series[Any]"]]:
+        values, aside = usable(
+            labels, self.abstain if labels.dtype.kind not in "iuf" else self.abstain[1:], self.counts
+        )
+        abstains = np.zeros(len(values), bool)
+        abstains[aside.pop(ABSTAINED, pd.Series()).index] = True
+        return values, abstains, aside
+
+
+def _stored(values: Reals, abstains: Flags) -> Any:
+    return np.where(abstains, ABSTENTION, _texts(values, None))
+
+
+def _texts(values: Reals, missing: str | None) -> Any:
+    return np.array(
+        [repr(value).removesuffix(".0") if value == value else missing for value in values.tolist()], object
+    )

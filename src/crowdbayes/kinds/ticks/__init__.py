@@ -1,0 +1,1 @@
+"""Answers that tick any number of choices, as in a survey."""

@@ -1,1 +1,0 @@
-"""The estimators, one to a file."""

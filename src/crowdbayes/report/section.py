@@ -1,0 +1,100 @@
+"""What the report says about one fit, of any kind. The kind may add to that, or have a template of its own."""
+
+import warnings
+from typing import Any
+
+import pandas as pd
+
+from crowdbayes._errors import CrowdWarning, counted
+from crowdbayes.base.brief import MOST_ROWS, Brief
+from crowdbayes.base.judge import Judge
+from crowdbayes.base.model import Model, answer_kind, clone, judge_of, kind_of
+from crowdbayes.base.policy import Policy
+from crowdbayes.data.books import locate, words
+from crowdbayes.pictures.style import embedded
+from crowdbayes.pictures.totals import draw_totals
+from crowdbayes.report.saving import saving
+
+MOST_SAID = 8  # of a task's answers
+
+
+def section(brief: Brief, by: Any, random_gold: bool) -> dict[str, Any]:
+    model = clone(brief.model).fit(brief.data, true_labels=brief.gold, workers=brief.workers, machines=brief.machines)
+    brief, kind, confidence = brief._replace(model=model), kind_of(model), model.confidence_
+    found = {
+        "name": brief.name,
+        "kind": answer_kind(model),
+        "model": repr(clone(model, n_jobs=None)),
+        "n_tasks": int(confidence.notna().sum()),
+        "n_workers": len(model.workers_),
+        "sure": float((confidence.dropna() > 0.95).mean()),
+        "classes": [],
+        "dropped": model.dropped_,
+        "diagnoses": model.diagnoses_,
+    }
+    own = kind.section(brief) if kind.section else {}
+    found |= own if "template" in own else _usual(brief, "trust" not in own) | own
+    if brief.detailed:
+        found["totals"] = _totals(model, by, random_gold)
+        found["saving"] = brief.rehearsed and saving(brief, kind.most_rehearsed)
+    return found
+
+
+def _usual(brief: Brief, scored: bool) -> dict[str, Any]:
+    model, judge = brief.model, judge_of(brief.model)
+    table = model.table_
+    with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the fit has given them
+        answers = judge.coded(brief.data)
+        trust = _trust(brief, judge) if scored else None
+    doubted = table.loc[model.confidence_.dropna().nsmallest(MOST_ROWS).index].iloc[:, :MOST_SAID]
+    labels, given = words(answers.labels), []
+    for task in locate(doubted.index, answers.tasks).tolist():
+        own = answers.order[answers.indptr[task] : answers.indptr[task + 1]][: MOST_SAID * (task >= 0)]
+        given.append(", ".join(map(judge.said, labels[answers.label[own]])))
+    doubted = doubted.assign(given=given)
+    if brief.tasks is not None:
+        kept = brief.tasks.reset_index(drop=True).reindex(locate(doubted.index, brief.tasks.index))
+        doubted = pd.concat(
+            [doubted, kept.set_axis(doubted.index).drop(columns=list(doubted), errors="ignore")], axis=1
+        )
+    return {
+        "template": "report/section.html",
+        "n_answers": len(answers),
+        "uncertain": doubted.reset_index(),
+        "workers": model.workers_.nlargest(MOST_ROWS, "n_answers").reset_index(),
+        "trust": trust,
+    }
+
+
+def _trust(brief: Brief, judge: Judge) -> str | None:
+    if brief.truth is None:
+        return None
+    case = judge.case(brief.data, machines=brief.machines)
+    (sides, loss), stops = case.audited(brief.truth), case.stops(Policy.endless(len(judge.sides)))
+    if not (
+        scored := (sides >= 0) & (locate(case.answers.tasks, judge.taught()[1]) < 0) & ~case.unlabelled(stops)
+    ).any():
+        return None
+    return (
+        f"On {counted(int(scored.sum()), 'task')} whose truth the fit never saw, the labels are "
+        f"{1 - loss(stops)[scored].mean():.1%} right, where the model expected {stops.confidence[scored].mean():.1%}."
+    )
+
+
+def _totals(model: Model, by: Any, random_gold: bool) -> dict[str, Any]:
+    """Overall, and by any groups."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CrowdWarning)
+        tables = [model.totals(random_gold=random_gold)]
+        tables += [] if by is None else [model.totals(by, random_gold=random_gold)]
+    return {
+        "what": "number of tasks of each class" if tables[0].attrs["unit"] == "tasks" else "totals",
+        "note": tables[-1].attrs["note"],
+        "pictures": [embedded(draw_totals(table)) for table in tables if len(table) > 1],
+        "warnings": list(dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, CrowdWarning))),
+        "by_class": tables[0].to_dict("index"),
+        "table": tables[0]
+        .nlargest(MOST_ROWS, "estimate")[["estimate", "low", "high", "labelled"]]
+        .reset_index()
+        .rename(columns={"class": "total"}),
+    }

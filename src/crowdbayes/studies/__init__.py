@@ -1,0 +1,1 @@
+"""The Monte Carlo study, and the replay of stopping rules in hindsight."""

@@ -1,0 +1,231 @@
+"""The Monte Carlo study of De Lellis, Nakayama and Porfiri."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from crowdbayes import __version__
+from crowdbayes._errors import InputError, counted, listed, quoted, real, whole
+from crowdbayes.data.answers import Data, coded
+from crowdbayes.data.attributes import crossed
+from crowdbayes.data.books import as_list
+from crowdbayes.data.gold import align_gold
+from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kernels.segments import group, owners
+from crowdbayes.kinds.classes.demographic import DemographicBayes
+from crowdbayes.kinds.classes.posing import pose
+from crowdbayes.kinds.classes.problem import Problem
+from crowdbayes.studies.pool import Pool, describe_pool, ranks
+
+if TYPE_CHECKING:
+    from crowdbayes.kernels.splits import Design
+
+PAPER_THRESHOLDS = tuple(round(0.52 + 0.02 * step, 2) for step in range(24))
+MOST_THRESHOLDS, MOST_TRIALS, MOST_CELLS = 1000, 10**10, 10**8
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The cheapest setting that reaches a target. If none does, by and threshold are None and the rest is the best."""
+
+    target: float
+    by: str | None
+    threshold: float | None
+    accuracy: float
+    accuracy_low: float
+    answers_used: float
+
+    def __str__(self) -> str:
+        figures = f"{self.accuracy:.1%} on held-out tasks (at least {self.accuracy_low:.1%})"
+        if self.by is None:
+            return (
+                f"No setting is sure to reach {self.target:.1%}. "
+                f"The best gives {figures}; more gold tasks narrow that gap."
+            )
+        attributes = "no attributes" if self.by == "none" else self.by
+        return (
+            f"To reach {self.target:.1%}, use {attributes} and the threshold {self.threshold:g}: "
+            f"{figures} with {self.answers_used:.2f} answers a task."
+        )
+
+
+class Study:
+    """What `study` returns.
+
+    Attributes:
+        table: A row for each attribute choice (by) and threshold. Columns ending in _se are the simulation's standard
+            errors; accuracy_low and accuracy_high are a 95% interval from resampling tasks.
+        pool: The preliminary analysis of the workers: composition, outcomes and tests.
+        settings: What it takes to run it again.
+    """
+
+    def __init__(self, run: Callable[[bool], pd.DataFrame], pool: Callable[[], Pool], settings: dict[str, Any]) -> None:
+        self.table, self.settings = run(settings["hold_out_tasks"]), settings
+        self._run, self._pool = run, pool
+
+    @cached_property
+    def pool(self) -> Pool:
+        return self._pool()
+
+    def recommend(self, target: float) -> Recommendation:
+        """The cheapest attribute choice and threshold whose accuracy_low on held-out tasks reaches the target.
+
+        Unless the study held out tasks itself, the first call runs it again that way.
+        """
+        real("the target accuracy", target, 0, 1, "(]")
+        table = self._held_out
+        enough = table[table["accuracy_low"] >= target]
+        if len(enough):
+            row = enough.iloc[enough["answers_used"].argmin()]
+            by, threshold = row["by"], float(row["threshold"])
+        else:
+            row = table.iloc[table["accuracy_low"].argmax()]
+            by, threshold = None, None
+        return Recommendation(target, by, threshold, *row[["accuracy", "accuracy_low", "answers_used"]].astype(float))
+
+    @cached_property
+    def _held_out(self) -> pd.DataFrame:
+        return self.table if self.settings["hold_out_tasks"] else self._run(True)
+
+    def __repr__(self) -> str:
+        trials = self.settings["n_splits"] * self.settings["n_orders"]
+        return f"<Study of {listed(self.settings['by'])}: {counted(trials, 'trial')}; see table, pool and recommend>"
+
+
+def study(
+    data: Data,
+    truth: "pd.Series[Any]",
+    workers: pd.DataFrame | None = None,
+    *,
+    by: Any = None,
+    thresholds: Sequence[float] = PAPER_THRESHOLDS,
+    n_train: int | None = None,
+    n_splits: int = 10_000,
+    n_orders: int = 100,
+    hold_out_tasks: bool = False,
+    positive: Any = None,
+    ordered: Mapping[str, Sequence[Any]] | None = None,
+    pseudo_count: float = 1.0,
+    classes: Any = None,
+    abstain: Any = None,
+    label_classes: Mapping[Any, Any] | None = None,
+    class_prior: Any = None,
+    repeats: str = "first",
+    seed: int = 0,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = False,
+) -> Study:
+    """Measures sequential classification on pilot data. Each split counts `DemographicBayes` tables from n_train random
+    workers; each order then takes the other workers one by one. Only tasks with truth take part.
+
+    Args:
+        by: The attribute choices to compare, each a list of columns or a name such as "education+age_band".
+            [] and "none" stand for no attributes.
+        n_train: Half of the workers by default.
+        hold_out_tasks: Count the tables on half of each class's tasks, and score the other half.
+        positive: Of two classes, the one that tpr and fpr refer to. By default the second in sorted order.
+        ordered: The values of an attribute from low to high, for Kendall's τ. Numbers need no list.
+        executor: Runs the work in place of n_jobs threads, as `client.get_executor()` does on a Dask cluster.
+    """
+    choices = attribute_choices(by)
+    levels = np.unique([real("a threshold", level, 0.5, 1, "[)") for level in as_list(thresholds)])
+    if not 0 < len(levels) <= MOST_THRESHOLDS:
+        raise InputError(f"give between 1 and {MOST_THRESHOLDS:,} thresholds, not {len(levels):,}")
+    if whole("n_splits", n_splits, 1) * whole("n_orders", n_orders, 1) > MOST_TRIALS:
+        raise InputError(f"n_splits × n_orders is more than the limit of {MOST_TRIALS:,} trials")
+    answers = coded(data, repeats, n_jobs)
+    known = align_gold(truth, answers.tasks, "the truth", quiet=True).codes >= 0
+    if not known.any():
+        raise InputError("the study needs truth for some of the answered tasks")
+    meaning: dict[str, Any] = {
+        "classes": classes,
+        "abstain": abstain,
+        "label_classes": label_classes,
+        "class_prior": class_prior,
+    }
+    attributes = list(dict.fromkeys(name for names in choices.values() for name in names))
+    problem = pose(DemographicBayes(attributes, **meaning, n_jobs=n_jobs), answers.of_tasks(known), truth, workers)
+    problem.check_gold(needed=True)
+    n_workers = len(problem.answers.workers)
+    n_train = whole("n_train", max(n_workers // 2, 1) if n_train is None else n_train, 1)
+    if n_train >= n_workers:
+        raise InputError(
+            f"n_train is {n_train}, and {counted(n_workers, 'worker')} answered tasks with truth; leave some to test"
+        )
+    ranked = ranks(problem.attributes, ordered or {})
+    smoothing = real("pseudo_count", pseudo_count, 0, 1e9)
+    design = _design(problem, choices, levels, smoothing, positive, n_train, whole("seed", seed, 0) % 2**63)
+
+    def run(hold_out: bool) -> pd.DataFrame:
+        from crowdbayes.studies.monte_carlo import as_table, simulate
+
+        if hold_out and (scarce := design.n_scored < 2).any():
+            raise InputError(
+                f"holding out tasks needs two of each class, and {quoted(problem.scheme.classes[scarce][0])} has one"
+            )
+        own = design._replace(n_scored=design.n_scored // 2) if hold_out else design
+        return as_table(simulate(own, n_splits, n_orders, n_jobs, executor, progress), list(choices), levels)
+
+    settings = {"by": list(choices), "n_train": n_train, "n_splits": n_splits, "n_orders": n_orders, "seed": seed}
+    settings |= {"hold_out_tasks": bool(hold_out_tasks), "n_tasks": len(design.truth), "n_workers": n_workers}
+    settings |= {"positive": problem.scheme.classes[design.positive], "pseudo_count": smoothing, "version": __version__}
+    return Study(run, lambda: describe_pool(problem, choices, ranked, seed), settings | meaning)
+
+
+def attribute_choices(by: Any) -> dict[str, list[str]]:
+    choices = {}
+    for choice in as_list(by) or [[]]:
+        names = [name.strip() for name in choice.split("+")] if isinstance(choice, str) else as_list(choice)
+        names = [] if names == ["none"] else list(dict.fromkeys(names))
+        choices["+".join(map(str, names)) or "none"] = names
+    return choices
+
+
+def _design(
+    problem: Problem,
+    choices: dict[str, list[str]],
+    levels: Reals,
+    pseudo_count: float,
+    positive: Any,
+    n_train: int,
+    seed: int,
+) -> "Design":
+    answers, scheme, n_classes = problem.answers, problem.scheme, len(problem.scheme.classes)
+    if n_classes < 2:
+        raise InputError(f"the study needs two classes or more, and the only one is {quoted(scheme.classes[0])}")
+    chosen = 1 if positive is None else int(scheme.class_codes(pd.Index([positive]), "positive")[0])
+    groups = np.array([crossed(problem.attributes[names])[0] for names in choices.values()])
+    cells = max(len(answers.tasks) * len(levels), (int(groups.max()) + 2) * len(scheme.labels) * n_classes)
+    cells *= len(choices)
+    if cells > MOST_CELLS:
+        raise InputError(
+            f"this study needs tables of {cells:,} cells, and the limit is {MOST_CELLS:,}; use a sample of the tasks"
+        )
+    from crowdbayes.kernels.splits import Design
+
+    assert problem.gold is not None
+    class_start, by_class = group(problem.gold, n_classes)
+    indptr, positions = group(answers.worker, len(answers.workers))
+    return Design(
+        indptr,
+        np.argsort(by_class).astype(np.int32)[owners(answers.indptr)[positions]],
+        problem.label[positions],
+        scheme.label_class,
+        class_start,
+        problem.gold[by_class],
+        groups,
+        int(groups.max()) + 1,
+        problem.fixed_prior,
+        np.log(levels / (1 - levels)),
+        pseudo_count,
+        chosen,
+        n_train,
+        np.diff(class_start),
+        seed,
+    )
