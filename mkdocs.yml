@@ -67,4 +67,5 @@ nav:
       - Limits: limits.md
       - Personal data: privacy.md
       - Architecture: architecture.md
+      - Adding a kind: kinds.md
       - Changelog: CHANGELOG.md

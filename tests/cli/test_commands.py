@@ -113,7 +113,7 @@ def test_study_and_replay(cli, crowd, fitted):
     assert_frame_equal(table(result.stdout), expected)
     assert "No setting is sure to reach 99.0%" in result.stderr
     assert pd.read_csv("pool.csv")["group"].tolist() == ["expert", "novice", "all"]
-    result = cli(f"replay answers.csv --truth truth.csv {FIT} --order recorded")
+    result = cli(f"replay answers.csv --truth truth.csv {FIT} --recorded")
     expected = cb.replay(crowd.answers, crowd.truth, model=fitted, workers=crowd.workers, order="recorded")
     assert_frame_equal(table(result.stdout), expected.table)
     assert str(expected) in result.stderr

@@ -21,13 +21,6 @@ class Scorer:
     traits: Traits  # the logarithm of the errors' variance
     n_checks: int
 
-    def content(self):
-        return {"traits": self.traits._asdict(), "n_checks": self.n_checks}
-
-    @classmethod
-    def from_content(cls, content):
-        return cls(Traits(**content["traits"]), content["n_checks"])
-
 
 class Judge(MeasureJudge):
     def spelled(self, labels):

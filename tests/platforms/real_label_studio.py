@@ -17,6 +17,7 @@ import crowdbayes as cb
 from tests.platforms.episode import CONFIG, EXCHANGES, NESTED, PNG, episode, nested_results, stored
 from tests.platforms.label_studio import LabelStudio, results
 from tests.platforms.standin import listening
+from tests.platforms.test_kinds import FORM
 from tests.service.running import TOKEN, command, eventually
 
 N_TASKS, N_ANNOTATORS, MOST = 40, 7, 5
@@ -168,3 +169,25 @@ def test_reading_tasks_asks_the_machine_learning_backend_for_nothing(studio, cli
         assert "/predict" not in paths
         studio.owner("GET", f"/api/tasks/?project={project}&fields=all")
         assert "/predict" in paths  # as a plain listing does
+
+
+def test_boxes_and_numbers(studio, cli, monkeypatch):
+    project, [task] = studio.owner.new_project(FORM, [{"image": PNG}], maximum_annotations=3)
+    for at, annotator in enumerate(studio.annotators[:3]):
+        place = {"x": 10 + at, "y": 20, "width": 30, "height": 40, "rectanglelabels": ["seal"]}
+        box = {
+            "from_name": "box",
+            "type": "rectanglelabels",
+            "value": place,
+            "original_width": 100,
+            "original_height": 100,
+        }
+        said = [{"from_name": "n", "type": "number", "value": {"number": 4 + at}}, *[box] * (at < 2)]
+        annotator("POST", f"/api/tasks/{task}/annotations/", {"result": [one | {"to_name": "i"} for one in said]})
+    for question, label in (("n", 5), ("box", 1)):
+        connected(cli, monkeypatch, studio, project, f"--once --question {question}")
+        with cb.Campaign("c.db") as campaign:
+            assert campaign.status()[["label", "answers_used"]].to_numpy().tolist() == [
+                [pytest.approx(label, abs=0.1), 3]
+            ]
+        Path("c.db").unlink()

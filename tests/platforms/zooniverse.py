@@ -164,8 +164,8 @@ class Panoptes:
             worded = [own | {"value": _worded(tasks[own["task"]], own["value"])} for own in one["annotations"]]
             who = f"name{user}" if user else f"not-logged-in-{len(rows)}", user
             cells = WORKFLOW, version, one["created_at"], json.dumps(one["metadata"]), json.dumps(worded)
-            rows.append([one["id"], *who, *cells, *one["links"]["subjects"]])
-        return _write(path, [*header.split(), "subject_ids"], rows)
+            rows.append([one["id"], *who, *cells, subject := one["links"]["subjects"][0], json.dumps({subject: {}})])
+        return _write(path, [*header.split(), "subject_ids", "subject_data"], rows)
 
 
 class Caesar:
@@ -218,6 +218,8 @@ class Caesar:
 
 
 def _worded(task, value):
+    if task["type"] == "drawing":
+        return [mark | {"tool_label": task["tools"][mark["tool"]]["label"]} for mark in value]
     if "answers" not in task or value is None:
         return value
     return [_worded(task, one) for one in value] if isinstance(value, list) else task["answers"][value]["label"]

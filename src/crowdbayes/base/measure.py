@@ -4,13 +4,14 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.base.beside import as_rows, beside_of
+from crowdbayes.base.codec import decoded, encoded
 from crowdbayes.base.model import Table, Truth, clone, fitted, is_fitted
 from crowdbayes.base.sheet import Examine, Judgement, Sheet
 from crowdbayes.base.sheet_judge import SheetJudge
@@ -27,7 +28,6 @@ from crowdbayes.io import archive
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
 
 Learned = TypeVar("Learned", bound="Learning")
-TABLES = ("tasks", "results", "workers")
 FEW_CHECKS = 20  # answers beyond the first of their task. With fewer, the size of the errors is a guess
 GUESS = 0.5  # the most confidence that such a model has
 USUAL_ERROR = 0.4  # of an answer, before any fit
@@ -35,7 +35,7 @@ BANDS = 10  # of the values on the dashboard
 
 
 class Learning(Protocol):
-    """A scorer: what a fit has learned."""
+    """A scorer: a dataclass of what a fit has learned."""
 
     @property
     def traits(self) -> Traits: ...
@@ -43,11 +43,6 @@ class Learning(Protocol):
     @property
     def n_checks(self) -> int:
         """The answers beyond the first of their task, which are what shows the errors."""
-
-    def content(self) -> dict[str, Any]: ...
-
-    @classmethod
-    def from_content(cls, content: dict[str, Any]) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -94,19 +89,11 @@ class Measure(SheetModel, Generic[Learned]):
         return None if own.amounts is None else (own.tasks["n_answers"].to_numpy() == 0, {None: own.amounts})
 
     def _content(self) -> dict[str, Any]:
-        own = self._state
-        tables = {name: {key: pd.Index(column) for key, column in vars(own)[name].items()} for name in TABLES}
-        return super()._content() | {"fit": vars(own) | tables | {"scorer": own.scorer.content()}}
+        return super()._content() | {"fit": encoded(self._state)}
 
     def _restore(self, content: dict[str, Any]) -> None:
         super()._restore(content)
-        fit = content["fit"]
-        parts: dict[str, Any] = {name: pd.DataFrame(fit[name]) for name in TABLES}
-        parts |= {
-            "scorer": self._scorer.from_content(fit["scorer"]),
-            "amounts": fit["amounts"] and Amounts(*fit["amounts"]),
-        }
-        self._state = Outcome(**fit | parts)
+        self._state = decoded(Outcome, content["fit"] | {"scorer": decoded(self._scorer, content["fit"]["scorer"])})
 
 
 class MeasureJudge(SheetJudge, Generic[Learned]):
@@ -158,7 +145,7 @@ class MeasureJudge(SheetJudge, Generic[Learned]):
 
     def fingerprint(self) -> str:
         params, beside = clone(self.model, n_jobs=None).get_params(), beside_of(self.model)
-        return archive.fingerprint([params, outcome_of(self.model).scorer.content(), beside.attributes])
+        return archive.fingerprint([params, encoded(outcome_of(self.model).scorer), beside.attributes])
 
     def teaches(self, rows: pd.DataFrame) -> bool:
         """Whether stored answers are enough for a fit."""

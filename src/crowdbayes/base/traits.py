@@ -57,7 +57,11 @@ class Traits(NamedTuple):
             sizes[rows] += weights
         return Traits(workers, sums / sizes[:, None], sizes[:-1])
 
-    def checked(self, n_traits: int) -> Self:
-        if self.values.shape != (len(self.workers) + 1, n_traits) or self.sizes.shape != (len(self.workers),):
+    def checked(self) -> Self:
+        if (
+            self.values.ndim != 2
+            or len(self.values) != len(self.workers) + 1
+            or self.sizes.shape != (len(self.workers),)
+        ):
             raise ValueError("its arrays do not fit together")
         return self

@@ -59,7 +59,7 @@ def add(
     answers: options.MaybeAnswers = None,
     output: options.Output = None,
     workers: options.Workers = None,
-    gold: Annotated[Path | None, option(help="Experts' verdicts, which retire their tasks.", metavar="FILE")] = None,
+    gold: Annotated[Path | None, option(help="Known labels, which retire their tasks.", metavar="FILE")] = None,
     tasks: options.NewTasks = None,
     task_prior: options.TaskPrior = None,
     machines: options.Machines = None,

@@ -46,7 +46,7 @@ def write(
     table = source.totals(by, true_labels=gold, random_gold=not counting.picked_gold, confidence=counting.confidence)
     say(f"Totals with {counting.confidence:.0%} intervals. {table.attrs['note']}")
     draw(table)
-    write_result(table.round(2), output)
+    write_result(table if table.attrs["unit"] == "sum" else table.round(2), output)
 
 
 def _one_spelling(values: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
@@ -52,28 +52,30 @@ class Follower(Session):
 
     def patiently(self, job: Callable[[], Result]) -> Result:
         """Unless it is to stop at once, it waits for a platform that is down. A campaign that exists is served."""
+        from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+
         from crowdbayes.platforms.link import LONGEST, TICK
         from crowdbayes.platforms.remote import DownError
 
-        pause, waited = TICK, False
-        while True:
-            try:
-                result = job()
-            except DownError as error:
-                if self._following.once or self._following.dry_run:
-                    raise
-                if self._campaign.exists():
-                    self._serve()
-                    self._engine.report(WAITING, error)
-                elif not waited:
-                    say(f"{error}. Waiting for it; Ctrl-C stops.")
-                waited, pause = True, min(2 * pause, LONGEST)
-                if self.stopped.wait(pause):
-                    raise typer.Exit from None
-            else:
-                if waited and self._serves:
-                    self._engine.report(WAITING, None)
-                return result
+        def tell(state: RetryCallState) -> None:
+            error = cast(DownError, state.outcome and state.outcome.exception())
+            if self._campaign.exists():
+                self._serve()
+                self._engine.report(WAITING, error)
+            elif state.attempt_number == 1:
+                say(f"{error}. Waiting for it; Ctrl-C stops.")
+
+        def sleep(seconds: float) -> None:
+            if self.stopped.wait(seconds):
+                raise typer.Exit
+
+        if self._following.once or self._following.dry_run:
+            return job()
+        pauses = wait_exponential(2 * TICK, LONGEST)
+        result = Retrying(sleep, wait=pauses, retry=retry_if_exception_type(DownError), before_sleep=tell)(job)
+        if self._serves:
+            self._engine.report(WAITING, None)
+        return result
 
     def attach(self, platform: "Platform") -> Engine:
         """Opens the campaign, or starts it from the platform's questions. A dry run works on a copy."""

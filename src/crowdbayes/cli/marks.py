@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import crowdbayes as cb
-from crowdbayes._errors import InputError
+from crowdbayes._errors import InputError, one_of
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import option
@@ -22,9 +22,7 @@ def marks(
     plot: Annotated[Path | None, option(help="Draw one image's marks and objects.", metavar="FILE")] = None,
     task: Annotated[str | None, option(help="The image to draw; by default the least certain.", metavar="ID")] = None,
     images: Annotated[Path | None, option(help="Images named by task, for --plot and COCO.", metavar="FOLDER")] = None,
-    shape: Annotated[
-        str | None, option(help="points or boxes; by default what most marks are.", metavar="NAME")
-    ] = None,
+    kind: Annotated[str | None, option(help="points or boxes; by default what most marks are.", metavar="NAME")] = None,
     repeats: Annotated[
         str, option(help="Of a worker's views of one image: first, last or all.", metavar="WHICH")
     ] = "first",
@@ -44,7 +42,9 @@ def marks(
     radius = options.radius(within)
     results.drawer(plot)
     data = inputs.read_inputs(drawings, reading, gold=gold, truth=truth, kind="points")
-    model: Any = cb.MarkConsensus(shape=shape, repeats=repeats, n_jobs=jobs).fit(data.export, data.gold)
+    model: Any = cb.MarkConsensus(
+        shape=kind and one_of("--kind", kind.casefold(), options.DRAWINGS), repeats=repeats, n_jobs=jobs
+    ).fit(data.export, data.gold)
     measures.describe_marks(model, data, radius)
     if plot:
         cb.plot_marks(model, data.export, task, images=images, path=plot)

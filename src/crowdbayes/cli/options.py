@@ -33,14 +33,14 @@ ModelFile = Annotated[Path, option(help="A model from --save-model.", metavar="F
 MaybeModel = Annotated[
     Path | None, option(help="A model from --save-model, to use in place of a new one.", metavar="FILE")
 ]
-Gold = Annotated[Path | None, option(help="Known classes that the fit learns from.", metavar="FILE")]
-Truth = Annotated[Path | None, option(help="Known classes that only score the result.", metavar="FILE")]
+Gold = Annotated[Path | None, option(help="Known labels that the fit learns from.", metavar="FILE")]
+Truth = Annotated[Path | None, option(help="Known labels that only score the result.", metavar="FILE")]
 Workers = Annotated[Path | None, option(help="The workers' attributes.", metavar="FILE")]
 TaskPrior = Annotated[Path | None, option(help="Probabilities by task, as predict writes.", metavar="FILE")]
 Machines = Annotated[
     list[Path] | None, option(help="Classifiers' labels or probabilities, whose worth is learned.", metavar="FILE")
 ]
-RandomGold = Annotated[Path | None, option(help="The true classes of a random sample of tasks.", metavar="FILE")]
+RandomGold = Annotated[Path | None, option(help="Known labels, of a random sample of the tasks.", metavar="FILE")]
 Order = Annotated[Words, option(help="A grade, lowest first; or all of them, with commas between.", metavar="LABEL")]
 MinAnswers = Annotated[int | None, option(help="No task retires on fewer answers; 1 by default.", metavar="N")]
 MaxAnswers = Annotated[int | None, option(help="A task undecided after this many needs an expert.", metavar="N")]
@@ -347,7 +347,6 @@ _GROUP = typer.Option(parser=str)  # a stand-in, which `Command` replaces with t
 Reads = Annotated[Reading, _GROUP]
 Means = Annotated[Meaning, _GROUP]
 Fits = Annotated[Fitting, _GROUP]
-FitsClasses = Annotated[Method, _GROUP]  # for replay, whose --order is that of the answers
 Stops = Annotated[Policy, _GROUP]
 Ruled = Annotated[Rules, _GROUP]
 Wholly = Annotated[Whole, _GROUP]
@@ -357,7 +356,7 @@ Describes = Annotated[Describing, _GROUP]
 Counts = Annotated[Counting, _GROUP]
 Starts = Annotated[Starting, _GROUP]
 GROUPS: dict[str | None, Any] = {"reading": Reading, "meaning": Meaning, "fitting": Fitting, "policy": Policy}
-GROUPS |= {"methods": Method, "writing": Writing, "describing": Describing, "counting": Counting}
+GROUPS |= {"writing": Writing, "describing": Describing, "counting": Counting}
 GROUPS |= {"rules": Rules, "whole": Whole, "serving": Serving, "following": Following, "starting": Starting}
 
 

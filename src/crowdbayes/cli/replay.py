@@ -16,7 +16,7 @@ def replay(
     answers: options.AnswersFile,
     reading: options.Reads,
     meaning: options.Means,
-    methods: options.FitsClasses,
+    fitting: options.Fits,
     whole: options.Wholly,
     output: options.Output = None,
     plot: options.Plot = None,
@@ -24,7 +24,9 @@ def replay(
     gold: options.Gold = None,
     workers: options.Workers = None,
     pilot: Annotated[float, option(help="The share of tasks that the model is fitted on.", metavar="P")] = 0.3,
-    order: Annotated[str, option(help="random or recorded.", metavar="NAME")] = "random",
+    recorded: Annotated[
+        bool, option("--recorded", help="Take the answers in their recorded order, and not in random ones.")
+    ] = False,
     n_orders: Annotated[int, option(help="Random orders of each task's answers.", metavar="N")] = 50,
     seed: options.Seed = 0,
 ) -> None:
@@ -33,12 +35,18 @@ def replay(
     from crowdbayes.cli.inputs import read_inputs
     from crowdbayes.io.writers import write_table
 
-    if order == "recorded" and getattr(context.get_parameter_source("n_orders"), "name", "") == "COMMANDLINE":
-        raise InputError("--n-orders does nothing with --order recorded, which is one order; leave it out")
-    fitting = options.Fitting(**vars(methods))
+    if recorded and getattr(context.get_parameter_source("n_orders"), "name", "") == "COMMANDLINE":
+        raise InputError("--n-orders does nothing with --recorded, which is one order; leave it out")
     draw = results.drawer(plot)
     data = read_inputs(
-        answers, reading, gold=gold, truth=truth, workers=workers, by=fitting.attributes, whole=whole.survey
+        answers,
+        reading,
+        gold=gold,
+        truth=truth,
+        workers=workers,
+        by=fitting.attributes,
+        whole=whole.survey,
+        kind=fitting.taken,
     )
     model = subjects.for_answers(data, fitting, meaning, whole)
     result = cb.replay(
@@ -46,9 +54,9 @@ def replay(
         data.truth,
         model=model,
         true_labels=data.gold,
-        workers=data.workers,
+        workers=data.workers_for(model),
         pilot=pilot,
-        order=order,
+        order="recorded" if recorded else "random",
         n_orders=n_orders,
         seed=seed,
         n_jobs=fitting.jobs,

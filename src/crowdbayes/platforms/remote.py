@@ -3,10 +3,11 @@
 import ipaddress
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, stop_when_event_set
 
 from crowdbayes._errors import InputError, quoted, warn
 
@@ -21,6 +22,10 @@ class PlatformError(InputError):
 
 class DownError(PlatformError):
     """The platform cannot be reached, or is failing."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait  # the seconds that it asks for
 
 
 class RefusedError(PlatformError):
@@ -63,20 +68,33 @@ class Remote:
         return self.checked(self.send(method, path, headers={"authorization": self._authorization}, **request))
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
-        for pause in (*PAUSES, None):
-            asked = ""
-            try:
-                response = self._client.request(method, self.url + path, **request)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                problem = "did not reply in time" if isinstance(error, httpx.TimeoutException) else "cannot be reached"
-                problem += f" ({error})" * isinstance(error, httpx.ConnectError)  # the others may quote a header
-            else:
-                if response.status_code < 500 and response.status_code != 429:
-                    return response
-                problem, asked = f"replied {response.status_code}", response.headers.get("retry-after", "")
-            if pause is None or self.stop.wait(min(int(asked), LONGEST) if asked.isdigit() else pause):
-                break
-        raise DownError(f"{self.name} at {self.url} {problem}")
+        def pause(state: RetryCallState) -> float:
+            error = cast(DownError, state.outcome and state.outcome.exception())
+            return (
+                PAUSES[min(state.attempt_number, len(PAUSES)) - 1] if error.wait is None else min(error.wait, LONGEST)
+            )
+
+        ending = stop_after_attempt(len(PAUSES) + 1) | stop_when_event_set(self.stop)
+        retrying = Retrying(self._sleep, ending, pause, retry_if_exception_type(DownError), reraise=True)
+        return retrying(self._send_once, method, path, **request)
+
+    def _sleep(self, seconds: float) -> None:
+        if self.stop.wait(seconds):
+            raise DownError(f"{self.name} at {self.url} was given up on, since the service is stopping")
+
+    def _send_once(self, method: str, path: str, **request: Any) -> httpx.Response:
+        try:
+            response = self._client.request(method, self.url + path, **request)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            problem = "did not reply in time" if isinstance(error, httpx.TimeoutException) else "cannot be reached"
+            problem += f" ({error})" * isinstance(error, httpx.ConnectError)  # the others may quote a header
+            raise DownError(f"{self.name} at {self.url} {problem}") from None
+        if response.status_code < 500 and response.status_code != 429:
+            return response
+        asked = response.headers.get("retry-after", "")
+        raise DownError(
+            f"{self.name} at {self.url} replied {response.status_code}", int(asked) if asked.isdecimal() else None
+        )
 
     def checked(self, response: httpx.Response) -> httpx.Response:
         status, asked = response.status_code, f"{response.request.method} {response.request.url.path}"

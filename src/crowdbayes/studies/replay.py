@@ -113,6 +113,8 @@ def replay(
     real("pilot", pilot, 0, 1, "()")
     settings = {"order": order, "n_orders": end - first, "seed": whole("seed", seed, 0), "version": __version__}
     if isinstance(model, SubjectModel):
+        if workers is not None:
+            raise InputError(f"the replay of a {type(model).__name__} has no use for workers=")
         return _of_subjects(clone(model), data, truth, true_labels, pilot, settings)
     if model is not None and not isinstance(check_model(model), Estimator):
         raise InputError(f"replay takes classes, surveys and workflows; for a {type(model).__name__}, use rehearse")

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import CrowdWarning
-from crowdbayes.base.model import content_of, model_from
 from crowdbayes.base.traits import Kin, Traits
 from crowdbayes.data.books import locate_label
 from crowdbayes.data.marks import Marked
@@ -91,18 +90,10 @@ class MarkScorer:
             columns["label_confidence"] = shares.max(axis=1).to_numpy(float)
         return pd.DataFrame(columns)
 
-    def content(self) -> dict[str, Any]:
-        parts = {name: vars(self)[name]._asdict() for name in ("field", "rates", "traits")}
-        return vars(self) | parts | {"namer": self.namer and content_of(self.namer)}
-
-    @classmethod
-    def from_content(cls, content: dict[str, Any]) -> Self:
-        parts: dict[str, Any] = {"field": Field(**content["field"]), "rates": Rates(**content["rates"])}
-        parts["traits"], parts["namer"] = (
-            Traits(**content["traits"]).checked(4),
-            content["namer"] and model_from(content["namer"]),
-        )
-        return cls(**content | parts)
+    def checked(self) -> Self:
+        if self.traits.values.shape[1] != 4:
+            raise ValueError("its arrays do not fit together")
+        return self
 
 
 def learn(marks: Marked, n_jobs: int | None, gold: "Ruling | None" = None) -> tuple[MarkScorer, Objects]:

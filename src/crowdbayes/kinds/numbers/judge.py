@@ -1,7 +1,7 @@
 """The judge of numbers. A label is right if it is within the tolerance."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -104,6 +104,13 @@ class NumberJudge(MeasureJudge[NumberScorer]):
 
     def ballot(self) -> list[dict[str, Any]]:
         return [ballot_question(typed="number")]
+
+    def from_reply(self, said: Mapping[str, Any]) -> str:
+        """A platform writes a number with a decimal point and no more."""
+        try:
+            return self.spelled([float(value) for value in said.values()])[0]
+        except (TypeError, ValueError):
+            raise InputError("it is no number") from None
 
     def _takes(self, form: Any) -> bool:
         return bool(form == NUMBER)

@@ -106,14 +106,10 @@ class NumberScorer:
         traits = self.traits.blended(later.traits._replace(values=values))
         return replace(self, tail=tail, traits=traits, n_checks=n_checks)
 
-    def content(self) -> dict[str, Any]:
-        return vars(self) | {name: vars(self)[name]._asdict() for name in ("scale", "traits", "correction")}
-
-    @classmethod
-    def from_content(cls, content: dict[str, Any]) -> Self:
-        parts: dict[str, Any] = {"scale": Scale(**content["scale"]), "correction": Correction(**content["correction"])}
-        parts["traits"] = Traits(**content["traits"]).checked(3)
-        return cls(**content | parts)
+    def checked(self) -> Self:
+        if self.traits.values.shape[1] != 3:
+            raise ValueError("its arrays do not fit together")
+        return self
 
 
 def chance_under(quantiles: Reals, places: Reals) -> Reals:

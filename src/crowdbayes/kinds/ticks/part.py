@@ -65,11 +65,6 @@ class TickPart:
         known = [SPARE] * 12, list(nothing), nothing[0] if nothing else NOTHING
         return cls(*known, estimate(counts), counts, [], records, Factors.of(*np.hsplit(records, 2)))
 
-    @classmethod
-    def from_content(cls, content: dict[str, Any]) -> Self:
-        kinds = {"tables": Tables, "counts": Counts, "prior": Factors}
-        return cls(**content | {name: kind(*content[name]) for name, kind in kinds.items()})
-
     def content(self) -> dict[str, Any]:
         return vars(replace(self)) | {"counts": self.counts.arrays()}
 

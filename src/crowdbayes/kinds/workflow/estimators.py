@@ -10,6 +10,7 @@ import pandas as pd
 
 from crowdbayes._errors import AbsenceWarning, InputError, counted, listed, quoted, real, warn
 from crowdbayes.base.beside import as_table, beside_of
+from crowdbayes.base.codec import decoded
 from crowdbayes.base.model import Groups, Model, Table, Truth, clone, fitted, is_fitted, judge_of
 from crowdbayes.base.sheet import Sheet
 from crowdbayes.base.sheet_judge import SheetJudge
@@ -157,7 +158,7 @@ class SubjectModel(SheetModel):
         super()._restore(content)
         fit, amounts = content["fit"], content.get("amounts")
         tables = {name: pd.DataFrame(dict(own), index) for name, (index, own) in content.get("tables", {}).items()}
-        amounts = amounts and (amounts[0], {name: Amounts(*own) for name, own in amounts[1].items()})
+        amounts = amounts and (amounts[0], {name: decoded(Amounts, own) for name, own in amounts[1].items()})
         self._state = _State(
             **fit | {"scorer": SubjectScorer.from_content(fit["scorer"])}, tables=tables, amounts=amounts
         )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed, quoted
+from crowdbayes.base.codec import decoded
 from crowdbayes.base.sheet import Examine, Judgement, Sheet
 from crowdbayes.base.traits import Kin
 from crowdbayes.data.books import fold
@@ -65,7 +66,10 @@ class SubjectScorer:
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Self:
-        parts = {name: (ChoicePart if "model" in own else TickPart).from_content(own) for name, own in content["parts"]}
+        parts = {
+            name: ChoicePart.from_content(own) if "model" in own else decoded(TickPart, own)
+            for name, own in content["parts"]
+        }
         return cls(parts, content["branches"], content["required"])
 
     def content(self) -> dict[str, Any]:

@@ -12,13 +12,23 @@ from defusedxml.ElementTree import fromstring
 from crowdbayes._errors import InputError
 from crowdbayes.campaign.media import Item, items_of
 from crowdbayes.data.books import text
-from crowdbayes.data.replies import SURVEY, Reply
-from crowdbayes.io.formats.label_studio_results import PATH, choices_in
+from crowdbayes.data.boxes import PLACE
+from crowdbayes.data.marks import SHAPES
+from crowdbayes.data.replies import NUMBER, SURVEY
+from crowdbayes.io.formats.label_studio_results import BROKEN, PATH, choices_in, read_results
 from crowdbayes.io.zooniverse.workflows import Design
 
 OBJECTS = {"image": "image", "audio": "audio", "audioplus": "audio", "video": "video"}
 OBJECTS |= dict.fromkeys(("text", "hypertext", "paragraphs"), "text")
 QUESTIONS = "choices", "taxonomy"
+MEASURES = {
+    "number": NUMBER,
+    "rating": NUMBER,
+    "keypoint": "points",
+    "ellipse": "points",
+    "rectangle": "boxes",
+    "polygon": "boxes",
+}
 _FIELD = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 
 
@@ -29,7 +39,8 @@ class Setup:
 
     @classmethod
     def of(cls, config: str) -> Self:
-        """A question is a Choices or Taxonomy tag about the whole task, whose choices are the same for all tasks."""
+        """A question is a Choices or Taxonomy tag about the whole task, whose choices are the same for all tasks; or
+        a tag that asks for a number about it, or for marks on it."""
         try:
             root, setup = fromstring(config), cls()
         except (ParseError, DefusedXmlException) as error:
@@ -38,11 +49,11 @@ class Setup:
         for tag, given, gate, element in _elements(root, {}):
             if tag in OBJECTS and "$" in (value := given.get("valuelist", given.get("value", ""))):
                 setup.shown.append((OBJECTS[tag], value))
-            elif (
-                tag in QUESTIONS
-                and not given.keys() & {"value", "apiurl"}
-                and "true" not in map(given.get, ("perregion", "peritem"))
-            ):
+            elif "true" in map(given.get, ("perregion", "peritem")):
+                continue
+            elif form := MEASURES.get(tag.removesuffix("labels")):
+                design.questions[given["name"]] = form
+            elif tag in QUESTIONS and not given.keys() & {"value", "apiurl"}:
                 stored = dict(
                     _paths(
                         element,
@@ -63,23 +74,39 @@ class Setup:
                     design.branches[name] = {parent: [design.renamed[parent].get(one, one) for one in values] or None}
         return setup
 
-    def reply(self, results: list[Any]) -> Reply:
-        """What an annotation says. It has no result for a multiple choice on which nothing was ticked."""
+    def reply(self, results: list[Any]) -> dict[str, Any]:
+        """What an annotation says. It has no result for a multiple choice on which nothing was ticked, nor for a
+        drawing with no marks."""
         ticks = {
             result["from_name"]: choices_in(result["value"][result["type"]])
             for result in results
-            if result.get("type") in QUESTIONS and result.get("from_name") in self.design.questions
+            if result.get("type") in (*QUESTIONS, "number", "rating")
+            and result.get("from_name") in self.design.questions
         }
-        said: Reply = {}
+        said: dict[str, Any] = {}
         for name, kind in self.design.questions.items():
             if kind == SURVEY and (name in ticks or name not in self.design.branches):
                 said[name] = {choice: {} for choice in ticks.get(name, ())}
+            elif kind in SHAPES:
+                said[name] = _marks(results, name)
             elif ticks.get(name):
                 said[name] = ticks[name][0]
         return said
 
     def media(self, data: Mapping[str, Any]) -> list[Item]:
         return items_of((kind, _filled(template, data)) for kind, template in self.shown)
+
+
+def _marks(results: list[Any], control: str) -> list[dict[str, Any]] | None:
+    """None if they cannot be read, or are on the items of a list."""
+    try:
+        items = read_results(results)[0]
+    except BROKEN:
+        return None
+    own = [(index, mark) for index, item in items.items() for mark in item.marks if mark["question"] == control]
+    if any(index is not None for index, _ in own):
+        return None
+    return [{name: mark.get(name) for name in (*PLACE, "label")} for _, mark in own]
 
 
 def _elements(element: Element, gate: dict[str, str]) -> Iterator[tuple[str, dict[str, str], dict[str, str], Element]]:

@@ -54,7 +54,7 @@ def take_export(ledger: Ledger, export: Export) -> None:
     rows = ledger.judge.rows(export).dropna(subset="label")
     seconds = (rows["time"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     labels = rows["label"].astype(str).unique().tolist()
-    spelled = dict(zip(labels, ledger.judge.spelled(labels), strict=True))
+    spelled = dict(zip(labels, ledger.judge.stored(labels), strict=True))
     for start in range(0, len(rows), PART):
         part = rows[start : start + PART][["task", "worker", "label", "answer_id"]].astype(str)
         given = zip(part.itertuples(index=False), seconds[start : start + PART], strict=True)

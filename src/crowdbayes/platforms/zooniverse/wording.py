@@ -8,8 +8,11 @@ from typing import Any, Self
 
 from crowdbayes._errors import InputError
 from crowdbayes.data.books import text
-from crowdbayes.data.replies import SURVEY, Reply, ticked
+from crowdbayes.data.boxes import PLACE
+from crowdbayes.data.marks import SHAPES
+from crowdbayes.data.replies import NUMBER, SURVEY, Reply, ticked
 from crowdbayes.io.zooniverse.annotations import flattened
+from crowdbayes.io.zooniverse.drawings import mark_of
 from crowdbayes.io.zooniverse.scan import LOGGED_OUT, USER
 from crowdbayes.io.zooniverse.workflows import age, answers_of, design_of, version_of
 from crowdbayes.platforms.forms import UNKNOWN
@@ -52,6 +55,7 @@ class Wording:
         versions = sorted(versions, key=age)
         self.design = design_of(versions)
         self.latest, self.tasks = version_of(versions[-1]), json.loads(versions[-1]["tasks"])
+        self.design.questions |= measures_of(self.tasks)
         self._answers = {version_of(row): answers_of(row) for row in versions}
 
     def answers(self, version: str) -> dict[str, list[str]] | None:
@@ -85,7 +89,13 @@ class Wording:
         design = self.design
         for annotation in given.annotations:
             name, value = annotation.get("task"), annotation.get("value")
-            if value is not None and name not in said and (name in design.questions or name in design.shortcuts):
+            if (form := design.questions.get(name)) == NUMBER or form in SHAPES:
+                said |= (
+                    {}
+                    if value is None or name in said
+                    else {name: value if form == NUMBER else self._marks(given, name, value)}
+                )
+            elif value is not None and name not in said and (name in design.questions or name in design.shortcuts):
                 renamed = design.renamed.get(name, {})
                 words = [renamed.get(word, word) for word in answers.get(name, ())]
                 said[name] = _value(value, words, design.questions.get(name) == SURVEY or name in design.shortcuts)
@@ -95,6 +105,22 @@ class Wording:
         if given.finished is None and self._stops_short(given, said):
             raise InputError(UNFINISHED)
         return said
+
+    def _marks(self, given: Classification, task: str, drawn: Any) -> list[dict[str, Any]]:
+        """Each is labelled as in the export: with its tool, and any answer to its first sub-task."""
+        details = {(one["task"], one["markIndex"]): one.get("value") for one in given.annotations if "markIndex" in one}
+        try:
+            marks = [mark_of(task, at, one, details) for at, one in enumerate(drawn)]
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise InputError(UNKNOWN) from None
+        found = []
+        for mark in marks:
+            keys = ((version, task, mark.number) for version in (given.version, given.version.split(".")[0]))
+            if not (tool := next(filter(None, map(self.design.tools.get, keys)), None)):
+                raise InputError(UNKNOWN)
+            label = tool[0] + f":{mark.detail}" * bool(mark.detail)
+            found.append({name: getattr(mark, name) for name in PLACE} | {"label": label})
+        return found
 
     def _stops_short(self, given: Classification, said: Reply) -> bool:
         """Whether it never came to a question that it was led to, and that the platform lets nobody pass."""
@@ -108,6 +134,15 @@ class Wording:
             ):
                 return True
         return False
+
+
+def measures_of(tasks: dict[str, Any]) -> dict[str, str]:
+    """The sliders and drawings, each with what it asks for."""
+    forms = {name: NUMBER for name, task in tasks.items() if task["type"] == "slider"}
+    for name, task in tasks.items():
+        if task["type"] == "drawing" and (tools := {tool.get("type") for tool in task.get("tools", ())}):
+            forms[name] = "boxes" if tools <= {"rectangle", "rotateRectangle"} else "points"
+    return forms
 
 
 def _value(value: Any, words: list[str], several: bool) -> Any:
