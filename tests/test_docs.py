@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import dask
 import pandas as pd
 import pytest
 
@@ -30,6 +31,7 @@ def snippets(page):
     ids=lambda page: page.name,
 )
 def test_snippets(page, cli, monkeypatch):
+    monkeypatch.delitem(dask.config.config, "scheduler", raising=False)  # clients that overlap leave it behind
     names, service = {}, None
     with ExitStack() as stack:
         for language, code in snippets(page):

@@ -43,7 +43,7 @@ def test_from_answers_to_totals_a_certificate_and_a_report(cli, kind):
         flags,
     )
     model = cb.load("m.model")
-    assert type(model) is type(project.new()) and set(pd.read_csv("labels.csv")["task"]) >= set(range(40))
+    assert type(model) is type(project.new()) and pd.read_csv("labels.csv")["task"].nunique() > 100
     assert pd.read_csv("w.csv").query("machine")["worker"].tolist() == ["oracle"]
     cli("totals --model m.model -o totals.csv")
     assert pd.read_csv("totals.csv")["estimate"].tolist() == pytest.approx(

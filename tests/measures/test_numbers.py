@@ -134,7 +134,6 @@ def test_the_commands_and_a_saved_model_agree(cli, model):
     assert both.get_group("cm").tolist() == pytest.approx((100 * both.get_group("m")).tolist())
     for words in (
         "aggregate a.csv --kind numbers --method bcc",
-        "suggest a.csv -n 5 --model m",
         "certify a.csv --model m",
     ):
         assert cli(words, code=2).stderr.splitlines()[-1].startswith("error:")

@@ -42,11 +42,12 @@ def section(brief: Brief, by: Any, random_gold: bool) -> dict[str, Any]:
 
 def _usual(brief: Brief, scored: bool) -> dict[str, Any]:
     model, judge = brief.model, judge_of(brief.model)
-    table = model.table_
+    if "confidence" not in (table := model.table_):
+        table = pd.DataFrame({"label": model.labels_, "confidence": model.confidence_})
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the fit has given them
         answers = judge.coded(brief.data)
         trust = _trust(brief, judge) if scored else None
-    doubted = table.loc[model.confidence_.dropna().nsmallest(MOST_ROWS).index].iloc[:, :MOST_SAID]
+    doubted = table.loc[model.confidence_.dropna().nsmallest(MOST_ROWS).index]
     labels, given = words(answers.labels), []
     for task in locate(doubted.index, answers.tasks).tolist():
         own = answers.order[answers.indptr[task] : answers.indptr[task + 1]][: MOST_SAID * (task >= 0)]

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import pandas as pd
 
-from crowdbayes._errors import listed
+from crowdbayes._errors import listed, quoted
 from crowdbayes.base.beside import as_rows
 from crowdbayes.base.brief import Brief, all_questions, each_alone
 from crowdbayes.base.model import Model, clone
@@ -66,12 +66,14 @@ def whole_and_parts(brief: Brief) -> Iterator[Brief]:
 def section(brief: Brief) -> dict[str, Any]:
     model = cast(Workflow, brief.model)
     ways = [
-        f"{name} is asked after "
-        + " or ".join(parent if to is None else f"{parent} is {listed(to, 4)}" for parent, to in gates.items())
+        f"The question {quoted(name)} is asked after "
+        + " or ".join(quoted(parent) + ("" if to is None else f" is {listed(to, 4)}") for parent, to in gates.items())
         for name, gates in model.branches_.items()
     ]
     return {
-        "about": ". ".join([f"A subject's label is right if all of {listed(model.required_, 12)} are", *ways]) + "."
+        "kind": "whole subjects",
+        "about": ". ".join([f"A subject is right if its answers to {listed(model.required_, 12)} all are", *ways])
+        + ".",
     }
 
 
