@@ -6,8 +6,8 @@ whether they are stored as numbers or as text. That is why Python and the comman
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -159,6 +159,9 @@ def locate_label(values: Iterable[Any], book: Iterable[Any]) -> Codes:
         exact[text(entry)] = code
         folded[fold(entry)] = -1 if fold(entry) in folded else code
     return np.array([exact.get(text(value), folded.get(fold(value), -1)) for value in values], np.int32)
+
+
+Names: TypeAlias = "Hashable | Iterable[Hashable] | None"  # labels or columns, as `as_list` takes them
 
 
 def as_list(values: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 from torch import nn
 
@@ -79,7 +80,7 @@ class BCCNet(IterativeEstimator):
     learning_rate: float | Sequence[float] | str = 1e-3
     weight_decay: float = 0.05
     batch_size: int = 64
-    alpha0: Any = None
+    alpha0: "float | ArrayLike | pd.DataFrame | None" = None
     seed: int = 0
     device: Any = "auto"
     progress: bool = False

@@ -13,7 +13,7 @@ from crowdbayes import __version__
 from crowdbayes._errors import InputError, counted, listed, quoted, real, whole
 from crowdbayes.data.answers import Data, coded
 from crowdbayes.data.attributes import crossed
-from crowdbayes.data.books import as_list
+from crowdbayes.data.books import Names, as_list
 from crowdbayes.data.gold import align_gold
 from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.segments import group, owners
@@ -102,13 +102,13 @@ def study(
     truth: "pd.Series[Any]",
     workers: pd.DataFrame | None = None,
     *,
-    by: Any = None,
+    by: Names = None,
     thresholds: Sequence[float] = PAPER_THRESHOLDS,
     n_train: int | None = None,
     n_splits: int = 10_000,
     n_orders: int = 100,
     hold_out_tasks: bool = False,
-    positive: Any = None,
+    positive: Names = None,
     ordered: Mapping[str, Sequence[Any]] | None = None,
     pseudo_count: float = 1.0,
     classes: Any = None,
@@ -192,7 +192,7 @@ def _design(
     choices: dict[str, list[str]],
     levels: Reals,
     pseudo_count: float,
-    positive: Any,
+    positive: Names,
     n_train: int,
     seed: int,
 ) -> "Design":

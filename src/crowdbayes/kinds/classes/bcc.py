@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from crowdbayes.base.iteration import iterate
 from crowdbayes.base.model import Table, Truth
@@ -35,7 +36,7 @@ class BCC(IterativeEstimator):
     n_iter: int = 500
     tol: float = 1e-6
     _: KW_ONLY
-    alpha0: Any = PUBLISHED
+    alpha0: "float | ArrayLike | pd.DataFrame | None" = PUBLISHED
     _takes_shards = True
 
     def fit(

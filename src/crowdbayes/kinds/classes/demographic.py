@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdbayes._errors import real
 from crowdbayes.data.attributes import crossed, group_codes
-from crowdbayes.data.books import locate
+from crowdbayes.data.books import Names, locate
 from crowdbayes.kernels.arrays import Codes, Reals, log, normalised
 from crowdbayes.kernels.sequential import Evidence
 from crowdbayes.kinds.classes.estimator import Estimator
@@ -45,7 +45,7 @@ class DemographicBayes(Estimator):
         pseudo_count: Added to every count. 0 gives the paper's plain frequencies.
     """
 
-    by: Any = None
+    by: Names = None
     _: KW_ONLY
     pseudo_count: float = 1.0
     _kinds, _needs_gold = (Frequencies, Groups), True

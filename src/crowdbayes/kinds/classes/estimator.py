@@ -1,7 +1,7 @@
 """An estimator is its settings and `fit`. The functions below it are how the rest of the package reaches one."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
@@ -15,7 +15,7 @@ from crowdbayes.base.per_question import UNANSWERED
 from crowdbayes.base.policy import blanked
 from crowdbayes.base.totals.census import Censuses, Sampling
 from crowdbayes.data.answers import COLUMNS, Coded, Data, is_dask
-from crowdbayes.data.books import locate
+from crowdbayes.data.books import Names, locate
 from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Flags, Reals, normalised
@@ -49,10 +49,10 @@ class Estimator(Model):
         n_jobs: Threads; None uses every core. It never changes a result.
     """
 
-    classes: Any = None
-    abstain: Any = None
+    classes: Names = None
+    abstain: Names = None
     label_classes: Mapping[Any, Any] | None = None
-    class_prior: Any = None
+    class_prior: "Mapping[Any, float] | Sequence[float] | pd.Series[float] | str | None" = None
     repeats: str = "first"
     n_jobs: int | None = None
     _kinds: ClassVar[tuple[type[Scorer], type[Newcomers]]] = Scorer, Newcomers  # that a saved fit is read into

@@ -39,7 +39,7 @@ class MajorityVote(Estimator):
         *,
         true_labels: "pd.Series[Any] | Mapping[Any, Any] | None" = None,
         workers: pd.DataFrame | None = None,
-        machines: Any = None,
+        machines: pd.DataFrame | None = None,
     ) -> Self:
         check_weighs(self, machines)
         return super().fit(data, true_labels, workers=workers)
@@ -50,7 +50,7 @@ class MajorityVote(Estimator):
         *,
         workers: pd.DataFrame | None = None,
         task_prior: pd.DataFrame | None = None,
-        machines: Any = None,
+        machines: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
         check_weighs(self, machines)
         if task_prior is not None:

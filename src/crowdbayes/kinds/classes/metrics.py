@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, RareClassWarning, listed, quoted, warn
-from crowdbayes.data.books import locate_label
+from crowdbayes.data.books import Names, locate_label
 from crowdbayes.data.gold import align_gold
 from crowdbayes.data.priors import probabilities
 from crowdbayes.data.scheme import Scheme, graded
@@ -48,7 +48,7 @@ class Evaluation:
         return f"Evaluation({self.n_tasks:,} tasks: {', '.join(f'{name} {x:.4f}' for name, x in self.scores.items())})"
 
 
-def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]", *, order: Any = None) -> Evaluation:
+def evaluate(probas: pd.DataFrame, truth: "pd.Series[Any]", *, order: Names = None) -> Evaluation:
     """Scores probabilities (task × class) against true classes (by task).
 
     Args:

@@ -1,5 +1,6 @@
 """The picture of one image's marks, with their consensus."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from crowdbayes._errors import InputError, counted, listed, quoted, warn
 from crowdbayes.data.books import locate, text
 from crowdbayes.data.marks import checked_marks, positions
 from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.export import Export
 from crowdbayes.io.images import IMAGE_SUFFIXES, files_by_name, image_of, open_image
 from crowdbayes.kernels.arrays import first_faults
 from crowdbayes.kinds.marks.estimator import MarkConsensus
@@ -25,7 +27,12 @@ HALO = [withStroke(linewidth=3, foreground="white")]
 
 
 def plot_marks(
-    model: MarkConsensus, marks: Any, task: Any = None, *, images: PathLike | None = None, path: PathLike | None = None
+    model: MarkConsensus,
+    marks: pd.DataFrame | Export,
+    task: Hashable | None = None,
+    *,
+    images: PathLike | None = None,
+    path: PathLike | None = None,
 ) -> Figure:
     """Draws every worker's marks on one image, and the objects that a fit to them found.
 

@@ -10,6 +10,7 @@ from crowdbayes._errors import InputError, counted
 from crowdbayes.base.measure import FEW_CHECKS, Measure, Outcome, outcome_of
 from crowdbayes.base.model import Truth
 from crowdbayes.base.sheet import Sheet
+from crowdbayes.data.books import Names
 from crowdbayes.data.numerals import EXACT
 from crowdbayes.data.values import Valued, by_task, valued
 from crowdbayes.io.export import Export
@@ -38,7 +39,7 @@ class NumberConsensus(Measure[NumberScorer]):
 
     counts: bool = False
     tolerance: float | str | None = None
-    abstain: Any = None
+    abstain: Names = None
     repeats: str = "first"
     n_jobs: int | None = None
     _kind, _scorer = "numbers", NumberScorer

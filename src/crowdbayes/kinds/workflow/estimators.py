@@ -18,7 +18,7 @@ from crowdbayes.base.sheet_model import SheetModel
 from crowdbayes.base.totals.census import Amounts, Sampling
 from crowdbayes.base.totals.table import all_totals
 from crowdbayes.data.answers import Coded
-from crowdbayes.data.books import as_list, fold, locate_label, text
+from crowdbayes.data.books import Names, as_list, fold, locate_label, text
 from crowdbayes.data.classifications import classifications
 from crowdbayes.data.free_text import check_ticks
 from crowdbayes.data.gold import declared_in
@@ -67,9 +67,9 @@ class SubjectModel(SheetModel):
     """
 
     thresholds: Mapping[Any, float] | None = None
-    nothing: Any = None
-    choices: Any = None
-    follow_ups: Any = None
+    nothing: Names = None
+    choices: Names = None
+    follow_ups: Names = None
     repeats: str = "first"
     n_jobs: int | None = None
 
@@ -208,7 +208,7 @@ class Workflow(SubjectModel):
     _: KW_ONLY
     questions: Mapping[str, Any] | None = None
     branches: Mapping[str, Mapping[str, Any]] | None = None
-    required: Any = None
+    required: Names = None
 
     _kind = "workflow"
 

@@ -2,13 +2,13 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import CrowdWarning
 from crowdbayes.base.iteration import iterate
+from crowdbayes.data.books import Names
 from crowdbayes.data.gold import held_out
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kinds.classes.consensus import calibration
@@ -44,9 +44,9 @@ class Consensus(IterativeEstimator):
         tol: The fit also stops once a task's probabilities change by less than ten times this, on average.
     """
 
-    by: Any = None
+    by: Names = None
     _: KW_ONLY
-    order: Any = None
+    order: Names = None
     n_iter: int = 300
     tol: float = 1e-5
     _kinds = Scorer, Crowd
