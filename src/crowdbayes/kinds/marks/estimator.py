@@ -130,7 +130,7 @@ class MarkConsensus(Measure[MarkScorer]):
             gold = ruling(self._judge().known(truth, "the gold"), marks, declared)
         scorer, objects = learn(marks, self.n_jobs, gold)
         found = Found(objects, detect(marks, objects, scorer.rates, scorer.traits.values[:-1, 2:]))
-        tasks, amounts = task_table(marks, found, gold), object_amounts(scorer.shares(marks, objects), found)
+        tasks, amounts = task_table(marks, found, gold), object_amounts(scorer, marks, found)
         tables = (
             tasks.reset_index(),
             object_table(scorer, marks, found, gold),

@@ -121,7 +121,7 @@ class MarkJudge(MeasureJudge[MarkScorer]):
         if self.scorer is None:
             raise InputError("totals need a model that has learned; add more answers, or call refit")
         marks, found = self.found(sheet, pd.RangeIndex(len(sheet.indptr) - 1))
-        return {None: object_amounts(self.scorer.shares(marks, found.objects), found)}
+        return {None: object_amounts(self.scorer, marks, found)}
 
     def counted(self, labels: Any, question: str | None, columns: pd.Index) -> pd.DataFrame:
         names = {fold(name): name for name in columns}

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from crowdbayes.base.totals.census import Amounts, Doubt
 from crowdbayes.base.totals.intervals import SHARED_ERROR
 from crowdbayes.data.marks import Marked
 from crowdbayes.kernels.arrays import by_group, normalised
+from crowdbayes.kinds.marks.detection import KINDS, ODDS
 from crowdbayes.kinds.marks.gold import Ruling
 from crowdbayes.kinds.marks.scorer import UNLABELLED, Found, MarkScorer
 
@@ -46,8 +48,14 @@ def task_table(marks: Marked, found: Found, gold: Ruling | None = None) -> pd.Da
     return pd.DataFrame(columns, marks.tasks)
 
 
-def object_amounts(shares: pd.DataFrame, found: Found) -> Amounts:
-    """By label. The objects that all missed are shared as the others are."""
+def object_amounts(scorer: MarkScorer, marks: Marked, found: Found) -> Amounts:
+    """By label. The objects that all missed are shared as the others are.
+
+    The whole crowd is taken to be off, in the share of the objects that it finds, by as much as its workers differ.
+    """
+    shares, visible = scorer.shares(marks, found.objects), scorer.rates.objects * KINDS[:, 0]
+    recall = expit(ODDS + scorer.traits.values[:-1, 2, None]) @ visible / visible.sum()
+    spread = np.sqrt(np.cov(recall / recall.mean(), aweights=scorer.traits.sizes + 1e-9, bias=True))
     task, (real, missed) = found.objects.task, found.detected
     shares = shares if len(shares.columns) else shares.assign(**{UNLABELLED: 1.0})
     usual = normalised(shares.sum().to_numpy(float) + 1e-9)
@@ -59,5 +67,5 @@ def object_amounts(shares: pd.DataFrame, found: Found) -> Amounts:
         pd.Index(shares.columns.tolist()),
         expected + unseen,
         labelled,
-        Doubt(variance, SHARED_ERROR * variance, "objects"),
+        Doubt(variance, np.hypot(SHARED_ERROR * variance, spread * (expected + unseen)), "objects"),
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, quoted
 from crowdbayes.base.totals.census import Amounts, Doubt
 from crowdbayes.kernels.arrays import Reals
+from crowdbayes.kinds.numbers.gold import LINE_FROM
 from crowdbayes.kinds.numbers.scorer import HIGH, LOW, MIDDLE, NINETY, NumberScorer, chance_under
 
 USUAL_TOLERANCE = 0.1  # of the standard deviation between tasks
@@ -55,8 +56,9 @@ def judged(scorer: NumberScorer, quantiles: Reals, tolerance: Tolerance) -> dict
 
 
 def summed(scorer: NumberScorer, quantiles: Reals, counts: bool) -> Amounts:
-    """For totals. The shared error is that of the workers' mean bias, or whatever gold has shown to be left."""
-    middle, shared = quantiles[:, [MIDDLE]], np.sqrt(scorer.correction.variance)
+    """For totals. Unless gold has measured it, the whole crowd is taken to be about as biased as one of its workers."""
+    unmeasured = scorer.traits.values[-1, 2] * (scorer.correction.n_gold < LINE_FROM)
+    middle, shared = quantiles[:, [MIDDLE]], np.sqrt(scorer.correction.variance + unmeasured)
     label, low, high = (scorer.values(quantiles[:, [place]]) for place in (MIDDLE, LOW, HIGH))
     together = (scorer.values(middle + shared) - scorer.values(middle - shared)) / 2
     doubt = np.nan_to_num([((high - low) / (2 * NINETY)) ** 2, together])
