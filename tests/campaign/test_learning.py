@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
 from crowdbayes.campaign import learner
+from crowdbayes.kinds.classes import judge
 from tests.campaign.driver import accuracy_of, blank, drive, error_of
 from tests.helpers import UNSUPERVISED, frame
 
@@ -157,10 +158,8 @@ def test_it_is_careful_while_it_knows_little(finished, here):
 
 @pytest.mark.slow
 def test_all_refits_together_cost_a_multiple_of_the_last(world, here, monkeypatch):
-    sizes, fit = [], learner.fitted_with
-    monkeypatch.setattr(
-        learner, "fitted_with", lambda *given, **more: sizes.append(len(given[2])) or fit(*given, **more)
-    )
+    sizes, fit = [], judge.fitted_with
+    monkeypatch.setattr(judge, "fitted_with", lambda *given, **more: sizes.append(len(given[2])) or fit(*given, **more))
     with cb.Campaign.create("c.db", blank(), budget=4, max_answers=10) as campaign:
         drive(campaign, world.answers, size=20)
     assert len(sizes) > 10

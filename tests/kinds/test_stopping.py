@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 import crowdbayes as cb
 from crowdbayes.base.model import judge_of
@@ -24,7 +25,7 @@ def test_a_task_stops_at_the_first_answer_that_is_enough(project, model):
     assert found["answers_used"].nunique() > 1 and found.query("status == 'retired'")["confidence"].min() > 0.8
 
 
-def test_a_certificate_bounds_the_loss_and_holds_for_its_model_only(project, model, here):
+def test_a_certificate_bounds_the_loss_and_holds_for_its_model_only(kind, project, model, here):
     pilot, later = project.new().fit(project.answers.query("task < 40")), project.answers.query("task >= 40")
     cb.certify(pilot, later, project.truth, error=0.45, min_answers=2).save("c.json")
     certificate, judge = cb.Certificate.load("c.json"), judge_of(pilot)
@@ -35,6 +36,8 @@ def test_a_certificate_bounds_the_loss_and_holds_for_its_model_only(project, mod
     )
     lost = case.audited(project.truth)[1](stops)[stops.status == RETIRED].sum()
     assert certificate.n_errors == np.ceil(lost) and lost / retired.sum() < certificate.error_bound
+    tail = binom.cdf(certificate.n_errors, certificate.n_retired, certificate.error_bound)
+    assert tail * (np.e if kind == "marks" else 1) == pytest.approx(0.05)  # only a share of an image can be wrong
     assert cb.certify(pilot, later, project.truth, error=0.01).threshold is None
     with pytest.raises(cb.InputError, match="another model"):
         cb.retire(model, later, certificate=certificate)
