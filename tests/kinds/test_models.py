@@ -29,6 +29,7 @@ def test_it_has_the_usual_results(kind, project, model):
     assert model.dropped_ == {} and all(isinstance(note, str) for note in model.diagnoses_)
     assert_series_equal(project.new().fit_predict(project.answers), model.labels_)
     assert list(model.predict_table(project.answers)) == list(model.table_)
+    assert model.predict_table(project.answers[:0]).empty and cb.retire(model, project.answers[:0]).empty
 
 
 def test_it_beats_one_answer_and_is_about_as_right_as_it_says(project, model):

@@ -129,7 +129,7 @@ class Judged:
 
 def _pair(name: str, own: Result, labels: Any, confidence: Any) -> dict[str, Any]:
     """A question that applies and that nobody answered is missing."""
-    labels = labels.set_categories(labels.categories.union([NOT_APPLICABLE]))
+    labels = labels.set_categories(labels.categories.union([NOT_APPLICABLE])).copy()
     labels[~own.applies] = NOT_APPLICABLE
     labels[missing := own.applies & (own.n_answers == 0)] = np.nan
     return {name: labels.remove_unused_categories(), f"{name}_confidence": np.where(missing, np.nan, confidence)}
