@@ -21,6 +21,12 @@ FORM = """<View><Image name="i" value="$image"/><Number name="n" toName="i"/>
 <KeyPoint name="spot" toName="i"/></View>"""
 
 
+def answers_held():
+    """A box from a file is stored by way of its corners, which moves the last digit."""
+    rows = stored("SELECT answer_id, label FROM answers ORDER BY answer_id")
+    return [(name, json.loads(label, parse_float=lambda word: round(float(word), 6))) for name, label in rows]
+
+
 def slider(panoptes):
     answers = crowds.numbers(30)[0].round(3)
     panoptes.versions = {"4.1": {"T0": {"type": "slider"}}}
@@ -50,12 +56,12 @@ def test_zooniverse(cli, panoptes, tool):
     assert_frame_equal(status(), cb.retire(model, answers, 0.8, max_answers=5), check_dtype=False)
     assert panoptes.retired == set(range(1, 31))
 
-    live = stored(query := "SELECT answer_id, label FROM answers ORDER BY answer_id")
+    live = answers_held()
     export = panoptes.write_classifications("all.csv")
     panoptes.classifications.clear()
     Path("c.db").unlink()
     assert "started c.db, for T0" in cli(panoptes.connect, "--once --classifications", export).stderr
-    assert stored(query) == live
+    assert answers_held() == live
 
 
 def test_label_studio(here):

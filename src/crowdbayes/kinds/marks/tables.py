@@ -55,7 +55,7 @@ def object_amounts(scorer: MarkScorer, marks: Marked, found: Found) -> Amounts:
     """
     shares, visible = scorer.shares(marks, found.objects), scorer.rates.objects * KINDS[:, 0]
     recall = expit(ODDS + scorer.traits.values[:-1, 2, None]) @ visible / visible.sum()
-    spread = np.sqrt(np.cov(recall / recall.mean(), aweights=scorer.traits.sizes + 1e-9, bias=True))
+    spread = np.sqrt(np.cov(recall, aweights=scorer.traits.sizes + 1e-9, bias=True))
     task, (real, missed) = found.objects.task, found.detected
     shares = shares if len(shares.columns) else shares.assign(**{UNLABELLED: 1.0})
     usual = normalised(shares.sum().to_numpy(float) + 1e-9)
