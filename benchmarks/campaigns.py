@@ -65,7 +65,7 @@ def fifth():
     show("20%, routed", pd.concat([by_set, by_set.mean().to_frame("mean").T]))
 
 
-def watched(seed, experts):
+def watched(seed):
     """One simulated campaign with hard tasks, looked at after every 250 answers."""
     answers, truth, _ = cb.simulate(1500, 60, answers_per_task=10, skill=0.78, difficulty=1.2, seed=seed)
     looks = []
@@ -77,10 +77,9 @@ def watched(seed, experts):
         def watch():
             looks.append((campaign.summary(), error_of(campaign.status(details=True), truth)))
 
-        status = drive(campaign, answers, size=250, truth=truth if experts else None, watch=watch)
+        status = drive(campaign, answers, size=250, truth=truth, watch=watch)
     saving, (last, error) = 1 - status["n_answers"].mean() / 10, looks[-1]
     return {
-        "basis": "experts" if experts else "crowd",
         "saving covered": all(one.saving.low - 1e-9 <= saving <= one.saving.high + 1e-9 for one, _ in looks),
         "error covered": all(one.error.low <= own <= one.error.high for one, own in looks if not np.isnan(own)),
         "error": error,
@@ -91,22 +90,9 @@ def watched(seed, experts):
 
 
 def coverage():
-    rows = each(watched, product(range(200), [False, True]))
-    show("200 simulated campaigns each way; covered means at every look", rows.groupby("basis").mean())
-
-
-def aimed(name, error):
-    answers, truth, *_ = shared.data_set(name)
-    found = cb.rehearse(answers, truth, error=error)
-    retired = found.labels[(found.labels["status"] == "retired") & found.labels.index.isin(truth.index)]
-    wrong, referred = retired["label"] != truth[retired.index], found.labels["status"] == "needs_expert"
-    figures = {"share": found.result["share"], "for the experts": referred.mean(), "error": wrong.mean()}
-    return {"set": name, **figures, "its estimate": found.summary.error.estimate, "high": found.summary.error.high}
-
-
-def error():
-    show("error=0.05, with no expert", each(aimed, product(shared.STANDARD, [0.05])).set_index("set"))
+    rows = each(watched, product(range(200)))
+    show("200 simulated campaigns; covered means at every look", rows.mean().to_frame("mean").T)
 
 
 if __name__ == "__main__":
-    run(standard, wider, fifth, error, coverage)
+    run(standard, wider, fifth, coverage)

@@ -34,7 +34,7 @@ def rehearsed(answers, truth, **settings):
         labels = found.labels
         retired = labels[labels["status"] == "retired"]
         row = {"share": found.result["share"], "accuracy": found.result["accuracy"]}
-        row |= {"no answer": (labels["answers_used"] == 0).mean(), "error it reports": found.summary.error.estimate}
+        row |= {"no answer": (labels["answers_used"] == 0).mean(), "mean confidence": labels["confidence"].mean()}
         rows.append(row | {"real error": (retired["label"] != truth[retired.index]).mean()})
     table = pd.DataFrame(rows)
     return table.mean().to_dict() | {"least accuracy": table["accuracy"].min()}

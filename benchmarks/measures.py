@@ -60,10 +60,10 @@ def stopping():
         answers, truth = drawn(name) if name in MARKS else data_set(name)[:2]
         found = cb.rehearse(answers, truth, model=cb.MarkConsensus() if name in MARKS else cb.NumberConsensus())
         ours, full = found.result, found.full_crowd
-        rows[name] = [1 - ours["share"], ours["accuracy"], full["accuracy"], 1 - found.summary.error.estimate]
+        rows[name] = [1 - ours["share"], ours["accuracy"], full["accuracy"], found.labels["confidence"].mean()]
     show(
         "Campaigns at their defaults",
-        pd.DataFrame(rows, ["Saving", "Right", "With all answers", "By its own account"]).T,
+        pd.DataFrame(rows, ["Saving", "Right", "With all answers", "Mean confidence"]).T,
         2,
     )
 

@@ -38,7 +38,11 @@ def with_gold(in_fit=False, draws=400):
         alone, hits, widths = model.fit(answers).totals(), [], []
         for seed in range(draws):
             gold = truth.sample(GOLD, random_state=seed)
-            table = model.fit(answers, gold).totals() if in_fit else model.totals(true_labels=gold)
+            table = (
+                model.fit(answers, gold).totals(random_gold=True)
+                if in_fit
+                else model.totals(true_labels=gold, random_gold=True)
+            )
             hits.append(covered(table, truth))
             widths.append([(table["high"] - table["low"]).mean(), gold_alone(gold, table)])
         ours, theirs = np.mean(widths, axis=0)
@@ -62,7 +66,10 @@ def by_site(draws=40):
             rng, site = np.random.default_rng(seed), pd.Series(0, truth.index)
             for _, own in truth.groupby(truth):
                 site[own.index] = rng.choice(10, len(own), p=rng.dirichlet(np.ones(10)))
-            alone, pooled = model.totals(site), model.totals(site, true_labels=truth.sample(GOLD, random_state=seed))
+            alone, pooled = (
+                model.totals(site),
+                model.totals(site, true_labels=truth.sample(GOLD, random_state=seed), random_gold=True),
+            )
             counts = truth.groupby(site).value_counts().reindex(alone.index, fill_value=0)
             guesses = alone["labelled"], probas.groupby(site).sum().stack().loc[alone.index], alone["estimate"]
             misses = [np.abs(guess.to_numpy() - counts).sum() / len(truth) / 2 for guess in guesses]

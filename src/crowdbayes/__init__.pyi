@@ -9,6 +9,7 @@ from .campaign.project import Campaign as Campaign
 from .data.answers import Answers as Answers
 from .data.simulation import simulate as simulate
 from .evaluation.rehearsal import rehearse as rehearse
+from .evaluation.sample import draw_sample as draw_sample
 from .io.marks import read_marks as read_marks
 from .io.readers import read_answers as read_answers
 from .io.readers import read_export as read_export

@@ -14,7 +14,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, listed
 from crowdbayes.base.model import Model, Truth, answer_kind
-from crowdbayes.base.policy import Policy, Stops
+from crowdbayes.base.policy import THRESHOLD, Policy, Stops
 from crowdbayes.base.records import Guesses, Lesson, Records
 from crowdbayes.base.skill import Signal, Skill
 from crowdbayes.base.tasks import Tasks
@@ -64,6 +64,7 @@ class Judge(ABC):
     hope: ClassVar[float]  # the share of the answers that a plan forecasts which is budgeted for
     has_classes: ClassVar[bool] = False  # whether the sides mean the same for every task
     partly_right: ClassVar[bool] = False  # whether a label can be
+    has_strays: ClassVar[bool] = False  # whether a verdict can be so far from the answers that it looks like a slip
     has_questions = False  # whether an answer is to several
 
     # What an answer is.
@@ -117,6 +118,10 @@ class Judge(ABC):
         """Refuses verdicts with a word that no worker gave and that is not declared. named gives the stored answers."""
         return
 
+    def strays(self, tasks: Tasks, answers: Stored) -> Flags:
+        """Which of these tasks have a verdict that looks like a slip, and that is not confirmed."""
+        return np.zeros(len(tasks), bool)
+
     def agreement(self, labels: Any, truth: Any) -> Reals:
         """How right each label is, from 0 to 1. The rest is its loss."""
         return np.asarray(np.asarray(labels) == np.asarray(truth), float)
@@ -132,6 +137,16 @@ class Judge(ABC):
     def levels(self, threshold: Any) -> list[Any]:
         """A user's threshold, for each side."""
         return [threshold] * len(self.sides)
+
+    @property
+    def ceiling(self) -> float:
+        """The confidence of a usual task after any number of answers, given the errors that the crowd shares."""
+        return 1.0
+
+    @property
+    def usual_threshold(self) -> float:
+        """The default: at which the crowd's own doubt, without those errors, is under 5%."""
+        return max(THRESHOLD * self.ceiling, 0.5)
 
     @abstractmethod
     def fingerprint(self) -> str:

@@ -16,7 +16,7 @@ from crowdbayes.base.model import Table, Truth, clone, fitted, is_fitted
 from crowdbayes.base.sheet import Examine, Judgement, Sheet
 from crowdbayes.base.sheet_judge import SheetJudge
 from crowdbayes.base.sheet_model import SheetModel
-from crowdbayes.base.tasks import filled
+from crowdbayes.base.tasks import Tasks, filled
 from crowdbayes.base.totals.census import Amounts
 from crowdbayes.base.traits import Kin, Traits
 from crowdbayes.data.answers import Coded
@@ -115,12 +115,16 @@ class MeasureJudge(SheetJudge, Generic[Learned]):
 
         def guess(starts: Offsets, ends: Offsets) -> Judgement:
             found = examine(starts, ends)
-            return found._replace(confidence=np.minimum(found.confidence, GUESS))
+            return found._replace(confidence=np.minimum(found.confidence, GUESS), own=None)
 
         return examine if self.n_taught >= FEW_CHECKS else guess
 
     def stored(self, labels: list[str]) -> list[str]:
         return labels
+
+    def confidence(self, tasks: Tasks) -> Reals:
+        """The stake is the part of the crowd's own that is left after the errors that it shares."""
+        return np.asarray(tasks["probas"][:, 0] * tasks["stake"])
 
     def unsure(self, found: Judgement, votes: Any) -> Flags:
         """Any answer can be wild, and only a second one shows that, or teaches the model how often it is."""
@@ -145,6 +149,7 @@ class MeasureJudge(SheetJudge, Generic[Learned]):
 
     def fingerprint(self) -> str:
         params, beside = clone(self.model, n_jobs=None).get_params(), beside_of(self.model)
+        params.pop("confirmed", None)  # it bears on the fit, and not on what that decides
         return archive.fingerprint([params, encoded(outcome_of(self.model).scorer), beside.attributes])
 
     def teaches(self, rows: pd.DataFrame) -> bool:
@@ -155,7 +160,7 @@ class MeasureJudge(SheetJudge, Generic[Learned]):
         if not self.teaches(rows := as_rows(answers)):
             return None
         other, known = clone(self.model), gold.copy()
-        known.attrs = {"decimal": EXACT, "checked": True}
+        known.attrs = gold.attrs | {"decimal": EXACT, "checked": True}
         other._state = other._fitted(rows, known if len(known) else None, self.scorer)
         return other
 

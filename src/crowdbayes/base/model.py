@@ -86,7 +86,7 @@ class Model(Settings, ABC):
         by: "Groups | None" = None,
         *,
         true_labels: "Truth | None" = None,
-        random_gold: bool = True,
+        random_gold: bool | None = None,
         confidence: float = 0.9,
     ) -> pd.DataFrame:
         """How many of the fit's tasks are of each class or have each choice, the sum of their numbers, or how many
@@ -94,9 +94,9 @@ class Model(Settings, ABC):
 
         Args:
             by: A Series of each task's site, date or other group; or a DataFrame of several such fields.
-            true_labels: The truth of a random sample of the tasks, which corrects the totals. By default, the gold
-                of the fit.
-            random_gold: False if that gold was hand-picked. It then counts for its own tasks, and corrects no others.
+            true_labels: The truth of some tasks. By default, the gold of the fit.
+            random_gold: Whether that is a random sample, which corrects the totals. Other gold counts for its own tasks
+                alone. By default it is one only if `draw_sample` drew it.
             confidence: Of the intervals.
 
         Returns:

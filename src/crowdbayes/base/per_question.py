@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed, quoted
 from crowdbayes.base.model import Groups, Model, NotFittedError, Table, Truth, censuses_of, clone, content_of
-from crowdbayes.base.totals.census import Sampling
+from crowdbayes.base.totals.census import Censuses, Sampling
 from crowdbayes.base.totals.table import all_totals
 from crowdbayes.data.books import encode, locate_label
 from crowdbayes.io import archive
@@ -101,17 +101,11 @@ class PerQuestion:
         by: "Groups | None" = None,
         *,
         true_labels: "Truth | None" = None,
-        random_gold: bool = True,
+        random_gold: bool | None = None,
         confidence: float = 0.9,
     ) -> pd.DataFrame:
         """As that of each model, with the question first. A question counts the tasks that it was answered for."""
-        parts = {}
-        for question, model in self.models_.items():
-            with about(f"question {quoted(question)}"):
-                sampling = Sampling(of_question(true_labels, question, "the gold"), random_gold)
-                for inner, census in censuses_of(model, sampling).items():
-                    parts[question if inner is None else f"{question}:{inner}"] = census
-        return all_totals(parts, by, confidence)
+        return all_totals(censuses_by_question(self, Sampling(true_labels, random_gold)), by, confidence)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"model": self.model}
@@ -237,3 +231,13 @@ def stacked(parts: dict[Any, Result]) -> Result:
     if blank := [(question, task) for question, part in parts.items() for task in part.attrs.get(UNANSWERED, ())]:
         whole.attrs[UNANSWERED] = blank
     return whole
+
+
+def censuses_by_question(models: PerQuestion, sampling: Sampling) -> Censuses:
+    parts = {}
+    for question, model in models.models_.items():
+        with about(f"question {quoted(question)}"):
+            own = sampling._replace(truth=of_question(sampling.truth, question, "the gold"))
+            for inner, census in censuses_of(model, own).items():
+                parts[question if inner is None else f"{question}:{inner}"] = census
+    return parts

@@ -62,6 +62,7 @@ class Judgement(NamedTuple):
     floor: Any = 0.0  # the confidence that each must exceed, whatever the threshold
     risk: Reals | None = None  # the chance of error, weighted by what would be missed
     votes: Any = None  # the answers that are no abstentions, if not all
+    own: Callable[[], Reals] | None = None  # the confidence without the errors that no further answer would show
 
     @property
     def label(self) -> Any:

@@ -34,8 +34,8 @@ class SheetCase(Case):
 
     def standing(self) -> tuple[Reals, Reals, Any]:
         found = self._examine(*self.sheet.spans)
-        votes, probas = np.diff(self.sheet.indptr) if found.votes is None else found.votes, sides(found.confidence)
-        return probas, votes.astype(float), self.judge.stake(found, probas)
+        probas, stake = self.judge.standing(found)
+        return probas, (np.diff(self.sheet.indptr) if found.votes is None else found.votes).astype(float), stake
 
     def audited(self, truth: "Truth | None") -> tuple[Codes, Callable[[Stops], Reals]]:
         if truth is None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, about, listed
+from crowdbayes._errors import InputError, about, listed, warn
 from crowdbayes.base.beside import Beside, as_table, beside_of, with_beside, with_free
 from crowdbayes.base.judge import Answer, Case, Judge, Stored, ballot_question, of_one_question
 from crowdbayes.base.model import Model, answer_kind
@@ -23,13 +23,13 @@ from crowdbayes.base.records import Guesses, Lesson
 from crowdbayes.base.sheet import Examine, Judgement, Sheet, Trail
 from crowdbayes.base.sheet_case import SheetCase, sides, stops_along
 from crowdbayes.base.skill import Signal, Skill
-from crowdbayes.base.tasks import GUIDED, UNSURE, Tasks, filled, marked
+from crowdbayes.base.tasks import CONFIRMED, GUIDED, UNSURE, Tasks, filled, marked
 from crowdbayes.base.totals.census import Amounts, Censuses, Sampling
 from crowdbayes.base.traits import Kin
 from crowdbayes.data.answers import Coded, check_one_question, coded
 from crowdbayes.data.attributes import align_attributes
 from crowdbayes.data.books import as_list, locate, words
-from crowdbayes.data.gold import check_known, clean_truth, declared_in
+from crowdbayes.data.gold import check_known, clean_truth, declared_in, stray_words
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
 from crowdbayes.kernels.segments import owners
 
@@ -136,8 +136,17 @@ class SheetJudge(Judge):
         """The tasks that a campaign which runs itself must not retire yet, whatever another answer costs."""
         return np.asarray(found.confidence <= found.floor)
 
-    def stake(self, found: Judgement, probas: Reals) -> Any:
-        return 1.0 if found.risk is None else (found.risk + 1e-12) / (probas[:, 1] + 1e-12)
+    def standing(self, found: Judgement) -> tuple[Reals, Any]:
+        """As a plan takes it: the probabilities that further answers can move, and what an error would cost."""
+        if found.own:
+            probas = sides(np.maximum(found.own(), found.confidence))
+            return probas, np.maximum(found.confidence, 1e-6) / probas[:, 0]
+        probas = sides(found.confidence)
+        return probas, 1.0 if found.risk is None else (found.risk + 1e-12) / (probas[:, 1] + 1e-12)
+
+    def strays_in(self, span: Reals | None, gold: Any, ids: pd.Index) -> Flags:
+        """As strays, from the span of each task's amounts. gold is None where there is none."""
+        return np.zeros(len(gold), bool)
 
     def joined(self, answers: Coded, machines: Any) -> tuple[Coded, Offsets]:
         """With machines' predictions as the first answers of their tasks; and how many of those each task has."""
@@ -185,9 +194,8 @@ class SheetJudge(Judge):
     def judged(self, tasks: Tasks, answers: Stored, first: Any = None) -> Tasks:
         sheet, tasks = self.stored_sheet(tasks, self._counted(answers, first)), tasks.copy()
         found, sizes = self.examiner(sheet)(*sheet.spans), np.diff(sheet.indptr)
-        tasks["label"], tasks["probas"] = self.written(found.label), sides(found.confidence)
+        tasks["label"], (tasks["probas"], tasks["stake"]) = self.written(found.label), self.standing(found)
         tasks["answers_used"], tasks["votes"] = sizes - sheet.free, sizes if found.votes is None else found.votes
-        tasks["stake"] = self.stake(found, tasks["probas"])
         tasks["flags"] = tasks["flags"] & ~UNSURE | UNSURE * self.unsure(found, tasks["votes"])
         return tasks
 
@@ -232,9 +240,8 @@ class SheetJudge(Judge):
 
     def censuses(self, tasks: Tasks, answers: Stored, ids: pd.Index, sampled: Flags, sampling: Sampling) -> Censuses:
         sheet = self.stored_sheet(tasks, self._counted(answers))
-        return self.censuses_from(
-            ids, np.diff(sheet.indptr) == 0, self.amounts(sheet), tasks["verdict"], sampled, sampling
-        )
+        blank, confirmed = np.diff(sheet.indptr) == 0, marked(tasks, CONFIRMED)
+        return self.censuses_from(ids, blank, self.amounts(sheet), tasks["verdict"], sampled, sampling, confirmed)
 
     def censuses_from(
         self,
@@ -244,6 +251,7 @@ class SheetJudge(Judge):
         gold: Any,
         sampled: Flags,
         sampling: Sampling,
+        confirmed: Any = False,
     ) -> Censuses:
         """gold is by task, and None where there is none. The sampling's own truth takes the place of the sample."""
         if sampling.truth is not None:
@@ -256,11 +264,13 @@ class SheetJudge(Judge):
             )
             gold, sampled = np.where(filled(new), new, gold), filled(new)
         ruled, chosen = np.flatnonzero(filled(gold)), self.chosen(amounts, sampling.question)
-        censuses = {}
+        censuses, sampled = {}, sampling.among(ids, blank, sampled)
         for question, own in chosen.items():
+            if (stray := sampled & self.strays_in(own.span, gold, ids) & ~np.asarray(confirmed)).any():
+                warn(stray_words("the gold", ids[stray], "confirmed= or --confirm"))
             truth = self.counted(gold[ruled], question, own.columns)
             known = ruled[truth.index.to_numpy(np.int64)]
-            censuses[question] = own.census(ids, blank, known, truth, sampled[known] & sampling.random)
+            censuses[question] = own.census(ids, blank, known, truth, (sampled & ~stray)[known])
         return dict(zip([None], censuses.values(), strict=True)) if len(censuses) == 1 else censuses
 
     @property

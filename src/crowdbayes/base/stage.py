@@ -56,7 +56,8 @@ class Stage(ABC):
 
     @abstractmethod
     def scores(self, run: Run) -> Rules:
-        """Of the rule "campaign" at each look, of its rivals, and of ("all", 0) for every answer."""
+        """Of the rule "campaign" at each look, of its rivals, and of ("all", 0) for every answer. If that is
+        another method, ("model", 0) is the campaign's own on every answer."""
 
     def labels(self, run: Run) -> pd.DataFrame:
         return run.status

@@ -19,6 +19,7 @@ SAMPLED = 8  # and that is the only reason why it did
 ENDED = 16  # can get no more answers
 UNSURE = 32  # must not retire yet, whatever another answer costs
 GUIDED = 64  # has machines' predictions or features
+CONFIRMED = 128  # its verdict is meant, however far it is from the answers
 
 FIELDS = {
     "task": object,

@@ -34,7 +34,7 @@ DUE = 0.5  # the least value of a subject that must not retire yet. Only a budge
 # their task. A budget has few to spare for that.
 CARE, BUDGET_CARE = 2000, 20
 REOPEN, MOST_REOPENED = 3.0, 0.04  # a task reopens at this multiple of the price; and at most this share of them do
-MOST_REFERRED = 1 / 3  # of the tasks go to the experts for the sake of an error that answers cannot reach
+RETRIED = 1.5  # to keep an error, any number reopen, and those that wait for an expert do at this multiple
 # An undecided task is stuck after so many answers if no number of them would bring its error under HOPELESS, and after
 # twice as many in any case.
 STUCK, HOPELESS = 7, 0.3
@@ -47,6 +47,7 @@ class Allocator:
     goal: Goal
     plan: Plan
     hope: float  # the share of the forecast answers that is budgeted for
+    confidence: Callable[[Tasks], Reals]
     taught: int = 0  # the answers that the first model had been fitted to
 
     def promised(self, tasks: Tasks) -> int:
@@ -89,14 +90,18 @@ class Allocator:
             tasks["status"], tasks["flags"] = OPEN, tasks["flags"] & ~SAMPLED
             return
         known, sampled = filled(tasks["verdict"]), marked(tasks, SAMPLED)
-        unseen = (tasks["answers_used"] == 0) & ~informed(tasks)
-        referred = ~known & (_undecided(tasks) | unseen | (1 - tasks["probas"].max(axis=1) > state.doubt))
-        if self.goal.thresholds is not None:
-            referred = ~known & ~self._passes(tasks, np.where(tasks["status"] == RETIRED, REOPEN, 1))
-        referred |= ~known & marked(tasks, UNSURE)
-        sampled = np.where(known, sampled, closed & ~referred & marked(tasks, AUDIT))
+        referred = ~known & (self.unsettled(tasks) | (1 - self.confidence(tasks) > state.doubt))
+        sampled = np.where(known, sampled, closed & ~referred & drawn(tasks, state))
         tasks["flags"] = tasks["flags"] & ~SAMPLED | SAMPLED * sampled
         tasks["status"] = np.where(closed, np.where(~known & (referred | sampled), NEEDS_EXPERT, RETIRED), OPEN)
+
+    def unsettled(self, tasks: Tasks) -> Flags:
+        """Whether a task that stops needs an expert, whatever error was asked for."""
+        if self.goal.thresholds is not None:
+            kept = (tasks["status"] == RETIRED) | marked(tasks, SAMPLED)
+            return ~self._passes(tasks, np.where(kept, REOPEN, 1)) | marked(tasks, UNSURE)
+        unseen = (tasks["answers_used"] == 0) & ~informed(tasks)
+        return np.asarray(_undecided(tasks) | unseen | marked(tasks, UNSURE))
 
     def give_up(self, tasks: Tasks, state: State, leased: Flags, short: int) -> None:
         """Closes the least valuable of the open tasks, to free so many answers."""
@@ -107,28 +112,34 @@ class Allocator:
         self.conclude(part := tasks[chosen], np.ones(len(part), bool), state)
         tasks[chosen] = part
 
-    def price(self, tasks: Tasks, counts: Reals, state: State, coming: int, ratio: float) -> float:
+    def price(self, tasks: Tasks, counts: Reals, state: State, coming: int, error: float | None) -> float:
         """The price that meets the goal.
 
         Args:
             tasks: A sample, each of which stands for its entry of counts.
             coming: How many of all those are only expected, and will bring their part of the budget with them.
-            ratio: Real errors for each one that the model expects.
+            error: The mean error to aim at, by the model's own word.
         """
         goal, forecast = self.goal, self.forecaster(tasks, counts, state)
         if goal.budget is not None:
             left = goal.answers(state.n_tasks + coming) - state.n_answers
             return _crossing(lambda price: forecast(price)[0] > left, PRICES[0])
-        if (error := goal.error) is not None:
-            return _crossing(lambda price: ratio * forecast(price)[1] < error, error / goal.length / 2)
+        if error is not None and goal.error is not None:
+            return _crossing(lambda price: forecast(price)[1] < error, goal.error / goal.length / 2)
         return goal.price
 
     def forecaster(self, tasks: Tasks, counts: Reals, state: State) -> Callable[[float], tuple[float, float]]:
         """From a price to the answers that are still to come, and the mean error at the end."""
         outlook, used, is_open = self.outlook(tasks), tasks["answers_used"], tasks["status"] == OPEN
         free, now = ~self._spent(tasks), 1 - tasks["probas"].max(axis=1)
+        kept = self.confidence(tasks) / (1 - now)  # of the crowd's own confidence
         sure = free * np.maximum(np.maximum(self.goal.least, self._quota(tasks) * is_open) - used, 0)
-        bid = free * ~filled(tasks["verdict"]) * outlook.value / np.where(is_open | (used == 0), 1, REOPEN)
+        bid = (
+            free
+            * ~filled(tasks["verdict"])
+            * outlook.value
+            / np.where(is_open | (used == 0), 1, self._reluctance(tasks))
+        )
         closed = np.flatnonzero(~is_open & (used > 0))
         closed = closed[np.argsort(-bid[closed], kind="stable")]
         bid[closed[np.cumsum(counts[closed]) > self.may_reopen(state)]] = 0
@@ -136,19 +147,10 @@ class Allocator:
         def forecast(price: float) -> tuple[float, float]:
             answers, errors = self.plan.forecast(outlook, price)
             answers = np.maximum((bid > price) * (1 + self.hope * (answers - 1)), sure)
-            errors = np.where(answers > 0, np.minimum(errors, now), now)
+            errors = 1 - kept * (1 - np.where(answers > 0, np.minimum(errors, now), now))
             return float(counts @ answers), float(counts @ errors / max(counts.sum(), 1))
 
         return forecast
-
-    def doubt(self, tasks: Tasks, ratio: float) -> float:
-        """The greatest chance of error at which tasks can retire, if those that do are to meet the error."""
-        errors = np.sort(1 - tasks["probas"][(tasks["status"] != OPEN) & ~filled(tasks["verdict"])].max(axis=1))
-        if self.goal.error is None or not len(errors):
-            return 1.0
-        met = np.count_nonzero(ratio * np.cumsum(errors) <= self.goal.error * np.arange(1, len(errors) + 1))
-        n = max(int(met), int(np.ceil((1 - MOST_REFERRED) * len(errors))))
-        return 1.0 if n == len(errors) else max(float(errors[n]) * (1 - 1e-9), self.goal.error / ratio)
 
     def _wanted(self, tasks: Tasks, value: Reals, state: State) -> Flags:
         is_open = tasks["status"] == OPEN
@@ -156,11 +158,15 @@ class Allocator:
             return ~self._passes(tasks, np.where(is_open, self._care(state), REOPEN)) | (
                 marked(tasks, UNSURE) & (value >= DUE)
             )
-        return np.asarray(value > state.price * np.where(is_open, self._care(state), REOPEN))
+        return np.asarray(value > state.price * np.where(is_open, self._care(state), self._reluctance(tasks)))
+
+    def _reluctance(self, tasks: Tasks) -> Reals:
+        referred = (tasks["status"] == NEEDS_EXPERT) & ~marked(tasks, SAMPLED)
+        return np.where(referred & (self.goal.error is not None), RETRIED, REOPEN)
 
     def _passes(self, tasks: Tasks, leeway: Reals) -> Flags:
         """Whether the best class is above its threshold, with the odds against it divided by leeway."""
-        best, levels = tasks["probas"].max(axis=1), np.take(self.goal.thresholds or [], tasks["probas"].argmax(axis=1))
+        best, levels = self.confidence(tasks), np.take(self.goal.thresholds or [], tasks["probas"].argmax(axis=1))
         return np.asarray(best * (1 - levels) * leeway > (1 - best) * levels)
 
     def _care(self, state: State) -> float:
@@ -177,7 +183,8 @@ class Allocator:
         return np.asarray(allowed)
 
     def may_reopen(self, state: State) -> int:
-        return 0 if state.one_way else max(int(np.ceil(MOST_REOPENED * state.n_tasks)) - state.n_reopened, 0)
+        most = int(np.ceil(MOST_REOPENED * state.n_tasks)) - state.n_reopened
+        return 0 if state.one_way else max(most, 0) if self.goal.error is None else state.n_tasks
 
     def _quota(self, tasks: Tasks) -> Offsets:
         quotas = np.array([0, self.goal.length, self.goal.gold_length], np.int64)
@@ -186,6 +193,11 @@ class Allocator:
     def _spent(self, tasks: Tasks) -> Flags:
         ruled = filled(tasks["verdict"]) & ~marked(tasks, GOLD)
         return np.asarray(ruled | marked(tasks, ENDED) | (tasks["answers_used"] >= self.goal.most))
+
+
+def drawn(tasks: Tasks, state: State) -> Flags:
+    """Whether a task is audited, if it would retire."""
+    return np.asarray(marked(tasks, AUDIT) | (1 - tasks["draw"] <= state.audited))
 
 
 def _undecided(tasks: Tasks) -> Flags:

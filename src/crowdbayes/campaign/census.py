@@ -2,8 +2,7 @@
 
 from crowdbayes.base.policy import OPEN
 from crowdbayes.base.tasks import AUDIT, CONTROL, filled, marked
-from crowdbayes.base.totals.census import Censuses, Sampling
-from crowdbayes.base.totals.table import LEAST_SAMPLE
+from crowdbayes.base.totals.census import LEAST_SAMPLE, Censuses, Sampling
 from crowdbayes.campaign import tables
 from crowdbayes.campaign.checks import stops_of
 from crowdbayes.campaign.ledger import Ledger
@@ -11,6 +10,8 @@ from crowdbayes.campaign.ledger import Ledger
 
 def censuses(ledger: Ledger, sampling: Sampling) -> Censuses:
     """The audit's verdicts are a random sample, but only once none of its tasks is open: the easy ones close first."""
+    if sampling.truth is None and sampling.random is None:
+        sampling = sampling._replace(random=True)
     judge, tasks = ledger.judge, ledger.select()
     ids, ruled, sampled = tables.ids(ledger, tasks["task"]), filled(tasks["verdict"]), marked(tasks, AUDIT)
     if ledger.allocator:

@@ -12,17 +12,22 @@ from crowdbayes.base import tasks as rows
 from crowdbayes.base.judge import Answer, Stored
 from crowdbayes.base.model import answer_kind
 from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED
-from crowdbayes.base.tasks import ENDED, GOLD, GUIDED, Tasks, filled
+from crowdbayes.base.tasks import CONFIRMED, ENDED, GOLD, GUIDED, SAMPLED, Tasks, filled, marked
 from crowdbayes.campaign import guides
+from crowdbayes.campaign.allocator import drawn
 from crowdbayes.campaign.intake import PART, column
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.media import media_in, store_media
+from crowdbayes.campaign.store import AMONG, keys
 from crowdbayes.campaign.stored_ids import as_stored
 from crowdbayes.data.books import as_list, fold, text, words
+from crowdbayes.data.draws import draws
 from crowdbayes.data.gold import declared_in
 from crowdbayes.data.priors import probabilities
 from crowdbayes.data.replies import UNNAMED, is_missing
 from crowdbayes.stopping.certificate import check_task_prior
+
+COMPARED = 100  # earlier verdicts show how far from the answers the truth may usually be
 
 
 def keep_to_question(ledger: Ledger, names: Iterable[Any], what: str = "answers") -> None:
@@ -120,13 +125,41 @@ def checked_verdicts(ledger: Ledger, given: Any, choices: Any = None) -> dict[st
     return verdicts
 
 
-def take_verdicts(ledger: Ledger, verdicts: dict[str, Any]) -> None:
+def take_verdicts(ledger: Ledger, verdicts: dict[str, Any], confirmed: Iterable[str] = ()) -> list[str]:
+    """Returns the tasks whose verdicts look like slips."""
     verdicts = dict(zip(as_stored(ledger, list(verdicts)), verdicts.values(), strict=True))
-    before = existing(ledger, list(verdicts))
+    before, confirmed = existing(ledger, list(verdicts)), set(as_stored(ledger, list(confirmed)))
+    if idle := sorted(confirmed - verdicts.keys()):
+        raise InputError(f"task {listed(idle, 3)} is confirmed, and is not among these verdicts; give its verdict too")
     after = ledger.judge.ruled(before, [verdicts[name] for name in before["task"]])
+    after["flags"][changed := after["verdict"] != before["verdict"]] &= ~CONFIRMED
+    after["flags"][np.array([name in confirmed for name in after["task"]], bool)] |= CONFIRMED
     after["status"], after["flags"] = RETIRED, after["flags"] & ~GOLD
-    ledger.state.n_verdicts += int(np.count_nonzero(after["verdict"] != before["verdict"]))
+    ledger.state.n_verdicts += int(np.count_nonzero(changed | marked(after, CONFIRMED) & ~marked(before, CONFIRMED)))
     ledger.save(before, after, "verdict")
+    if not ledger.judge.has_strays:
+        return []
+    others = ledger.select(f"WHERE verdict NOTNULL AND NOT task {AMONG} LIMIT {COMPARED}", keys(list(verdicts)))
+    ruled = rows.joined([after, others], ledger.n_sides)
+    return list(after["task"][ledger.judge.strays(ruled, ledger.answers(ruled))[: len(after)]])
+
+
+def deepen_audit(ledger: Ledger, n: int) -> None:
+    """Sends the next n of the retired tasks to the experts. Those that retire later keep the sample fair."""
+    state, before = ledger.state, ledger.select(f"WHERE status = {RETIRED} AND verdict IS NULL")
+    if not ledger.allocator:  # a task that was stored before any had a draw
+        blank = [task for (task,) in ledger.db.execute("SELECT task FROM tasks WHERE draw = 0")]
+        ledger.db.executemany(
+            "UPDATE tasks SET draw = ? WHERE task = ?", zip(draws(blank).tolist(), blank, strict=True)
+        )
+        before["draw"] = draws(before["task"])
+    if not len(before := before[np.argsort(-before["draw"], kind="stable")[:n]]):
+        raise InputError("the crowd has retired no task that an expert has not judged, so there is none to audit")
+    after = before.copy()
+    after["status"], after["flags"] = NEEDS_EXPERT, after["flags"] | SAMPLED
+    state.depth, state.depth_tasks = max(state.audited, 1 - float(after["draw"][-1])), state.n_tasks
+    state.forgiven += n
+    ledger.save(before, after, "audit")
 
 
 def end_tasks(ledger: Ledger, before: Tasks) -> None:
@@ -158,6 +191,8 @@ def walk(ledger: Ledger, tasks: Tasks, answers: Stored) -> None:
     """Gives tasks the probabilities and status at which the policy stops."""
     ledger.judge.walk(tasks, answers, ledger.policy)
     tasks["status"][(tasks["status"] == OPEN) & rows.marked(tasks, ENDED)] = NEEDS_EXPERT
+    sampled = (tasks["status"] == RETIRED) & drawn(tasks, ledger.state)
+    tasks["status"][sampled], tasks["flags"] = NEEDS_EXPERT, tasks["flags"] & ~SAMPLED | SAMPLED * sampled
     tasks["votes"] = used = tasks["answers_used"]
     tasks["value"] = (1 - tasks["probas"].max(axis=1)) / (1 + used)
 

@@ -1,16 +1,11 @@
 """What a campaign that runs itself was asked for."""
 
-import hashlib
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
 from crowdbayes._errors import InputError, real, whole
 from crowdbayes.base.policy import Policy
-from crowdbayes.kernels.arrays import Reals
 from crowdbayes.kernels.sequential import UNLIMITED
 
 USUAL_LENGTH = 10  # the answers of a task that runs to the end, where there is no max_answers
@@ -18,6 +13,8 @@ USUAL_LENGTH = 10  # the answers of a task that runs to the end, where there is 
 MENDED, LENGTHS = 0.2, (4, 40)
 # The control and the audit: each a share of the tasks, and of many tasks a multiple of their square root.
 SAMPLES = (0.02, 1.5), (0.02, 1.0)
+FOR_TOTALS = 30  # to keep an error, all but so many of the audit's tasks are drawn among those that retire
+MOST_ERROR = 0.5
 CONTROL_MONEY = 0.03, 0.25  # the most that the control adds: of a budget, and of its part beyond min_answers
 
 
@@ -44,7 +41,7 @@ class Goal:
                 raise InputError(f"a budget of {budget:g} answers a task cannot pay for min_answers={least}")
         return cls(
             budget,
-            None if error is None else real("error", error, 0, 0.5, "(]"),
+            None if error is None else checked_error(error),
             None if threshold is None else policy.thresholds.tolist(),
             policy.least if budget is None or budget >= 1 else 0,
             policy.most,
@@ -80,12 +77,13 @@ class Goal:
         Neither share grows, so the tasks within today's are a uniform sample, whenever they came.
         """
         control, audit = (min(share, times / math.sqrt(max(n_tasks, 1))) for share, times in SAMPLES)
+        if self.error is not None:
+            audit = min(audit, FOR_TOTALS / max(n_tasks, 1))
         if self.budget is not None:
             money = min(CONTROL_MONEY[0] * self.budget, CONTROL_MONEY[1] * (self.budget - self.least))
             control = min(control, money / max(self.length - 1, 1))
         return control if self.control is None else self.control, audit if self.audit is None else self.audit
 
-    def draws(self, tasks: Iterable[str]) -> Reals:
-        """They depend on the seed and the id alone."""
-        hashes = (hashlib.blake2b(f"{self.seed} {task}".encode(), digest_size=8).digest() for task in tasks)
-        return np.asarray((np.frombuffer(b"".join(hashes), "<u8") >> np.uint64(11)) / 2.0**53)
+
+def checked_error(error: float) -> float:
+    return real("error", error, 0, MOST_ERROR, "(]")

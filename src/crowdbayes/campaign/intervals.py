@@ -17,6 +17,8 @@ class Interval(NamedTuple):
     high: float
 
     def __str__(self) -> str:
+        if np.isnan(self.estimate):
+            return "not measured yet"
         return f"{self.estimate:.1%} ({self.low:.1%} to {self.high:.1%})"
 
 
@@ -36,4 +38,4 @@ def mean_range(total: float, n: int, guess: tuple[float, float] = (0.5, 2.0)) ->
 
 
 def within(estimate: float, low: float, high: float) -> Interval:
-    return Interval(float(min(max(estimate, low), high)), float(low), float(high))
+    return Interval(float(np.clip(estimate, low, high)), float(low), float(high))

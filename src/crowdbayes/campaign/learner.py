@@ -10,12 +10,14 @@ from crowdbayes._errors import InputError
 from crowdbayes.base import tasks as rows
 from crowdbayes.base.model import Model, judge_of
 from crowdbayes.base.policy import OPEN
-from crowdbayes.base.tasks import AUDIT, CONTROL, GOLD, GUIDED, Tasks, filled
+from crowdbayes.base.tasks import AUDIT, CONFIRMED, CONTROL, GOLD, GUIDED, SAMPLED, Tasks, filled
+from crowdbayes.campaign import promise
 from crowdbayes.campaign.allocator import Allocator
-from crowdbayes.campaign.checks import checks
+from crowdbayes.campaign.audit import Audit
 from crowdbayes.campaign.decisions import keep_to_budget, score, walk, with_answers
 from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.state import State
+from crowdbayes.campaign.steering import error_ratio, steer
 from crowdbayes.campaign.tasks import ROWS
 from crowdbayes.data.answers import Coded, coded
 from crowdbayes.kernels.arrays import Reals
@@ -34,7 +36,8 @@ def due(allocator: Allocator, state: State) -> bool:
     planned = allocator.goal.budget is not None or allocator.goal.error is not None
     ending = not state.n_open or (allocator.goal.budget and allocator.spare(state) < SPENT * state.reviewed_spare)
     return bool(
-        grown(state.n_answers, state.reviewed_answers, GROWTH, FEWEST)
+        state.drained
+        or grown(state.n_answers, state.reviewed_answers, GROWTH, FEWEST)
         or (ending and grown(state.n_answers, state.reviewed_answers, LITTLE, FEWEST // 3))
         or grown(state.corrections, state.reviewed_verdicts, GROWTH, FEWEST_VERDICTS)
         or (state.n_answers >= FEWEST and grown(state.n_guides, state.reviewed_guides, GROWTH, FEWEST))
@@ -47,7 +50,7 @@ def claim(allocator: Allocator, state: State) -> int:
     coming = state.n_tasks - state.reviewed_tasks if state.n_answers else 0
     state.reviewed_answers, state.reviewed_tasks = state.n_answers, state.n_tasks
     state.reviewed_verdicts, state.reviewed_spare = state.corrections, allocator.spare(state)
-    state.reviewed_guides = state.n_guides
+    state.reviewed_guides, state.drained = state.n_guides, False
     return coming
 
 
@@ -64,8 +67,10 @@ def fit(ledger: Ledger) -> Learned | None:
             return None
         first, latest = ledger.stored_model("ASC"), ledger.judge
         # The audit's verdicts measure the model, so it must not learn from them.
-        query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {AUDIT}"
+        query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {AUDIT | SAMPLED}"
         gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
+        query = f"SELECT task FROM tasks WHERE flags & {CONFIRMED}"
+        gold.attrs["confirmed"] = [task for (task,) in ledger.db.execute(query)]
         lesson = ledger.guides.lesson(ledger.store, _answers(ledger, first.repeats), gold)
     model = judge_of(first).learned(lesson, latest)
     return None if model is None else Learned(file_of(model), seen)
@@ -109,19 +114,22 @@ def review(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, Ta
 
 
 def reviewed(ledger: Ledger, allocator: Allocator, coming: int) -> tuple[Tasks, Tasks]:
-    """The started tasks before and after a review. It sets the state's price and doubt, and writes nothing."""
+    """The started tasks before and after a review. It sets the state's price and rule, and writes nothing."""
     state, before = ledger.state, started(ledger, allocator)
     after = before.copy()
     for part, answers in with_answers(ledger, after):
         score(ledger, part, answers)
-    ratio = 1.0 if allocator.goal.error is None else checks(ledger, allocator).ratio
-    state.price = allocator.price(*sample(ledger, allocator, after, coming), state, coming, ratio)
+    target, is_open, flags = allocator.goal.error, before["status"] == OPEN, after["flags"].copy()
+    ratio = 1.0 if target is None else error_ratio(ledger, allocator, Audit.of(ledger, after[~is_open]))
+    aim = None if target is None else promise.AIM * target / ratio
+    state.price = allocator.price(*sample(ledger, allocator, after, coming), state, coming, aim)
     allocator.decide(after, state, leased := ledger.leased(after))
     short = allocator.promised(after) - allocator.promised(before) - allocator.spare(state)
     allocator.give_up(after, state, leased, short)
-    if allocator.goal.error is not None:
-        state.doubt = allocator.doubt(after, ratio)
-        closed, after["status"] = after["status"] != OPEN, before["status"]
+    if target is not None:
+        closed, after["status"], after["flags"] = after["status"] != OPEN, before["status"], flags
+        unstarted = [draw for (draw,) in ledger.db.execute(f"SELECT draw FROM tasks WHERE NOT {is_started(allocator)}")]
+        steer(ledger, allocator, after[closed], np.r_[after["draw"][~closed], unstarted], target, ratio)
         allocator.conclude(after, closed, state)
     return before, after
 

@@ -15,8 +15,8 @@ from crowdbayes._errors import InputError
 from crowdbayes.base import tasks as rows
 from crowdbayes.base.judge import Answer
 from crowdbayes.base.model import Model, content_of, judge_of, model_from
-from crowdbayes.base.policy import OPEN, RETIRED, Policy
-from crowdbayes.base.tasks import AUDIT, CONTROL, GOLD, Tasks, filled
+from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED, Policy
+from crowdbayes.base.tasks import AUDIT, CONTROL, GOLD, SAMPLED, Tasks, filled
 from crowdbayes.campaign.allocator import OWED, Allocator
 from crowdbayes.campaign.goal import Goal
 from crowdbayes.campaign.guides import Guides
@@ -26,6 +26,7 @@ from crowdbayes.campaign.store import AMONG, Store, insert, keys
 from crowdbayes.campaign.tasks import COLUMNS, read_tasks, write_tasks
 from crowdbayes.data.attributes import align_attributes
 from crowdbayes.data.books import encode, words
+from crowdbayes.data.draws import draws
 from crowdbayes.data.priors import by_class
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
@@ -81,7 +82,9 @@ class Ledger:
         self.allocator: Allocator | None = None  # if there is none, the policy decides
         if goal is not None:
             plan = Plan.of(self.judge.signal(), self.policy.most)
-            self.allocator = Allocator(Goal(**goal), plan, self.judge.hope, store.setting("taught"))
+            self.allocator = Allocator(
+                Goal(**goal), plan, self.judge.hope, self.judge.confidence, store.setting("taught")
+            )
 
     def stored_model(self, order: Literal["ASC", "DESC"]) -> Model:
         [(file,)] = self.db.execute(f"SELECT file FROM model ORDER BY generation {order} LIMIT 1")
@@ -110,9 +113,9 @@ class Ledger:
             return known, np.zeros(len(known), bool)
         present = set(known["task"].tolist())
         new, state = rows.blank([name for name in names if name not in present], self.judge.prior), self.state
+        new["draw"] = draws(new["task"], self.allocator.goal.seed if self.allocator else 0)
         if self.allocator:
             control, audit = self.allocator.goal.shares(max(state.n_tasks + len(new), n_coming))
-            new["draw"] = self.allocator.goal.draws(new["task"])
             new["value"] = OWED + rows.lots(new)
             new["flags"] = CONTROL * (new["draw"] < control) + AUDIT * (new["draw"] >= 1 - audit)
             if self.gold:
@@ -134,6 +137,7 @@ class Ledger:
             state.promised += self.allocator.promised(after) - self.allocator.promised(before)
         if was_open.all() and is_open.all():
             return
+        state.drained = state.asking and not state.n_open and not self.n_sampled()
         state.n_reopened += int(np.count_nonzero(is_open & ~was_open & (after["answers_used"] > 0)))
         label = self.judge.labels(after)
         logged = (after["status"] != before["status"]) | (~is_open & (after["verdict"] != before["verdict"]))
@@ -143,6 +147,15 @@ class Ledger:
         events = zip(*(values[logged].tolist() for values in (*columns, before["status"])), strict=True)
         query, now = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", time.time()
         self.db.executemany(query, ((*event, cause, now) for event in events))
+
+    def n_sampled(self) -> int:
+        """The audit's tasks that wait for a verdict."""
+        query = f"SELECT count(*) FROM tasks WHERE status = {NEEDS_EXPERT} AND flags & {SAMPLED}"
+        return int(self.db.execute(query).fetchone()[0])
+
+    def n_audited(self) -> int:
+        """The tasks that the audit has given to the experts, or will."""
+        return int(self.db.execute(f"SELECT count(*) FROM tasks WHERE flags & {AUDIT | SAMPLED}").fetchone()[0])
 
     def last_event(self) -> int:
         return int(self.db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0])

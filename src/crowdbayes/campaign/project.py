@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +19,14 @@ from crowdbayes.base.totals.table import all_totals
 from crowdbayes.campaign import decisions, learner, routing, tables
 from crowdbayes.campaign.arrival import take_answers
 from crowdbayes.campaign.census import censuses
+from crowdbayes.campaign.goal import checked_error
 from crowdbayes.campaign.intake import REPEATED, SECOND, read_batch
-from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.start import start
 from crowdbayes.campaign.summary import Summary, summary
 from crowdbayes.data.answers import Data
 from crowdbayes.data.books import as_list, text, words
+from crowdbayes.data.gold import stray_words
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.sequential import UNLIMITED
@@ -71,13 +74,15 @@ class Campaign:
                 So must a worker's marks on an image, for a `MarkConsensus`.
             threshold: As in `retire`, in place of a budget or an error.
             budget: The mean answers a task to spend, all counted.
-            error: The share of wrong labels to aim at.
+            error: The share of the retired labels that may be wrong. The campaign asks the experts for the verdicts
+                that verify it, and sends them the tasks for which it cannot vouch.
             min_answers: No task retires on fewer; the default is 1. With 0, or with a budget under 1, machines or
                 features alone can retire a task.
             max_answers: No task gets more. It is also the length against which the saving is measured.
             true_labels: Gold. Such a task is shown to a few workers to test them, once it is added.
             control: The share of the tasks that run to the end: by default 2%, or less of many or on a tight budget.
-            audit: The share that go to the experts at random: by default 2%, or less of many.
+            audit: The share that go to the experts at random: by default 2%, or less of many. An error adds to it,
+                unless this is 0.
             seed: For the choice of those two samples.
         """
         aims = {"budget": budget, "error": error, "control": control, "audit": audit, "seed": seed}
@@ -158,18 +163,25 @@ class Campaign:
         result.attrs.update({"dropped": dropped} if dropped else {})
         return result
 
-    def add_verdicts(self, verdicts: "Truth", *, choices: Iterable[str] | None = None) -> None:
+    def add_verdicts(
+        self, verdicts: "Truth", *, choices: Iterable[str] | None = None, confirmed: Iterable[Hashable] | None = None
+    ) -> None:
         """Retires tasks with an expert's class, whatever the crowd said.
 
         A refit uses them as gold, but for those on the audit's tasks, which measure the error.
 
         Args:
             choices: A survey's choices, or labels of marks, that no worker has given and that are meant all the same.
+            confirmed: Tasks whose number is right although it is far from every answer. Such a verdict otherwise
+                brings a warning, and counts for its own task alone.
         """
         with self._ledger.transaction(write=True) as ledger:
-            decisions.take_verdicts(ledger, decisions.checked_verdicts(ledger, verdicts, choices))
+            checked = decisions.checked_verdicts(ledger, verdicts, choices)
+            strays = decisions.take_verdicts(ledger, checked, _names(confirmed) or ())
             result, due = self._outcome(ledger.last_event())
         self._learned(result, due)
+        if strays:
+            warn(stray_words("the verdicts", strays, "confirmed= or --confirm"))
 
     def close_tasks(self, tasks: Iterable[Hashable] | None = None) -> pd.DataFrame:
         """Says that these tasks, or all that are open, can get no more answers. Returns those that this retires.
@@ -186,7 +198,8 @@ class Campaign:
     def status(self, *, details: bool = False) -> pd.DataFrame:
         """Every task, as in the result of `retire`: "open" means that more answers are wanted.
 
-        With details also n_answers, late_answers, by_expert and, if the campaign runs itself, control.
+        With details also n_answers, late_answers, by_expert and, if the campaign runs itself, control. If an error
+        was asked for, verified says whether an expert or the audit vouches for the label.
         """
         with self._ledger.transaction() as ledger:
             return (tables.details if details else tables.decisions)(ledger, ledger.select())
@@ -213,6 +226,24 @@ class Campaign:
         with self._ledger.transaction() as ledger:
             return tables.expert_queue(ledger, None if n is None else whole("n", n, 1))
 
+    def audit(self, n: int = 100) -> pd.DataFrame:
+        """Sends n more of the retired tasks to the experts, at random, to measure the error. Returns their queue."""
+        with self._ledger.transaction(write=True) as ledger:
+            decisions.deepen_audit(ledger, whole("n", n, 1))
+            return tables.expert_queue(ledger, None)
+
+    def aim(self, error: float) -> pd.DataFrame:
+        """Changes the error that was asked for, and decides every task again. Returns what `refit` does."""
+        with self._ledger.transaction(write=True) as ledger:
+            if not ledger.allocator or ledger.allocator.goal.error is None:
+                raise InputError("only a campaign that was started with an error can aim at another")
+            ledger.store.set(goal=vars(replace(ledger.allocator.goal, error=checked_error(error))))
+            store_model(ledger.store, file_of(ledger.model))  # so that every process reads the rules again
+            ledger.load(ledger.model)
+            ledger.state.forgiven = ledger.n_audited()
+            changed = learner.review(ledger, ledger.allocator, learner.claim(ledger.allocator, ledger.state))
+            return tables.changes(ledger, *changed)
+
     def summary(self) -> Summary:
         """The answers paid for, the saving and the error. It warns if the crowd or the tasks have changed."""
         with self._ledger.transaction() as ledger:
@@ -226,7 +257,7 @@ class Campaign:
         by: "Groups | None" = None,
         *,
         true_labels: "Truth | None" = None,
-        random_gold: bool = True,
+        random_gold: bool | None = None,
         confidence: float = 0.9,
         question: str | None = None,
     ) -> pd.DataFrame:

@@ -25,6 +25,11 @@ class State:
     promised: int = 0  # answers that the open tasks are sure to take
     price: float = 0.0  # of an answer, in wrong labels
     doubt: float = 1.0  # a task that stops with a greater chance of error goes to the experts
+    depth: float = 0.0  # one that would retire is audited if its draw is within this of 1
+    depth_tasks: int = 0  # the number of tasks for which that was set
+    forgiven: float = 0.0  # the audit's tasks that no longer count against its size, since the campaign has grown
+    asking: bool = False  # whether the error that was asked for needs more verdicts
+    drained: bool = False  # and nothing is left to do until they have been drawn
     bar: float = 0.0  # the log strength of the better workers who have lately asked for work
     refusals: int = 0  # in a row
 
@@ -36,6 +41,11 @@ class State:
     reviewed_verdicts: int = 0
     reviewed_guides: int = 0
     reviewed_spare: int = 0
+
+    @property
+    def audited(self) -> float:
+        """The depth, which shrinks as tasks come, so that the audit does not grow with them."""
+        return self.depth * min(self.depth_tasks / max(self.n_tasks, 1), 1)
 
     @property
     def corrections(self) -> int:

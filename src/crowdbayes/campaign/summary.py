@@ -6,21 +6,21 @@ import numpy as np
 
 from crowdbayes._errors import counted
 from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED
-from crowdbayes.base.tasks import ENDED, SAMPLED, unpacked
+from crowdbayes.base.tasks import ENDED
+from crowdbayes.campaign import promise
+from crowdbayes.campaign.audit import ENOUGH, Audit
 from crowdbayes.campaign.changes import changes
 from crowdbayes.campaign.checks import NONE, Checks, checks
-from crowdbayes.campaign.goal import USUAL_LENGTH
+from crowdbayes.campaign.goal import MOST_ERROR, USUAL_LENGTH
 from crowdbayes.campaign.intervals import Interval, mean_range, within
 from crowdbayes.campaign.learner import sample, started
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.kernels.sequential import UNLIMITED
 
-MISSED = 1.2  # times the error that was asked for
-RESTS_ON = {
-    "model": "the model alone, which nothing has checked yet",
-    "crowd": "agreement with the full crowd on {} control tasks, which hides any error that the crowd shares",
-    "experts": "experts' verdicts on {} random tasks",
-}
+FEW = 0.5  # if a smaller share of the settled tasks can retire, the error that was asked for is out of reach
+USEFUL = 100  # verdicts, which give an error to within some points
+ASK = "`crowdbayes campaign audit FILE -n {}`, or `Campaign.audit`"
+LIST = "`crowdbayes campaign experts FILE`, or `Campaign.expert_queue`"
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,10 +33,16 @@ class Summary:
         cost: The sum of their prices, or None if none has one.
         full_length: The mean answers of a task that runs to the end.
         saving: The share of those answers that the whole campaign will have done without, once it is over.
-        error: The share of wrong labels among the tasks that the crowd has retired.
-        basis: What the error rests on: "model", "crowd" or "experts".
-        n_checked: The tasks of that sample.
-        disagreement: The share of those labels that running to the end would change.
+        error: The share of the labels that the crowd has retired that are wrong, against the truth. Its estimate is
+            NaN until experts have judged ten random ones.
+        basis: What the error rests on: "experts", or "none".
+        n_checked: The verdicts of that sample.
+        n_wanted: How many more would measure the error, or verify the one that was asked for, at most.
+        n_asked: The audit's tasks that are in the experts' queue.
+        target: The error that was asked for, or None.
+        verified: Whether verdicts have measured the error, and shown with 90% confidence that any target is kept.
+        disagreement: The share of those labels that running to the end would change. It is a floor for the error,
+            since it hides what the whole crowd gets wrong. Its estimate is NaN until a control task has finished.
         warnings: Changes in the crowd or the tasks, and a goal that is being missed.
     """
 
@@ -52,6 +58,10 @@ class Summary:
     error: Interval
     basis: str
     n_checked: int
+    n_wanted: int
+    n_asked: int
+    target: float | None
+    verified: bool
     disagreement: Interval
     warnings: list[str]
 
@@ -61,39 +71,84 @@ class Summary:
             f"{counted(self.n_tasks, 'task')}: {self.n_retired:,} retired, {self.n_open:,} open, "
             f"{self.n_needs_expert:,} for the experts; {counted(self.n_reopened, 'reopening')}.",
             f"Paid for {counted(self.n_answers, 'answer')}, {self.n_answers / max(self.n_tasks, 1):.2f} a task{cost}.",
-            f"Saving{' by the end' * bool(self.n_open)}: {self.saving}, against {self.full_length:.3g} answers a task.",
-            f"Error of the retired labels: {self.error}. It rests on {RESTS_ON[self.basis].format(self.n_checked)}.",
+            f"Saving{' by the end' * bool(self.n_open)}: {self.saving}, against {self.full_length:.3g} answers a task, "
+            f"with {counted(self.n_needs_expert, 'task')} left to the experts.",
+            *self.on_error(),
         ]
         return "\n".join(lines + self.warnings)
+
+    def on_error(self) -> list[str]:
+        """What is known of the error, and what would tell more."""
+        lines = [f"Error of the retired labels: {self.error}. {self.standing()}"]
+        if not np.isnan(self.disagreement.estimate):
+            lines.append(f"Disagreement with the full crowd, a floor for the error: {self.disagreement}.")
+        return lines
+
+    def standing(self) -> str:
+        """What the error rests on."""
+        rests = f"It rests on experts' verdicts on {self.n_checked:,} random tasks."
+        aim = "" if self.target is None else f"the {100 * self.target:g}% that was asked for"
+        if self.verified:
+            return rests + (aim and f" With 90% confidence it is under {aim}.")
+        if not self.n_wanted:
+            return "No task can retire within the error that was asked for."
+        how = f"{self.n_asked:,} wait in the experts' queue: {LIST}"
+        if self.n_asked < min(self.n_wanted, ENOUGH) and not (aim and self.n_open):
+            how = f"ask for {'them' if aim else 'enough to tell it within some points'} with "
+            how += ASK.format(self.n_wanted if aim else USEFUL)
+        more = f"{counted(self.n_wanted, 'more verdict')} on random tasks"
+        if not aim:
+            return f"{more} would measure it; {how}."
+        said = f"The labels are unverified: up to {more} would test {aim}; {how}."
+        return f"{rests} {said}" if self.basis == "experts" else said
 
 
 def summary(ledger: Ledger, in_order: bool = True) -> Summary:
     """Answers that are not in their real order cannot show a change."""
     state, db, allocator = ledger.state, ledger.db, ledger.allocator
-    found = checks(ledger, allocator) if allocator else NONE
-    sizes = dict(db.execute("SELECT status, count(*) FROM tasks GROUP BY status"))
-    query = f"SELECT probas FROM tasks WHERE verdict IS NULL AND (status = {RETIRED} OR flags & {SAMPLED})"
-    doubts = 1 - unpacked([blob for (blob,) in db.execute(query)], ledger.n_sides).max(axis=1)
-    (basis, errors), n_control = found.basis, len(found.differs)
-    n_checked = len(errors)
-    error = within(found.ratio * doubts.sum() / max(len(doubts), 1), *mean_range(errors.sum(), n_checked))
-    disagreement = within(found.differs.sum() / max(n_control, 1), *mean_range(found.differs.sum(), n_control))
+    found, target = checks(ledger, allocator) if allocator else NONE, allocator.goal.error if allocator else None
+    sizes, audit = dict(db.execute("SELECT status, count(*) FROM tasks GROUP BY status")), Audit.of(ledger)
+    checked, n_control = audit.sample(state.doubt), len(found.differs)
+    n_checked, verified = len(checked.losses), promise.verifies(checked, target)
+    differing = found.differs.mean() if n_control else np.nan
     length, saving = _saving(ledger, found)
-    warnings = changes(ledger) if in_order else []
-    aim = allocator.goal.error if allocator else None
-    if aim and (error.low > aim or (not state.n_open and error.estimate > MISSED * aim)):
-        warnings.append(
-            f"The error {'is' if error.low > aim else 'seems to be'} above the {aim:.1%} that was asked for. "
-            "More verdicts from the experts' queue would test that, and mend the least certain labels."
-        )
+    warnings = (changes(ledger) if in_order else []) + _out_of_reach(audit, state.doubt, target)
     if allocator and (over := state.n_answers - allocator.goal.answers(state.n_tasks)) > 0:
         warnings.append(
             f"The budget is overspent by {counted(over, 'answer')}, which came for tasks that did not want them. "
             "Take each task off the platform as soon as it is no longer open."
         )
+    size = ENOUGH if target is None else promise.audit_size(target)
     [(cost,)] = db.execute("SELECT sum(price) FROM answers")
-    counts = state.n_tasks, state.n_open, sizes.get(RETIRED, 0), sizes.get(NEEDS_EXPERT, 0), state.n_reopened
-    return Summary(*counts, state.n_answers, cost, length, saving, error, basis, n_checked, disagreement, warnings)
+    return Summary(
+        *(state.n_tasks, state.n_open, sizes.get(RETIRED, 0), sizes.get(NEEDS_EXPERT, 0), state.n_reopened),
+        *(state.n_answers, cost, length, saving),
+        error=checked.error,
+        basis="experts" if n_checked >= ENOUGH else "none",
+        n_checked=n_checked,
+        n_wanted=0 if verified or state.doubt < 0 else max(size - n_checked, ledger.n_sampled() * bool(target), 1),
+        n_asked=ledger.n_sampled(),
+        target=target,
+        verified=verified,
+        disagreement=within(differing, *mean_range(found.differs.sum(), n_control)),
+        warnings=warnings,
+    )
+
+
+def _out_of_reach(audit: Audit, doubt: float, target: float | None) -> list[str]:
+    if target is None or len(audit.doubts) < USEFUL or (share := np.mean(audit.doubts <= doubt)) >= FEW:
+        return []
+    by = "the verdicts" if audit.measured else "the model's own word"
+    half, every = (max(promise.attainable(audit, part), target + 0.01) for part in (FEW, 1))
+    other = f"An error of {half:.0%} could be kept for half of them" + f", and {every:.0%} for all" * (
+        every <= MOST_ERROR
+    )
+    other += "; change it with `crowdbayes campaign aim FILE --error P`, or `Campaign.aim`."
+    wrong = audit.reliability.errors(audit.doubts).mean()
+    return [
+        f"An error of {100 * target:g}% is out of this crowd's reach: by {by}, its labels are about {wrong:.0%} wrong, "
+        f"so {1 - share:.0%} of those that it settles go to the experts. {other * (half <= MOST_ERROR)}".strip()
+    ]
 
 
 def _saving(ledger: Ledger, found: Checks) -> tuple[float, Interval]:

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED, STATUSES, blanked, decision_table
-from crowdbayes.base.tasks import AUDIT, CONTROL, Tasks, filled, marked, unlabelled
+from crowdbayes.base.tasks import AUDIT, CONTROL, SAMPLED, Tasks, filled, marked, unlabelled
+from crowdbayes.campaign.audit import Audit
 from crowdbayes.campaign.ledger import Ledger
+from crowdbayes.campaign.promise import verifies
 from crowdbayes.campaign.routing import Offer
 from crowdbayes.campaign.store import AMONG, keys
 from crowdbayes.data.books import encode
@@ -40,6 +42,9 @@ def details(ledger: Ledger, tasks: Tasks) -> pd.DataFrame:
     more: dict[str, Any] = {"n_answers": sizes, "late_answers": late, "by_expert": filled(tasks["verdict"])}
     if ledger.allocator:
         more["control"] = marked(tasks, CONTROL)
+    if ledger.allocator and (target := ledger.allocator.goal.error) is not None:
+        kept = verifies(Audit.of(ledger).sample(ledger.state.doubt), target)
+        more["verified"] = more["by_expert"] | (kept & (tasks["status"] == RETIRED))
     return decisions(ledger, tasks, **more)
 
 
@@ -100,7 +105,7 @@ def offered(ledger: Ledger, offers: list[Offer]) -> pd.DataFrame:
 def expert_queue(ledger: Ledger, n: int | None) -> pd.DataFrame:
     """Audit tasks take every other place, in their random order, so that any start of the queue gives a fair sample."""
     tasks = ledger.select(f"WHERE status = {NEEDS_EXPERT}")
-    audit, probas = marked(tasks, AUDIT), tasks["probas"]
+    audit, probas = marked(tasks, AUDIT | SAMPLED), tasks["probas"]
     risk = tasks["stake"] * ledger.allocator.plan.risk(probas) if ledger.allocator else 1 - probas.max(axis=1)
     place = np.empty(len(tasks))
     for chosen, key in ((~audit, -risk), (audit, -tasks["draw"])):

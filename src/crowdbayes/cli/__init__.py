@@ -36,7 +36,13 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 JOBS: dict[str, list[Callable[..., None]]] = {
     "Try it": [demo.demo],
     "Turn answers into labels": [aggregate.aggregate, survey.survey, marks.marks, convert.convert],
-    "Count, map and check the labels": [totals.totals, heatmap.heatmap, report.report, evaluate.evaluate],
+    "Count, map and check the labels": [
+        totals.totals,
+        totals.sample,
+        heatmap.heatmap,
+        report.report,
+        evaluate.evaluate,
+    ],
     "Plan how many answers to collect": [rehearse.rehearse, suggest.suggest, replay.replay, study.study],
     "Run a live campaign": [serve.serve],
     "Use a fitted model on new tasks": [predict.predict, certify.certify, retire.retire],

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,9 @@ from crowdbayes.cli import options
 from crowdbayes.cli.console import Command, say
 from crowdbayes.cli.options import CampaignFile as File
 from crowdbayes.cli.options import option
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = typer.Typer(no_args_is_help=True, help="Keep a running project's state in one file, and retire tasks live.")
 
@@ -64,6 +67,7 @@ def add(
     task_prior: options.TaskPrior = None,
     machines: options.Machines = None,
     price: Annotated[float | None, option(help="What each of these answers cost.", metavar="X")] = None,
+    confirm: options.Confirm = None,
 ) -> None:
     """Add answers, tasks, predictions, features or verdicts, and list the tasks that retire without an expert."""
     import pandas as pd
@@ -101,7 +105,7 @@ def add(
             if verdicts is not None and reading.gold_from:  # the file itself shows that their tasks exist
                 project.add_tasks(verdicts.index.unique(-1))
             if verdicts is not None:
-                project.add_verdicts(verdicts)
+                project.add_verdicts(verdicts, confirmed=confirm)
     for name, table in guides.items():
         say(f"read {counted(len(table), 'row')} of {name}")
     for reason, n in retired[0].attrs.get("dropped", {}).items():
@@ -125,17 +129,55 @@ def status(campaign: File) -> None:
 
     with cb.Campaign(campaign) as project:
         table, certificate = project.status(details=True), project.certificate
+        found = _summary(project)
     print(describe_statuses(table))
     stored, late, verdicts = (int(table[name].sum()) for name in ("n_answers", "late_answers", "by_expert"))
     print(f"{counted(stored, 'answer')} stored, {late:,} of them late; {counted(verdicts, 'verdict')} by experts")
-    print(certificate or "No certificate.")
+    print(certificate or printable(found.on_error()[0]))
 
 
 @app.command(cls=Command)
 def summary(campaign: File) -> None:
     """Give the answers paid for, the saving and the error."""
-    with cb.Campaign(campaign) as project, warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):
-        print(printable(str(project.summary())))
+    with cb.Campaign(campaign) as project:
+        print(printable(str(_summary(project))))
+
+
+def _summary(project: "cb.Campaign") -> "cb.Summary":
+    with warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):  # it holds them
+        return project.summary()
+
+
+@app.command(cls=Command)
+def audit(
+    campaign: File,
+    n: Annotated[int, option("-n", help="How many.", metavar="N")] = 100,
+    output: options.Output = None,
+) -> None:
+    """Send more of the retired tasks to the experts, at random, to measure the error; and list their queue."""
+    from crowdbayes.cli.results import write_result
+
+    with cb.Campaign(campaign) as project:
+        write_result(_blind(project.audit(n)), output)
+
+
+@app.command(cls=Command)
+def aim(
+    campaign: File,
+    error: Annotated[float, option(help="The share of the retired labels that may be wrong.", metavar="P")],
+    output: options.Output = None,
+) -> None:
+    """Change the error that was asked for, and list the decisions that this changes."""
+    from crowdbayes.cli.results import write_result
+
+    with cb.Campaign(campaign) as project:
+        write_result(project.aim(error), output)
+
+
+def _blind(queue: "pd.DataFrame") -> "pd.DataFrame":
+    """An expert who has seen the crowd's label is no check on it."""
+    said = queue.columns.difference(["answers_used", "audit"])
+    return queue.assign(**{name: queue[name].astype(object).mask(queue["audit"]) for name in said})
 
 
 @app.command(cls=Command)
@@ -180,7 +222,7 @@ def experts(
     from crowdbayes.cli.results import write_result
 
     with cb.Campaign(campaign) as project:
-        write_result(project.expert_queue(n), output)
+        write_result(_blind(project.expert_queue(n)), output)
 
 
 @app.command(cls=Command)
@@ -260,4 +302,6 @@ def export(
             table = survey_of(project).reset_index()
         else:
             table = project.answers(details=details) if answers else project.status(details=True).reset_index()
+        if not answers and (found := _summary(project)).target is not None and not found.verified:
+            say(found.standing())
     write_table(table, output)

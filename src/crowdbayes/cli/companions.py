@@ -13,7 +13,7 @@ _OF_ANSWERS = "layout attribute keep workflow workflow_version workflows questio
 # By parameter, those of which it needs one: in any command, and then in each.
 ANY: dict[str, tuple[str, ...]] = dict.fromkeys([*_OF_ANSWERS.split(), "follow_up", "price"], ANSWERS)
 ANY |= dict.fromkeys(("encoding", "sheet", "skip_malformed", "column", "decimal"), TABLES)
-ANY |= {"relabel": LABELS, "new_class": KNOWN, "workers": ("by", "model", "kind", "survey")}
+ANY |= {"relabel": LABELS, "new_class": KNOWN, "confirm": KNOWN, "workers": ("by", "model", "kind", "survey")}
 EACH: dict[str, dict[str, tuple[str, ...]]] = {
     "add": {"workers": ANSWERS, "question": (*ANSWERS, "machines")},
     "aggregate": {"nothing": ("wide", "survey"), "workers": ("by", "kind", "survey", "wide")},
@@ -24,9 +24,10 @@ EACH: dict[str, dict[str, tuple[str, ...]]] = {
     "label-studio": {"question": ("project",)},
     "marks": {"within": ("truth",), "images": ("plot", "coco_out")},
     "predict": {"hop": ("recording",), "workers": ANSWERS, "question": (*ANSWERS, "machines", "truth")},
-    "report": {"picked_gold": ("gold", "gold_from"), "workers": ANSWERS},
+    "report": {"random_gold": ("gold", "gold_from"), "workers": ANSWERS},
+    "sample": {"survey": ANSWERS, "nothing": ANSWERS},
     "study": {"ordered": ("by",), "workers": ANSWERS},
-    "totals": {"survey": ANSWERS, "nothing": ANSWERS, "picked_gold": ("gold", "gold_from", "model", "campaign")},
+    "totals": {"survey": ANSWERS, "nothing": ANSWERS, "random_gold": ("gold", "gold_from", "model", "campaign")},
     "zooniverse": dict.fromkeys(("workflow", "workflows", "question"), ("campaign",)),
 }
 

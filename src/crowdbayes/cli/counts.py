@@ -43,7 +43,7 @@ def write(
     output: Path | None,
 ) -> None:
     by = groups(counting.by or [], counting.tasks, reading, kept)
-    table = source.totals(by, true_labels=gold, random_gold=not counting.picked_gold, confidence=counting.confidence)
+    table = source.totals(by, true_labels=gold, random_gold=counting.random_gold, confidence=counting.confidence)
     say(f"Totals with {counting.confidence:.0%} intervals. {table.attrs['note']}")
     draw(table)
     write_result(table if table.attrs["unit"] == "sum" else table.round(2), output)

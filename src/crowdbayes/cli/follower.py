@@ -12,11 +12,10 @@ import typer
 
 import crowdbayes as cb
 from crowdbayes._errors import InputError, counted, real
-from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.live.overview import summary_from
 from crowdbayes.campaign.store import StoreError
-from crowdbayes.campaign.summary import Summary
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import Following, Serving, Starting
 from crowdbayes.cli.session import HOOK_SECRET, Session, new_secret, secret
@@ -182,9 +181,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _standing(overview: dict[str, Any]) -> list[str]:
-    found = overview["summary"]
-    intervals = {name: Interval(**found[name]) for name in ("saving", "error", "disagreement")}
-    lines = [repr(Summary(**found | intervals))]
+    lines = [repr(summary_from(overview["summary"]))]
     lines += [f"  set aside {n:,}: {reason}" for reason, n in overview["aside"].items()]
     if (shadow := overview["shadow"]) and (total := shadow["used"] + shadow["spared"]):
         lines.append(

@@ -40,7 +40,9 @@ TaskPrior = Annotated[Path | None, option(help="Probabilities by task, as predic
 Machines = Annotated[
     list[Path] | None, option(help="Classifiers' labels or probabilities, whose worth is learned.", metavar="FILE")
 ]
-RandomGold = Annotated[Path | None, option(help="Known labels, of a random sample of the tasks.", metavar="FILE")]
+RandomGold = Annotated[
+    Path | None, option(help="Known labels. Those of a random sample correct the totals.", metavar="FILE")
+]
 Order = Annotated[Words, option(help="A grade, lowest first; or all of them, with commas between.", metavar="LABEL")]
 MinAnswers = Annotated[int | None, option(help="No task retires on fewer answers; 1 by default.", metavar="N")]
 MaxAnswers = Annotated[int | None, option(help="A task undecided after this many needs an expert.", metavar="N")]
@@ -157,6 +159,7 @@ class Method:
         return model
 
 
+Confirm = Annotated[Words, _meaning("A task whose known number is right, though far from every answer.", "TASK")]
 Kind = Annotated[str | None, _meaning("classes (the default), grades, numbers, counts, points or boxes.", "NAME")]
 
 
@@ -169,6 +172,7 @@ class Fitting(Method):
     tolerance: Annotated[
         str | None, _meaning("How far off a number may be and count as right, as in 2 or 10%.", "X")
     ] = None
+    confirm: Confirm = None
 
     @property
     def taken(self) -> str | None:
@@ -180,6 +184,8 @@ class Fitting(Method):
             raise InputError(f"--order is for grades, and not for --kind {kind}")
         if self.tolerance is not None and kind not in NUMBERS:
             raise InputError("--tolerance needs --kind numbers or counts")
+        if self.confirm and kind not in NUMBERS:
+            raise InputError("--confirm needs --kind numbers or counts")
         return "grades" if self.order else kind
 
     @property
@@ -206,7 +212,11 @@ class Fitting(Method):
         if kind in DRAWINGS:
             return cb.MarkConsensus(shape=kind, **common)
         return cb.NumberConsensus(
-            counts=kind == "counts", tolerance=self.tolerance, abstain=meaning.abstain or None, **common
+            counts=kind == "counts",
+            tolerance=self.tolerance,
+            abstain=meaning.abstain or None,
+            confirmed=self.confirm or None,
+            **common,
         )
 
 
@@ -312,7 +322,14 @@ def _counting(help: str, metavar: str | None = None, *names: str) -> Any:
 
 BY_FIELD = "A field of the tasks to count by. For dates, add :hour, :day, :week, :month or :year."
 FieldsFile = Annotated[Path | None, _counting("The tasks' fields, if the answers' file lacks them.", "FILE")]
-PickedGold = Annotated[bool, _counting("The gold is no random sample, and corrects no total.", None, "--picked-gold")]
+IsRandom = Annotated[
+    bool | None,
+    _counting(
+        "Whether the gold is a random sample. By default, only one that was drawn here.",
+        None,
+        "--random-gold/--picked-gold",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -320,7 +337,7 @@ class Counting:
     by: Annotated[Words, _counting(BY_FIELD, "FIELD")] = None
     tasks: FieldsFile = None
     confidence: Annotated[float, _counting("Of the intervals.", "P")] = 0.9
-    picked_gold: PickedGold = False
+    random_gold: IsRandom = None
 
     @staticmethod
     def parted(word: str) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """crowdbayes rehearse"""
 
-import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -64,8 +63,9 @@ def rehearse(
         seed=seed,
         **machines_in(machines, reading, data, fitting.taken),
     )
-    say(f"The campaign's own summary, which does not see the truth:\n{textwrap.indent(str(result.summary), '  ')}")
     say(result)
+    for warning in result.summary.warnings:
+        say(warning)
     draw(result)
     if labels and "tie" not in result.labels:  # whole subjects
         results.write_result(result.labels, labels, data.export.tasks)

@@ -19,7 +19,7 @@ def report(
     machines: options.Machines = None,
     totals_by: Annotated[options.Words, options.option(help=options.BY_FIELD, metavar="FIELD", panel="Totals")] = None,
     tasks: options.FieldsFile = None,
-    picked_gold: options.PickedGold = False,
+    random_gold: options.IsRandom = None,
     survey: options.Survey = False,
     wide: options.Wide = False,
     title: Annotated[str | None, options.option(help="The page's heading.", metavar="TEXT")] = None,
@@ -52,7 +52,7 @@ def report(
     settings |= {"tasks": data.export.tasks, "title": title or f"Crowd report: {data.export.account.source}"}
     settings |= {
         "totals_by": groups(totals_by or [], tasks, reading, data.export.tasks),
-        "random_gold": not picked_gold,
+        "random_gold": random_gold,
     }
     settings |= machines_in(machines, reading, data, fitting.taken)
     if output is None:

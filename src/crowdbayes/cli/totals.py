@@ -1,12 +1,25 @@
-"""crowdbayes totals"""
+"""crowdbayes totals, and crowdbayes sample"""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from crowdbayes._errors import InputError
+import crowdbayes as cb
+from crowdbayes._errors import InputError, counted
 from crowdbayes.cli import options
+from crowdbayes.cli.console import say
 from crowdbayes.cli.options import option
+
+Saved = Annotated[Path | None, option(help="The tasks of a saved fit, in place of answers.", metavar="FILE")]
+
+
+class Sources(NamedTuple):
+    answers: Any
+    model: Path | None
+    gold: Path | None
+    machines: Any
+    survey: bool
+    nothing: Any
 
 
 def totals(
@@ -18,28 +31,70 @@ def totals(
     plot: options.Plot = None,
     gold: options.RandomGold = None,
     machines: options.Machines = None,
-    model: Annotated[
-        Path | None, option(help="Count the tasks of a saved fit, in place of answers.", metavar="FILE")
+    model: Saved = None,
+    kind: options.Kind = None,
+    order: options.Order = None,
+    confirm: options.Confirm = None,
+    survey: options.Survey = False,
+    nothing: options.Nothing = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Count the tasks of each class, or sum numbers or objects, with an interval: overall, or by site or date."""
+    from crowdbayes.cli import counts, results
+
+    draw, fitting = results.drawer(plot), options.Fitting(kind=kind, order=order, confirm=confirm, jobs=jobs)
+    given = Sources(answers, model, gold, machines, survey, nothing)
+    fitted, fields, known = _fitted(given, counting.reading(reading), meaning, fitting)
+    counts.write(fitted, counting, reading, fields, known, draw, output)
+
+
+def sample(
+    reading: options.Reads,
+    meaning: options.Means,
+    answers: options.MaybeAnswers = None,
+    output: options.Output = None,
+    width: Annotated[
+        float | None, option(help="Of the totals' intervals, as a share; 0.1 by default.", metavar="P")
     ] = None,
+    n: Annotated[int | None, option("-n", help="How many tasks, in place of a width.", metavar="N")] = None,
+    gold: Annotated[Path | None, option(help="A sheet that is already filled in.", metavar="FILE")] = None,
+    machines: options.Machines = None,
+    model: Saved = None,
     kind: options.Kind = None,
     order: options.Order = None,
     survey: options.Survey = False,
     nothing: options.Nothing = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Count the tasks of each class, or sum numbers or objects, with an interval: overall, or by site or date."""
-    from crowdbayes.base.per_question import PerQuestion
-    from crowdbayes.cli import counts, inputs, results, subjects
+    """Draw random tasks for an expert to label. The filled sheet, given to totals as --gold, corrects them."""
+    from crowdbayes.cli.results import write_result
 
-    draw, fitting = results.drawer(plot), options.Fitting(kind=kind, order=order, jobs=jobs)
+    given = Sources(answers, model, gold, machines, survey, nothing)
+    fitted, fields, known = _fitted(given, reading, meaning, options.Fitting(kind=kind, order=order, jobs=jobs))
+    sheet = cb.draw_sample(fitted, width, n=n, true_labels=known)
+    say(
+        f"A sample of {counted(sheet.attrs['n'], 'task')} should give 90% intervals about {sheet.attrs['width']:.1%} "
+        f"wide; {len(sheet):,} of them still need a label."
+    )
+    write_result(sheet, output, fields)
+
+
+def _fitted(
+    given: Sources, reading: options.Reading, meaning: options.Meaning, fitting: options.Fitting
+) -> tuple[Any, Any, Any]:
+    """The model, the tasks' fields, and any gold that the fit did not have."""
+    from crowdbayes.base.per_question import PerQuestion
+    from crowdbayes.cli import inputs, results, subjects
+
+    (answers, model, gold, machines, survey, nothing), jobs = given, fitting.jobs
     if bool(answers) == (model is not None) or (model and machines):
         raise InputError("name a file of answers, with any --machines; or else a --model, whose own tasks are counted")
     fitted: Any = inputs.saved_or_new(model, fitting, meaning)
     if answers:
-        data = inputs.read_inputs(answers, counting.reading(reading), gold=gold, whole=survey, kind=fitting.taken)
+        data = inputs.read_inputs(answers, reading, gold=gold, whole=survey, kind=fitting.taken)
         known, fields, guesses = None, data.export.tasks, inputs.machines_in(machines, reading, data, fitting.taken)
         if survey or (data.export.surveys and data.export.whole):
-            if kind or order or replace(meaning, repeats="first") != options.Meaning():
+            if fitting.kind or fitting.order or replace(meaning, repeats="first") != options.Meaning():
                 raise InputError("a survey has its own model; leave out the flags that describe another")
             fitted = subjects.survey_model(data.export, nothing=nothing or None, repeats=meaning.repeats, n_jobs=jobs)
         else:
@@ -50,4 +105,4 @@ def totals(
     else:
         taken = inputs.kind_taken(fitted)
         known, fields = gold and inputs.truth_file(gold, reading, taken in inputs.WHOLE, taken), None
-    counts.write(fitted, counting, reading, fields, known, draw, output)
+    return fitted, fields, known

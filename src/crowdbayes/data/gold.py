@@ -101,3 +101,10 @@ def held_out(gold: Codes, n_folds: int) -> Iterator[tuple[Codes, Codes]]:
         rest = gold.copy()
         rest[by_class[part::n_folds]] = -1
         yield by_class[part::n_folds], rest
+
+
+def stray_words(what: str, tasks: Any, how: str) -> str:
+    return (
+        f"in {what}, the value of task {listed(tasks, 5)} is far from every answer, and may be a slip. It counts for "
+        f"that task alone until you correct it, or confirm it with {how}"
+    )

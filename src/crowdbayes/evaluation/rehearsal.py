@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes import __version__
-from crowdbayes._errors import AbsenceWarning, figure_of, whole
+from crowdbayes._errors import AbsenceWarning, counted, figure_of, whole
 from crowdbayes.base.model import Model, Table, Truth, check_model, kind_of
 from crowdbayes.base.registry import default_model
 from crowdbayes.base.stage import Project, Run, SheetStage, Stage
@@ -42,6 +42,7 @@ class Rehearsal:
             their rivals, "fixed" and full_crowd, are fits of the same model.
         summary: What the campaign itself said at the end, without seeing the truth.
         has_truth: If False, accuracy and recall are agreement with what the same rule says on every answer.
+        all_answers: The accuracy of the same model on every answer, against which the cost of the saving is stated.
     """
 
     labels: pd.DataFrame
@@ -51,20 +52,30 @@ class Rehearsal:
     summary: Summary
     has_truth: bool
     settings: dict[str, Any]
+    all_answers: float
 
     def __repr__(self) -> str:
         ours, full = self.result, self.full_crowd
+        left = self.summary.n_needs_expert
         spent = (
             f"From a cold start, a campaign pays for {ours['answers_used']:.1f} of {full['answers_used']:.1f} answers "
-            f"a task, and saves {1 - ours['share']:.0%}."
+            f"a task, and saves {1 - ours['share']:.0%}. It leaves {counted(left, 'task')} "
+            f"({left / self.summary.n_tasks:.0%}) to experts, whose work is not counted."
         )
+        if self.summary.target is not None:
+            spent += " No expert takes part in a rehearsal, so the error that was asked for is unverified."
         if not self.has_truth:
             return (
                 f"{spent} Of its labels, {ours['accuracy']:.1%} are those that all answers give (with no truth, this "
                 "is agreement, not accuracy)."
             )
-        rival = "a vote of" if (self.table["rule"] == "margin").any() else "those from"
-        said = f"{spent} Its labels are {ours['accuracy']:.1%} right, and {rival} all answers {full['accuracy']:.1%}."
+        voted = (self.table["rule"] == "margin").any()
+        cost = 100 * (self.all_answers - ours["accuracy"])
+        said = (
+            f"{spent} Its labels are {ours['accuracy']:.1%} right, and the same model's from all answers "
+            f"{self.all_answers:.1%}, so the saving costs {f'{cost:.1f} points' if cost >= 0.05 else 'no accuracy'}."
+        )
+        said += f" A vote of all answers is {full['accuracy']:.1%} right." * bool(voted)
         if "mean_error" in ours:
             said += f" On average they are off by {figure_of(ours['mean_error'])} and {figure_of(full['mean_error'])}."
         return said
@@ -109,11 +120,12 @@ def rehearse(
     run, summary = _run(stage, workers, route, seed, aims)
     rows = stage.scores(run)
     full, result = rows.pop(("all", 0)).rename("full_crowd"), rows["campaign", max(run.looks)].rename("campaign")
+    best = float(rows.pop(("model", 0), full)["accuracy"])
     if truth is not None:
         stage.check(result, full)
     table = pd.DataFrame(rows).T.rename_axis(["rule", "setting"]).reset_index()
     settings = {"model": repr(stage.template), **aims, "route": route, "seed": seed, "version": __version__}
-    return Rehearsal(stage.labels(run), result, full, table, summary, truth is not None, settings)
+    return Rehearsal(stage.labels(run), result, full, table, summary, truth is not None, settings, best)
 
 
 def _run(stage: Stage, workers: Any, route: bool, seed: int, aims: dict[str, Any]) -> tuple[Run, Summary]:

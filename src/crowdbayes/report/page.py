@@ -31,7 +31,7 @@ def write_report(
     tasks: pd.DataFrame | None = None,
     machines: pd.DataFrame | None = None,
     totals_by: "Groups | None" = None,
-    random_gold: bool = True,
+    random_gold: bool | None = None,
     title: str = "Crowd report",
 ) -> None:
     """Fits a copy of a model, `Consensus()` by default, and writes a page that needs no other file and runs no script.
@@ -64,7 +64,7 @@ def render_report(
     title: str,
     machines: Any = None,
     totals_by: Any = None,
-    random_gold: bool = True,
+    random_gold: bool | None = None,
 ) -> str:
     model = default_model() if model is None else crowd_model(check_model(model))
     account = data.account if isinstance(data, Export) else getattr(data, "attrs", {}).get("account")

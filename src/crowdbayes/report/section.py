@@ -16,9 +16,10 @@ from crowdbayes.pictures.totals import draw_totals
 from crowdbayes.report.saving import saving
 
 MOST_SAID = 8  # of a task's answers
+SURE = 0.95
 
 
-def section(brief: Brief, by: Any, random_gold: bool) -> dict[str, Any]:
+def section(brief: Brief, by: Any, random_gold: bool | None) -> dict[str, Any]:
     model = clone(brief.model).fit(brief.data, true_labels=brief.gold, workers=brief.workers, machines=brief.machines)
     brief, kind, confidence = brief._replace(model=model), kind_of(model), model.confidence_
     found = {
@@ -27,26 +28,27 @@ def section(brief: Brief, by: Any, random_gold: bool) -> dict[str, Any]:
         "model": repr(clone(model, n_jobs=None)),
         "n_tasks": int(confidence.notna().sum()),
         "n_workers": len(model.workers_),
-        "sure": float((confidence.dropna() > 0.95).mean()),
+        "sure": float((confidence.dropna() > SURE).mean()),
         "classes": [],
         "dropped": model.dropped_,
         "diagnoses": model.diagnoses_,
     }
+    with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the fit has given them
+        found["shown"] = _shown_by_truth(brief, judge_of(model))
     own = kind.section(brief) if kind.section else {}
-    found |= own if "template" in own else _usual(brief, "trust" not in own) | own
+    found |= own if "template" in own else _usual(brief) | own
     if brief.detailed:
         found["totals"] = _totals(model, by, random_gold)
         found["saving"] = brief.rehearsed and saving(brief, kind.most_rehearsed)
     return found
 
 
-def _usual(brief: Brief, scored: bool) -> dict[str, Any]:
+def _usual(brief: Brief) -> dict[str, Any]:
     model, judge = brief.model, judge_of(brief.model)
     if "confidence" not in (table := model.table_):
         table = pd.DataFrame({"label": model.labels_, "confidence": model.confidence_})
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the fit has given them
         answers = judge.coded(brief.data)
-        trust = _trust(brief, judge) if scored else None
     doubted = table.loc[model.confidence_.dropna().nsmallest(MOST_ROWS).index]
     labels, given = words(answers.labels), []
     for task in locate(doubted.index, answers.tasks).tolist():
@@ -63,11 +65,10 @@ def _usual(brief: Brief, scored: bool) -> dict[str, Any]:
         "n_answers": len(answers),
         "uncertain": doubted.reset_index(),
         "workers": model.workers_.nlargest(MOST_ROWS, "n_answers").reset_index(),
-        "trust": trust,
     }
 
 
-def _trust(brief: Brief, judge: Judge) -> str | None:
+def _shown_by_truth(brief: Brief, judge: Judge) -> str | None:
     if brief.truth is None:
         return None
     case = judge.case(brief.data, machines=brief.machines)
@@ -76,13 +77,19 @@ def _trust(brief: Brief, judge: Judge) -> str | None:
         scored := (sides >= 0) & (locate(case.answers.tasks, judge.taught()[1]) < 0) & ~case.unlabelled(stops)
     ).any():
         return None
-    return (
-        f"On {counted(int(scored.sum()), 'task')} whose truth the fit never saw, the labels are "
-        f"{1 - loss(stops)[scored].mean():.1%} right, where the model expected {stops.confidence[scored].mean():.1%}."
+    right, confidence = 1 - loss(stops)[scored], stops.confidence[scored]
+    said = (
+        f"On {counted(len(right), 'task')} whose truth the fit never saw, the labels were {right.mean():.1%} right, "
+        f"where the model expected {confidence.mean():.1%}."
     )
+    if (sure := confidence > SURE).any():
+        said += (
+            f" Of the {counted(int(sure.sum()), 'label')} above {SURE:.0%} sure, {right[sure].mean():.1%} were right."
+        )
+    return said
 
 
-def _totals(model: Model, by: Any, random_gold: bool) -> dict[str, Any]:
+def _totals(model: Model, by: Any, random_gold: bool | None) -> dict[str, Any]:
     """Overall, and by any groups."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CrowdWarning)

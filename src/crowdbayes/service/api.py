@@ -66,10 +66,11 @@ def add_api(app: FastAPI, engine: Engine) -> None:
     @app.post("/api/verdicts", openapi_extra=VERDICTS.described)
     async def add_verdicts(request: Request) -> Response:
         """Retires tasks with an expert's label. A survey's choice that no worker has named must be listed in
-        new_choices. The reply has added."""
+        new_choices. The reply has added; and queried, if a number is so far from every answer that it counts for its
+        own task alone until it is sent again with confirmed."""
         given = VERDICTS.of(request.scope)
         verdicts = [Verdict(task=task, label=given[task]) for task in given] if isinstance(given, dict) else given
-        return reply({"added": await wrap_future(engine.write(_rule, verdicts)) if verdicts else 0})
+        return reply(await wrap_future(engine.write(_rule, verdicts)) if verdicts else {"added": 0})
 
     @app.delete("/api/verdicts", status_code=204)
     async def undo_verdict(task: Name) -> None:
@@ -126,7 +127,7 @@ def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:
     ledger.store_workers(pd.DataFrame(workers))
 
 
-def _rule(ledger: Ledger, verdicts: list[Verdict]) -> int:
+def _rule(ledger: Ledger, verdicts: list[Verdict]) -> dict[str, Any]:
     tasks, labels = [text(one["task"]) for one in verdicts], [one["label"] for one in verdicts]
     index: pd.Index = pd.Index(tasks)
     labels = ledger.judge.typed(labels)
@@ -138,5 +139,5 @@ def _rule(ledger: Ledger, verdicts: list[Verdict]) -> int:
     given.attrs["decimal"] = EXACT  # any numbers are spelled as they are stored by now
     new = [choice for one in verdicts for choice in one.get("new_choices") or ()]
     ruled = decisions.checked_verdicts(ledger, given, new or None)
-    decisions.take_verdicts(ledger, ruled)
-    return len(ruled)
+    strays = decisions.take_verdicts(ledger, ruled, [text(one["task"]) for one in verdicts if one.get("confirmed")])
+    return {"added": len(ruled)} | ({"queried": strays} if strays else {})

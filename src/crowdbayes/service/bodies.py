@@ -66,6 +66,7 @@ class Verdict(TypedDict):
     label: Label
     question: NotRequired[Id | None]
     new_choices: NotRequired[list[Text] | None]
+    confirmed: NotRequired[bool | None]
 
 
 class MalformedError(InputError):

@@ -9,7 +9,7 @@ from crowdbayes._errors import InputError, warn
 from crowdbayes.base.judge import Judge
 from crowdbayes.base.model import Model, Table, fitted, judge_of, with_threshold
 from crowdbayes.base.per_question import PerQuestion, each_question, machines_for, of_question
-from crowdbayes.base.policy import THRESHOLD, Policy, Threshold, blanked, decision_table
+from crowdbayes.base.policy import Policy, Threshold, blanked, decision_table
 from crowdbayes.stopping.certificate import Certificate, check_task_prior
 
 
@@ -30,8 +30,9 @@ def retire(
     Args:
         model: Any fitted model. A `Survey` or `Workflow` makes one decision for each subject. With numbers or marks,
             a task stops once its confidence is above the threshold.
-        threshold: One number in [0.5, 1), or one for each class. The default is 0.95. For a subject, some choices can
-            be given a stricter one.
+        threshold: One number in [0.5, 1), or one for each class. The default is 0.95; or for numbers and marks,
+            what is left of that after the errors that the crowd shares. For a subject, some choices can be given a
+            stricter one.
         min_answers: No task retires on fewer; the default is 1. With 0, machines or a task_prior alone can retire one.
         max_answers: A task that is undecided after this many needs an expert.
         task_prior: Probabilities, task × class, that replace the class prior. Its tasks need not have answers.
@@ -67,7 +68,13 @@ def policy_for(judge: Judge, threshold: Any, least: Any, most: Any, certificate:
     """From a user's arguments, each of which may be None."""
     if certificate is not None:
         threshold, least, most = _certified(judge, certificate, threshold, least, most)
-    return Policy.of(judge.levels(THRESHOLD if threshold is None else threshold), least, most)
+    policy = Policy.of(judge.levels(judge.usual_threshold if threshold is None else threshold), least, most)
+    if certificate is None and threshold is not None and policy.thresholds.min() > judge.ceiling:
+        warn(
+            f"few tasks can pass that threshold: with the errors that its workers share, this crowd makes a usual task "
+            f"at most {judge.ceiling:.0%} sure. Lower it, or leave it out"
+        )
+    return policy
 
 
 def _certified(judge: Judge, certificate: Any, *given: Any) -> list[Any]:

@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdbayes.kernels.arrays import Flags, Reals
+from crowdbayes.data.books import words
+from crowdbayes.data.draws import draws
+from crowdbayes.kernels.arrays import Flags, Offsets, Reals
+
+LEAST_SAMPLE = 20  # gold tasks, for a correction of their own
+SKIPPED = 0.1  # the share of a drawn sample that experts may leave out
 
 
 class Census(NamedTuple):
@@ -31,8 +36,24 @@ class Sampling(NamedTuple):
     """What a user says of the totals."""
 
     truth: Any  # of a random sample, in place of the gold
-    random: bool
+    random: bool | None  # None leaves it to be seen whether the product drew it
     question: str | None = None
+
+    def among(self, tasks: pd.Index, blank: Flags, known: Flags) -> Flags:
+        """Which of the tasks that have gold are a random sample."""
+        if self.random is not None or known.sum() < LEAST_SAMPLE:
+            return known & bool(self.random)
+        order = in_order_of_drawing(tasks, ~blank)
+        had, sampled = known[order], np.zeros(len(tasks), bool)
+        ends = np.flatnonzero(had & (np.cumsum(~had) <= SKIPPED * np.arange(1, len(had) + 1)))
+        if len(ends) and (had.all() or 2 * had[ends[-1] :].mean() < 1):  # and not merely gold for nearly every task
+            sampled[order[: ends[-1] + 1]] = had[: ends[-1] + 1]
+        return sampled
+
+
+def in_order_of_drawing(tasks: pd.Index, among: Flags) -> Offsets:
+    places = np.flatnonzero(among)
+    return places[np.argsort(-draws(words(tasks[places])), kind="stable")]
 
 
 class Doubt(NamedTuple):
@@ -50,6 +71,7 @@ class Amounts(NamedTuple):
     expected: Reals
     labelled: Any
     doubt: Doubt | None = None
+    span: Reals | None = None  # of numbers, (tasks, 2): the lowest and highest answer
 
     def census(self, tasks: pd.Index, blank: Flags, known: Any, truth: pd.DataFrame, sampled: Flags) -> Census:
         """truth has a row for each known task, and may have more columns."""

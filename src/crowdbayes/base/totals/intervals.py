@@ -7,7 +7,9 @@ import numpy as np
 from crowdbayes.base.totals.census import Doubt
 from crowdbayes.kernels.arrays import Codes, Reals, by_group, normalised
 
-SHARED_ERROR = 0.6  # log-odds: how far all of a model's probabilities are off together, on the development sets
+# In log-odds, how far all of a model's probabilities are off together. On real crowds that is mostly far less and now
+# and then far more, so the first is set for the tail. The second is what is left in a group once gold corrects all.
+SHARED_ERROR, LOCAL_ERROR = 1.35, 0.6
 ROUNDS = 200
 
 
@@ -43,7 +45,7 @@ def localised(probas: Reals, group: Codes, n_groups: int) -> tuple[Reals, float]
     return own, strength
 
 
-def by_model(probas: Reals, group: Codes, sizes: Reals, strength: Any) -> tuple[Estimate, Reals]:
+def by_model(probas: Reals, group: Codes, sizes: Reals, strength: Any, bias: float) -> tuple[Estimate, Reals]:
     """With the doubt of each group and class: the variance that it would have if the probabilities were exact.
 
     That is widened for the class proportions, which were estimated too (Louis 1982), and for an error that all of
@@ -51,7 +53,7 @@ def by_model(probas: Reals, group: Codes, sizes: Reals, strength: Any) -> tuple[
     """
     total, doubt = (by_group(values, group, len(sizes)) for values in (probas, probas * (1 - probas)))
     information = total * (1 - total / sizes[:, None]) * (1 + np.minimum(strength, 1e12) / sizes[:, None])
-    variance = doubt / np.maximum(1 - doubt / np.maximum(information, 1e-12), 0.1) + (SHARED_ERROR * doubt) ** 2
+    variance = doubt / np.maximum(1 - doubt / np.maximum(information, 1e-12), 0.1) + (bias * doubt) ** 2
     return Estimate(total, variance), doubt
 
 

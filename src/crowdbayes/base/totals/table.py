@@ -8,13 +8,21 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import AbsenceWarning, InputError, about, counted, listed, quoted, real, warn
-from crowdbayes.base.totals.census import Census, Censuses, Doubt
-from crowdbayes.base.totals.intervals import Estimate, by_amounts, by_gold, by_model, localised, slopes
+from crowdbayes.base.totals.census import LEAST_SAMPLE, Census, Censuses, Doubt
+from crowdbayes.base.totals.intervals import (
+    LOCAL_ERROR,
+    SHARED_ERROR,
+    Estimate,
+    by_amounts,
+    by_gold,
+    by_model,
+    localised,
+    slopes,
+)
 from crowdbayes.data.books import encode, locate
 from crowdbayes.data.gold import check_known
 from crowdbayes.kernels.arrays import Codes, Flags, Reals, by_group
 
-LEAST_SAMPLE = 20  # gold tasks, for a correction of their own
 UNUSUAL = 4.0  # standard errors by which gold must differ from the other tasks to be called hand-picked
 MOST_ROWS = 5_000_000
 MISSING = "(missing)"
@@ -23,9 +31,10 @@ NOTES = {
     "wrong, provided that those tasks were drawn at random.",
     "pooled": "A group with fewer than {} gold tasks takes the correction of all groups together, so its interval "
     "leaves out errors that are peculiar to it.",
-    "model": "No random gold sample corrects these totals. The intervals allow for the model's doubt and for a usual "
-    "bias. They leave out mistakes that the crowd makes with confidence, such as one that most workers "
-    "share. Have an expert label {} or more random tasks, 100 if you can, and pass them as gold.",
+    "model": "No random gold sample corrects these totals, so the intervals allow for as large a bias as crowds "
+    "usually have. To narrow them, draw {} or more tasks for an expert with `crowdbayes sample` or `draw_sample`.",
+    "picked": "The {} gold tasks count for themselves alone. If they were drawn at random, say so with --random-gold "
+    "or random_gold=True.",
 }
 
 
@@ -64,11 +73,11 @@ def totals(census: Census, by: Any, confidence: float) -> pd.DataFrame:
     sums = by_group(probas, group, len(groups))
     if len(sample):
         _check_random(probas, sample)
-    probas[sample] = truth
+    probas[sample], bias = truth, LOCAL_ERROR if len(sample) else SHARED_ERROR
     if census.doubt:
         (total, variance), doubt, mistake = by_amounts(probas, census.doubt, census.known, group, len(groups))
     else:
-        ((total, variance), doubt), mistake = by_model(probas, group, sizes, strength), np.ones(1)
+        ((total, variance), doubt), mistake = by_model(probas, group, sizes, strength, bias), np.ones(1)
     half, own = ndtri(level) * np.sqrt(variance), n_gold >= LEAST_SAMPLE
     if len(sample):
         slope = np.ones(1) if census.doubt else slopes(predicted, truth)
@@ -94,6 +103,7 @@ def totals(census: Census, by: Any, confidence: float) -> pd.DataFrame:
     )
     notes = [NOTES["gold"].format(len(sample))] * bool(len(sample))
     notes += [NOTES[name].format(LEAST_SAMPLE) for name in ("pooled", "model") if name in basis]
+    notes += [NOTES["picked"].format(len(census.known))] * (len(census.known) >= LEAST_SAMPLE and not len(sample))
     if n_blank := len(every) - len(census.tasks):
         notes.insert(0, f"They leave out {counted(n_blank, 'task')} that nobody has answered.")
     table.attrs.update(
@@ -143,7 +153,7 @@ def _check_random(probas: Reals, sample: Any) -> None:
     if (gaps > UNUSUAL * traits.std(axis=0) / np.sqrt(len(sample))).any():
         warn(
             "the gold does not look like a random sample: its tasks differ from the others in their classes or in how "
-            "clear they are. If it was hand-picked the totals are biased; pass random_gold=False or --picked-gold"
+            "clear they are. If it was hand-picked the totals are biased; leave out random_gold or --random-gold"
         )
 
 

@@ -13,7 +13,7 @@ from crowdbayes.base.policy import RETIRED
 from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import shadow
-from crowdbayes.campaign.summary import RESTS_ON, summary
+from crowdbayes.campaign.summary import Summary, summary
 
 POINTS, CLASSES, WORKERS = 400, 40, 100  # the most that are kept or shown
 WARNINGS = {"spammer": "answers as if at random", "copy_group": "gives the same answers as another account"}
@@ -27,9 +27,19 @@ def mark(ledger: Ledger) -> Any:
 
 
 def figures(ledger: Ledger) -> dict[str, Any]:
-    """The summary. Each interval is an estimate, a low and a high."""
-    found = vars(summary(ledger))
-    return {name: value._asdict() if isinstance(value, Interval) else value for name, value in found.items()}
+    """The summary. Each interval is an estimate, a low and a high; the first is None until it is measured."""
+    found = summary(ledger)
+    plain = {
+        name: value._asdict() | {"estimate": None if np.isnan(value.estimate) else value.estimate}
+        for name, value in vars(found).items()
+        if isinstance(value, Interval)
+    }
+    return vars(found) | plain
+
+
+def summary_from(found: dict[str, Any]) -> Summary:
+    intervals = {name: value for name, value in found.items() if isinstance(value, dict)}
+    return Summary(**found | {name: Interval(*np.array(list(one.values()), float)) for name, one in intervals.items()})
 
 
 def overview(ledger: Ledger) -> dict[str, Any]:
@@ -39,7 +49,7 @@ def overview(ledger: Ledger) -> dict[str, Any]:
     return {
         "time": began,
         "summary": found,
-        "rests_on": RESTS_ON[found["basis"]].format(found["n_checked"]),
+        "rests_on": summary_from(found).standing(),
         "warnings": found["warnings"] + (model.diagnoses_ if is_fitted(model) else []),
         "classes": _classes(ledger).most_common(CLASSES),
         "n_workers": len(workers),

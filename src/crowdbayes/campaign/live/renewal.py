@@ -42,7 +42,9 @@ def study(ledger: Ledger) -> Lesson:
 def adopt(ledger: Ledger, lesson: Lesson) -> None:
     learner.adopt(ledger, lesson.learned, lesson.model)
     state = ledger.state
-    state.price, state.doubt, state.reviewed_answers = lesson.state.price, lesson.state.doubt, 0
+    for name in ("price", "doubt", "depth", "depth_tasks", "forgiven", "asking"):
+        setattr(state, name, getattr(lesson.state, name))
+    state.reviewed_answers = 0
 
 
 def rejudge(ledger: Ledger, lesson: Lesson, after: str) -> str | None:
@@ -75,4 +77,5 @@ def _finish(ledger: Ledger, then: State) -> None:
         state = ledger.state
         state.reviewed_answers, state.reviewed_tasks = then.reviewed_answers, then.reviewed_tasks
         state.reviewed_guides = then.reviewed_guides
+        state.drained &= state.changes > then.changes
         state.reviewed_verdicts, state.reviewed_spare = then.reviewed_verdicts, allocator.spare(state)

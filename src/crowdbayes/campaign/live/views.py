@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes.base.policy import NEEDS_EXPERT, STATUSES
-from crowdbayes.base.tasks import AUDIT, CONTROL, filled, marked, unlabelled
+from crowdbayes.base.tasks import AUDIT, CONTROL, SAMPLED, filled, marked, unlabelled
 from crowdbayes.campaign import routing, tables
 from crowdbayes.campaign.decisions import existing
 from crowdbayes.campaign.ledger import Ledger
@@ -97,7 +97,9 @@ def item(ledger: Ledger, task: str, place: int) -> Item | None:
 def _hidden(ledger: Ledger, names: list[str]) -> set[str]:
     """An expert who has seen the crowd's label is no check on it."""
     tasks = ledger.named(names)
-    return set(tasks["task"][marked(tasks, AUDIT) & ~filled(tasks["verdict"]) & (tasks["status"] == NEEDS_EXPERT)])
+    return set(
+        tasks["task"][marked(tasks, AUDIT | SAMPLED) & ~filled(tasks["verdict"]) & (tasks["status"] == NEEDS_EXPERT)]
+    )
 
 
 def _items(items: list[Item]) -> list[dict[str, str]]:

@@ -234,7 +234,7 @@ class Estimator(Model):
         return ClassJudge(self)
 
     def _censuses(self, sampling: Sampling) -> Censuses:
-        return {None: of_fit(self._gathered, sampling.truth, sampling.random)}
+        return {None: of_fit(self._gathered, sampling)}
 
     def _content(self) -> dict[str, Any]:
         return {"fit": self._fit.content()}

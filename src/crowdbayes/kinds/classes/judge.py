@@ -154,7 +154,7 @@ class ClassJudge(Judge):
             raise InputError("this campaign has one question; leave out question")
         known = np.where(filled(tasks["verdict"]), tasks["probas"].argmax(axis=1), -1).astype(np.int32)
         probas, blank = self.judged(tasks, answers)["probas"], (tasks["n_answers"] == 0) & ~informed(tasks)
-        census = of_classes(ids, self.scheme, probas, blank, known, sampled, sampling.truth, sampling.random)
+        census = of_classes(ids, self.scheme, probas, blank, known, sampled, sampling)
         return {None: census._replace(labels=self.labels(tasks)[:, None] == self.scheme.shown)}
 
     @property

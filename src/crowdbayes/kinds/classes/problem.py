@@ -38,6 +38,7 @@ class Earlier(NamedTuple):
     workers: Codes
     labels: Codes
     gold: pd.Index  # its gold tasks
+    n_gold: int  # those that this one lacks
 
 
 class Sample(NamedTuple):

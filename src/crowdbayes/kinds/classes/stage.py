@@ -54,14 +54,13 @@ class ClassStage(Stage):
     def scores(self, run: Run) -> Rules:
         answers, scheme = self.answers, self.scheme
         votes, ours, theirs = _vote_rules(answers, run.order, scheme), self.actual, self.actual
+        everything = _from_everything(self.template, answers, self.project.gold, self.project.workers, **self.guides)
         if ours is None or theirs is None:
-            everything = _from_everything(
-                self.template, answers, self.project.gold, self.project.workers, **self.guides
-            )
             ours, theirs = (
                 np.where(self.scored, scheme.decide(end)[0], -2) for end in (everything, votes["all", 0][0])
             )
         rows: Rules = {("campaign", n): _score(own["probas"], n, ours, answers, scheme) for n, own in run.looks.items()}
+        rows["model", 0] = _score(everything, len(answers), ours, answers, scheme)
         return rows | {key: _score(*own, theirs, answers, scheme) for key, own in votes.items()}
 
     def labels(self, run: Run) -> pd.DataFrame:

@@ -46,4 +46,7 @@ def continued(settings: Any, fit: Fit, answers: Coded, gold: "pd.Series[Any]", a
     counts *= left / np.maximum(counts.sum(axis=2, keepdims=True), 1e-300)
     stats = Stats(counts, fit.probas[(fit.n_answers > 0) & (locate(fit.tasks, answers.tasks) < 0)].sum(axis=0))
     share = left.sum() / (left.sum() + len(answers))
-    return replace(problem, earlier=Earlier(fit, stats, share, places, rows, old.index))
+    return replace(
+        problem,
+        earlier=Earlier(fit, stats, share, places, rows, old.index, int((locate(old.index, answers.tasks) < 0).sum())),
+    )

@@ -129,7 +129,7 @@ class MarkConsensus(Measure[MarkScorer]):
             declared = None if getattr(truth, "attrs", {}).get("checked") else declared_in(truth)
             gold = ruling(self._judge().known(truth, "the gold"), marks, declared)
         scorer, objects = learn(marks, self.n_jobs, gold)
-        found = Found(objects, detect(marks, objects, scorer.rates, scorer.traits.values[:-1, 2:]))
+        found = Found(objects, detect(marks, objects, scorer.rates, scorer.traits.values[:-1, 2:]), scorer.ceiling)
         tasks, amounts = task_table(marks, found, gold), object_amounts(scorer, marks, found)
         tables = (
             tasks.reset_index(),

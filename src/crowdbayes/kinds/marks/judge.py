@@ -148,6 +148,10 @@ class MarkJudge(MeasureJudge[MarkScorer]):
     def ballot(self) -> list[dict[str, Any]]:
         return [ballot_question(typed="marks")]
 
+    @property
+    def ceiling(self) -> float:
+        return self.scorer.ceiling if self.scorer else 1.0
+
     def teaches(self, rows: pd.DataFrame) -> bool:
         return bool((rows["label"] != "[]").any())
 
@@ -172,7 +176,8 @@ class MarkJudge(MeasureJudge[MarkScorer]):
                 objects = scorer.described(marks, found.objects, kept)
                 return np.where(seen[rows], view_texts(objects, place[found.objects.task[kept]], len(rows)), "")
 
-            return Judgement(labels, np.where(seen, found.confidence, GUESS))
+            confidence = np.where(seen, found.confidence, GUESS)
+            return Judgement(labels, confidence, own=lambda: np.where(seen, found.shares(1), GUESS))
 
         return examine
 

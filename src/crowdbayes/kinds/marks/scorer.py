@@ -14,7 +14,7 @@ from crowdbayes.data.marks import Marked
 from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kinds.classes.consensus.estimator import Consensus
 from crowdbayes.kinds.classes.estimator import Estimator
-from crowdbayes.kinds.marks.detection import Detected, Rates, detect, learn_detection
+from crowdbayes.kinds.marks.detection import SEEN, Detected, Rates, detect, learn_detection
 from crowdbayes.kinds.marks.matching import Field, Objects, gather, learn_matching
 
 if TYPE_CHECKING:
@@ -22,19 +22,25 @@ if TYPE_CHECKING:
 
 UNLABELLED = "object"
 SAME = 3.0  # times the scatter of a usual worker
+# Where many objects are faint, others are missed or misplaced by all. That costs this part of the faint ones' share,
+FAINT, USUAL_WORTH = 0.8, 3.0  # which counts as so many gold images
 
 
 class Found(NamedTuple):
     objects: Objects
     detected: Detected
+    ceiling: float = 1.0
 
     @property
     def confidence(self) -> Reals:
         """By task: of the objects that are real or are reported, the expected share that is both."""
+        return self.shares(self.ceiling)
+
+    def shares(self, ceiling: float) -> Reals:
         task, (real, missed) = self.objects.task, self.detected
         wrong = np.bincount(task, np.minimum(real, 1 - real), len(missed)) + missed
         either = np.bincount(task, np.where(real > 0.5, 1, real), len(missed)) + missed
-        return np.asarray(1 - wrong / np.maximum(either, 1))
+        return np.asarray(1 - (wrong + (1 - ceiling) * (either - wrong)) / np.maximum(either, 1))
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,8 @@ class MarkScorer:
     traits: Traits  # the logarithms of the variance and of the lone marks in a view, and the two shifts
     n_checks: int  # views beyond the first of their image
     namer: Estimator | None  # of the objects' labels, if the marks have more than one
+    ceiling: float = 1.0  # the share of what the crowd is sure of that is right
+    n_gold: int = 0  # the images that have measured that
 
     @property
     def radius(self) -> float:
@@ -52,14 +60,15 @@ class MarkScorer:
         return _radius(self.traits.values[-1, 0], self.field)
 
     def joined(self, later: "MarkScorer") -> "MarkScorer":
-        """With a fit to other marks. All but the workers' traits are those of the larger."""
-        larger = later if later.n_checks > self.n_checks else self
-        return replace(larger, traits=self.traits.blended(later.traits), n_checks=self.n_checks + later.n_checks)
+        """With a fit to other marks. All but the workers' traits are those of the one with more gold, or else of the
+        larger."""
+        kept = max(self, later, key=lambda one: (one.n_gold, one.n_checks))
+        return replace(kept, traits=self.traits.blended(later.traits), n_checks=self.n_checks + later.n_checks)
 
     def find(self, marks: Marked, n_jobs: int | None, kin: Kin | None = None) -> Found:
         traits = self.traits.of(marks.workers, kin)
         objects = gather(marks, self.field, np.exp(traits[0]), np.exp(traits[1]), n_jobs)
-        return Found(objects, detect(marks, objects, self.rates, traits[2:].T))
+        return Found(objects, detect(marks, objects, self.rates, traits[2:].T), self.ceiling)
 
     @property
     def labels(self) -> list[Any]:
@@ -115,7 +124,23 @@ def learn(marks: Marked, n_jobs: int | None, gold: "Ruling | None" = None) -> tu
                 votes, known if known is not None and len(known) else None
             )
     n_checks = len(marks.worker) - int(np.count_nonzero(np.diff(marks.indptr)))
-    return MarkScorer("boxes" if marks.boxes else "points", field, rates, traits, n_checks, namer), objects
+    visible = rates.objects[: len(SEEN)]
+    ceiling, n_gold = 1 - FAINT * float(visible[SEEN < 0.5].sum() / visible.sum()), 0
+    if gold and real is not None:
+        ceiling, n_gold = _measured(ceiling, marks, Found(objects, detect(marks, objects, rates, shifts)), gold, real)
+    shape = "boxes" if marks.boxes else "points"
+    return MarkScorer(shape, field, rates, traits, n_checks, namer, ceiling, n_gold), objects
+
+
+def _measured(usual: float, marks: Marked, found: Found, gold: "Ruling", real: Reals) -> tuple[float, int]:
+    """The ceiling at which the gold images are as right as they are expected to be, and their number."""
+    n, task, reported = len(marks.tasks), found.objects.task, found.detected.real > 0.5
+    both = np.bincount(task, reported & (real == 1), n)
+    either = np.bincount(task, reported, n) + np.bincount(gold.objects["task"], minlength=n) - both
+    seen = gold.tasks[np.diff(marks.indptr)[gold.tasks] > 0]
+    right, low, high = np.where(either > 0, both / np.maximum(either, 1), 1), found.shares(0), found.shares(1)
+    ceiling = ((right - low)[seen].sum() + USUAL_WORTH * usual) / ((high - low)[seen].sum() + USUAL_WORTH)
+    return float(np.clip(ceiling, 0, 1)), len(seen)
 
 
 def _radius(log_variance: float, field: Field) -> float:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from crowdbayes.base.totals.census import Amounts, Doubt
-from crowdbayes.base.totals.intervals import SHARED_ERROR
+from crowdbayes.base.totals.intervals import LOCAL_ERROR
 from crowdbayes.data.marks import Marked
 from crowdbayes.kernels.arrays import by_group, normalised
 from crowdbayes.kinds.marks.detection import KINDS, ODDS
@@ -67,5 +67,5 @@ def object_amounts(scorer: MarkScorer, marks: Marked, found: Found) -> Amounts:
         pd.Index(shares.columns.tolist()),
         expected + unseen,
         labelled,
-        Doubt(variance, np.hypot(SHARED_ERROR * variance, spread * (expected + unseen)), "objects"),
+        Doubt(variance, np.hypot(LOCAL_ERROR * variance, spread * (expected + unseen)), "objects"),
     )

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, counted
+from crowdbayes._errors import InputError, counted, warn
 from crowdbayes.base.measure import FEW_CHECKS, Measure, Outcome, outcome_of
 from crowdbayes.base.model import Truth
 from crowdbayes.base.sheet import Sheet
-from crowdbayes.data.books import Names
+from crowdbayes.data.books import Names, as_list, locate
+from crowdbayes.data.gold import stray_words
 from crowdbayes.data.numerals import EXACT
 from crowdbayes.data.values import Valued, by_task, valued
 from crowdbayes.io.export import Export
 from crowdbayes.kinds.numbers.fitting import learn
-from crowdbayes.kinds.numbers.gold import LINE_FROM, correction
+from crowdbayes.kinds.numbers.gold import LINE_FROM, correction, spans, strays
 from crowdbayes.kinds.numbers.judge import NumberJudge
 from crowdbayes.kinds.numbers.judging import band, judged, summed, tolerance_of
 from crowdbayes.kinds.numbers.scale import NAMES, choose_scale
-from crowdbayes.kinds.numbers.scorer import Correction, NumberScorer
+from crowdbayes.kinds.numbers.scorer import NumberScorer, Posterior
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,6 +34,8 @@ class NumberConsensus(Measure[NumberScorer]):
             confidence is the probability of that. By default it is a tenth of the standard deviation between
             tasks, or the error of a usual answer if that is more.
         abstain: Labels that stand for no number, such as "dont_know" or -1.
+        confirmed: Tasks whose gold is right although it is far from every answer. Such gold otherwise counts for its
+            own task alone.
         repeats: Which of a worker's answers to one task count: "first", "last" or "all".
         n_jobs: Threads; None uses every core. It never changes a result.
     """
@@ -40,6 +43,7 @@ class NumberConsensus(Measure[NumberScorer]):
     counts: bool = False
     tolerance: float | str | None = None
     abstain: Names = None
+    confirmed: Names = None
     repeats: str = "first"
     n_jobs: int | None = None
     _kind, _scorer = "numbers", NumberScorer
@@ -53,7 +57,7 @@ class NumberConsensus(Measure[NumberScorer]):
     def intervals_(self) -> pd.DataFrame:
         """By task: low and high, between which the value lies with 90% probability.
 
-        Without gold, that is the value on which an endless crowd would settle, which may itself be off.
+        They allow for an error that all workers share, which gold measures and which is otherwise taken to be as usual.
         """
         return self.table_[["low", "high"]]
 
@@ -98,16 +102,24 @@ class NumberConsensus(Measure[NumberScorer]):
         gold = np.full(len(tasks), np.nan) if truth is None else by_task(truth, tasks, "the gold", counts=self.counts)
         scorer = learn(given, earlier.scale if earlier else choose_scale(given, self.counts), self.n_jobs)
         scorer, known = earlier.joined(scorer) if earlier else scorer, ~np.isnan(gold)
-        if (compared := known & (sizes > 0)).sum() > scorer.correction.n_gold:
-            part = Valued(given.answers.of_tasks(compared), given.value[np.repeat(compared, sizes)])
-            quantiles = replace(scorer, correction=Correction()).quantiles(part, self.n_jobs)
-            scorer = replace(scorer, correction=correction(quantiles, scorer.places(gold[compared]), scorer.spread))
-        quantiles, ruled = scorer.quantiles(given, self.n_jobs), {"confidence": 1.0}
+        span = spans(given.answers.indptr, given.value)
+        confirmed = [*as_list(self.confirmed), *getattr(truth, "attrs", {}).get("confirmed", ())]
+        if (stray := known & (locate(tasks, pd.Index(confirmed)) < 0) & strays(scorer, span, gold)).any():
+            warn(stray_words("the gold", tasks[stray], "confirmed= or --confirm"))
+        posterior = scorer.of(given, self.n_jobs)
+        if (compared := known & (sizes > 0) & ~stray).sum() > scorer.correction.n_gold:
+            part = Posterior(*(own[compared] for own in posterior))
+            scorer = replace(scorer, correction=correction(part, scorer.places(gold[compared]), scorer.spread))
+        quantiles, ruled = scorer.correction.applied(posterior), {"confidence": 1.0}
         found = judged(scorer, quantiles, judge.tolerance).items()
         results = pd.DataFrame({name: np.where(known, ruled.get(name, gold), own) for name, own in found})
         tables = pd.DataFrame({"task": tasks, "n_answers": sizes}), results, _records(scorer)
         return Outcome(
-            scorer, *tables, given.answers.dropped, _diagnoses(scorer, given), summed(scorer, quantiles, self.counts)
+            scorer,
+            *tables,
+            given.answers.dropped,
+            _diagnoses(scorer, given),
+            summed(scorer, quantiles, self.counts, span),
         )
 
 
@@ -129,8 +141,8 @@ def _diagnoses(scorer: NumberScorer, given: Valued) -> list[str]:
         )
     if scorer.correction.n_gold < LINE_FROM:
         notes.append(
-            "The intervals allow for disagreement between workers, but not for an error that all of them share. "
-            "Give the true values of twenty or more tasks as gold to measure and correct that."
+            "The intervals take the error that all workers share to be as large as it usually is. Give the true "
+            "values of twenty or more random tasks as gold to measure and correct it."
         )
     if empty := int((given.answers.sizes == 0).sum()):
         notes.append(f"There is no usable answer, and so no label, for {counted(empty, 'task')}.")

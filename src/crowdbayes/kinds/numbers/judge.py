@@ -8,22 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import ndtr, ndtri, stdtr
 
 from crowdbayes._errors import InputError, listed
 from crowdbayes.base.beside import as_table
-from crowdbayes.base.judge import ballot_question
+from crowdbayes.base.judge import Stored, ballot_question
 from crowdbayes.base.measure import GUESS, MeasureJudge, banded
+from crowdbayes.base.policy import THRESHOLD
 from crowdbayes.base.sheet import Examine, Judgement, Sheet, positions
+from crowdbayes.base.tasks import CONFIRMED, Tasks, filled, marked
 from crowdbayes.base.totals.census import Amounts
 from crowdbayes.data.answers import Coded, check_one_question
-from crowdbayes.data.books import as_list, text, words
+from crowdbayes.data.books import as_list, locate, text, words
 from crowdbayes.data.replies import NUMBER
 from crowdbayes.data.values import ABSTAINED, known_numbers, usable
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
 from crowdbayes.kernels.segments import owners
+from crowdbayes.kinds.numbers.gold import spans, strays
 from crowdbayes.kinds.numbers.judging import band, judged, labelled, summed, tolerance_of
-from crowdbayes.kinds.numbers.scorer import NumberScorer
+from crowdbayes.kinds.numbers.scorer import NumberScorer, Posterior
 
 if TYPE_CHECKING:
     from crowdbayes.kinds.numbers.estimator import NumberConsensus
@@ -32,10 +35,12 @@ ABSTENTION = "abstention"  # as one is stored
 
 
 class NumberJudge(MeasureJudge[NumberScorer]):
+    has_strays = True
+
     def __init__(self, model: "NumberConsensus") -> None:
         super().__init__(model)
         self.counts, self.abstain = model.counts, [ABSTENTION, *as_list(model.abstain)]
-        self.tolerance = tolerance_of(model.tolerance, model.counts)
+        self.tolerance, self.confirmed = tolerance_of(model.tolerance, model.counts), model.confirmed
 
     def rows(self, data: Any) -> pd.DataFrame:
         values, abstains, frame = self._usable(data)
@@ -82,13 +87,45 @@ class NumberJudge(MeasureJudge[NumberScorer]):
         assert self.scorer
         order = np.lexsort((sheet.worker, owners(sheet.indptr)))
         sheet = replace(sheet, worker=sheet.worker[order], reply=sheet.reply[order])
-        quantiles, sizes = self._quantiles(self.scorer, sheet)(*sheet.spans)
+        posterior, sizes = self._posteriors(self.scorer, sheet)(*sheet.spans)
+        quantiles = self.scorer.correction.applied(posterior)
         return pd.DataFrame(judged(self.scorer, quantiles, self.tolerance) | {"n_answers": sizes}, tasks)
 
     def amounts(self, sheet: Sheet) -> dict[str | None, Amounts]:
         if self.scorer is None:
             raise InputError("totals need a model that has learned; add more answers, or call refit")
-        return {None: summed(self.scorer, self._quantiles(self.scorer, sheet)(*sheet.spans)[0], self.counts)}
+        quantiles = self.scorer.correction.applied(self._posteriors(self.scorer, sheet)(*sheet.spans)[0])
+        return {None: summed(self.scorer, quantiles, self.counts, spans(sheet.indptr, sheet.replies[sheet.reply]))}
+
+    def strays(self, tasks: Tasks, answers: Stored) -> Flags:
+        sheet = self.stored_sheet(tasks, self._counted(answers))
+        span = spans(sheet.indptr, sheet.replies[sheet.reply])
+        return self.strays_in(span, tasks["verdict"], pd.Index(tasks["task"])) & ~marked(tasks, CONFIRMED)
+
+    def strays_in(self, span: Reals | None, gold: Any, ids: pd.Index) -> Flags:
+        if self.scorer is None or span is None:
+            return np.zeros(len(gold), bool)
+        found = strays(self.scorer, span, self.parsed(np.where(filled(gold), gold, "nan")))
+        return found & (locate(ids, pd.Index(as_list(self.confirmed))) < 0)
+
+    @property
+    def ceiling(self) -> float:
+        return self._chance(0)
+
+    @property
+    def usual_threshold(self) -> float:
+        return max(self._chance(1 / ndtri((1 + THRESHOLD) / 2)), 0.5) if self.scorer else THRESHOLD
+
+    def _chance(self, own: float) -> float:
+        """That a usual label is right, if the standard deviation of the crowd's own doubt is this part of the room."""
+        if self.scorer is None:
+            return 1.0
+        room = self._room(self.scorer)
+        return float(2 * ndtr(room / max(np.sqrt((own * room) ** 2 + self.scorer.left), 1e-300)) - 1)
+
+    def _room(self, scorer: NumberScorer) -> float:
+        """The tolerance at the median value, in places."""
+        return float(np.ptp(scorer.places(np.array(band(scorer, scorer.values(np.zeros(1)), self.tolerance)))) / 2)
 
     def counted(self, labels: Any, question: str | None, columns: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(self.parsed(labels)[:, None], columns=columns)
@@ -117,36 +154,43 @@ class NumberJudge(MeasureJudge[NumberScorer]):
 
     def _examiner(self, sheet: Sheet) -> Examine:
         scorer = self.scorer
-        weigh = scorer and self._quantiles(scorer, sheet)
+        weigh = scorer and self._posteriors(scorer, sheet)
 
         def examine(starts: Offsets, ends: Offsets) -> Judgement:
             if scorer and weigh:
-                quantiles, sizes = weigh(starts, ends)
-                label, confidence = labelled(scorer, quantiles, self.tolerance)
+                posterior, sizes = weigh(starts, ends)
+                label, confidence = labelled(scorer, scorer.correction.applied(posterior), self.tolerance)
+
+                def own() -> Reals:
+                    quantiles = scorer.correction._replace(variance=0, shared=0).applied(posterior)
+                    return np.where(sizes > 0, labelled(scorer, quantiles, self.tolerance)[1], GUESS)
+
             else:
                 at, owner = positions(starts, ends)
                 found = pd.Series(sheet.replies[sheet.reply[at]]).groupby(owner).agg(["median", "count"])
                 label, sizes = found.reindex(range(len(starts))).fillna({"count": 0}).to_numpy(float).T
                 label, confidence = label.round() if self.counts else label, np.full(len(starts), GUESS)
-            return Judgement(label.__getitem__, np.where(sizes > 0, confidence, GUESS), votes=sizes)
+            confidence = np.where(sizes > 0, confidence, GUESS)
+            return Judgement(label.__getitem__, confidence, votes=sizes, own=own if scorer else None)
 
         return examine
 
-    def _quantiles(self, scorer: NumberScorer, sheet: Sheet) -> Callable[[Offsets, Offsets], tuple[Reals, Offsets]]:
+    def _posteriors(
+        self, scorer: NumberScorer, sheet: Sheet
+    ) -> Callable[[Offsets, Offsets], tuple[Posterior, Offsets]]:
         """From spans to their posteriors, and how many numbers each has."""
         value = sheet.replies[sheet.reply]
         given, before = ~np.isnan(value), np.append(0, np.cumsum(~np.isnan(value)))
         place, variance = scorer.weighed(value[given], pd.Index(sheet.workers), sheet.worker[given], sheet.kin)
 
-        def quantiles(starts: Offsets, ends: Offsets) -> tuple[Reals, Offsets]:
+        def posteriors(starts: Offsets, ends: Offsets) -> tuple[Posterior, Offsets]:
             at, sizes = positions(before[starts], before[ends])[0], before[ends] - before[starts]
             return scorer.posterior(np.append(0, np.cumsum(sizes)), place[at], variance[at], self.model.n_jobs), sizes
 
-        return quantiles
+        return posteriors
 
     def _error_rates(self, scorer: NumberScorer, traits: Reals) -> Reals:
-        room = np.ptp(scorer.places(np.array(band(scorer, scorer.values(np.zeros(1)), self.tolerance)))) / 2
-        return np.asarray(2 * stdtr(scorer.tail, -room / np.exp(traits[1] / 2)))
+        return np.asarray(2 * stdtr(scorer.tail, -self._room(scorer) / np.exp(traits[1] / 2)))
 
     def _usable(self, data: Any) -> tuple[Reals, Flags, pd.DataFrame]:
         """The rows that are not set aside: their numbers, which of them abstain, and themselves."""

@@ -12,6 +12,7 @@ from crowdbayes.kinds.numbers.gold import LINE_FROM
 from crowdbayes.kinds.numbers.scorer import HIGH, LOW, MIDDLE, NINETY, NumberScorer, chance_under
 
 USUAL_TOLERANCE = 0.1  # of the standard deviation between tasks
+LEANING = 0.5
 
 
 class Tolerance(NamedTuple):
@@ -55,12 +56,18 @@ def judged(scorer: NumberScorer, quantiles: Reals, tolerance: Tolerance) -> dict
     return {"label": label, "low": low, "high": high, "confidence": np.where(np.isnan(label), np.nan, confidence)}
 
 
-def summed(scorer: NumberScorer, quantiles: Reals, counts: bool) -> Amounts:
-    """For totals. Unless gold has measured it, the whole crowd is taken to be about as biased as one of its workers."""
+def summed(scorer: NumberScorer, quantiles: Reals, counts: bool, span: Reals) -> Amounts:
+    """For totals. Unless gold has measured it, the whole crowd is taken to be about as biased as one of its workers;
+    and a part of what misleads it about each task is taken to lean the same way in all."""
     unmeasured = scorer.traits.values[-1, 2] * (scorer.correction.n_gold < LINE_FROM)
-    middle, shared = quantiles[:, [MIDDLE]], np.sqrt(scorer.correction.variance + unmeasured)
+    middle, shared = (
+        quantiles[:, [MIDDLE]],
+        np.sqrt(scorer.correction.variance + unmeasured + LEANING**2 * scorer.correction.shared * scorer.single),
+    )
     label, low, high = (scorer.values(quantiles[:, [place]]) for place in (MIDDLE, LOW, HIGH))
     together = (scorer.values(middle + shared) - scorer.values(middle - shared)) / 2
     doubt = np.nan_to_num([((high - low) / (2 * NINETY)) ** 2, together])
     label = np.nan_to_num(label)
-    return Amounts(pd.Index(["sum"]), label, np.round(label) if counts else label, Doubt(doubt[0], doubt[1], "sum"))
+    return Amounts(
+        pd.Index(["sum"]), label, np.round(label) if counts else label, Doubt(doubt[0], doubt[1], "sum"), span
+    )

@@ -1,6 +1,7 @@
 """What a fit to numbers learns, and what it makes of a task's answers."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +13,16 @@ from crowdbayes.base.traits import Kin, Traits
 from crowdbayes.data.values import Valued
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals
 from crowdbayes.kernels.runner import CHUNK, bounds, run, segment_spans
+from crowdbayes.kernels.segments import owners
 from crowdbayes.kinds.numbers.scale import Scale
 
 NINETY = 1.6448536269514722  # standard deviations
 SCORES = np.arange(-12, 13) * NINETY / 6  # a posterior is kept as its quantiles at these normal scores
 LOW, MIDDLE, HIGH = 6, 12, 18
+# What misleads one worker about a task misleads the others too. Until gold has measured that, its standard deviation is
+# taken to be this part of the scatter of the task's answers.
+SHARED = 0.65
+USUAL_WORTH, WILD = 4, 9  # in that scatter the usual one counts as so many answers, and no answer as more usual ones
 
 
 class Weighed(NamedTuple):
@@ -32,7 +38,6 @@ def weigh(
     tail: float,
     teaching: bool,
     n_jobs: int | None,
-    correction: "Correction | None" = None,
 ) -> Weighed:
     """As _core.weigh_numbers: the moments for a fit, or else the quantiles."""
     n, levels, sharp = len(indptr) - 1, np.zeros(0) if teaching else ndtr(SCORES), 1 / np.sqrt(variance)
@@ -41,26 +46,38 @@ def weigh(
     def step(span: slice) -> None:
         outputs = found.quantiles[span], found.moments, found.penalty[span]
         _core.weigh_numbers(bounds(indptr, span), value, sharp, tail, levels, *outputs)
-        if correction:
-            outputs[0][:] = correction.applied(outputs[0])
 
     if len(value):
         run(step, segment_spans(indptr, 1 + 16 * len(value) // CHUNK), n_jobs)
     return found
 
 
+class Posterior(NamedTuple):
+    """Of the value on which an endless crowd would settle, in places. NaN for a task without answers."""
+
+    quantiles: Reals  # (tasks, SCORES)
+    scatter: Reals  # the variance of each task's answers
+
+
 class Correction(NamedTuple):
-    """What gold says of the errors that the whole crowd shares. The truth is shift + slope × the crowd's value."""
+    """For the errors that the whole crowd shares. The truth is shift + slope × the crowd's value, and an error that is
+    left however many answer, whose variance is variance + shared × the task's scatter."""
 
     shift: float = 0.0
     slope: float = 1.0
-    variance: float = 0.0  # that is left however many answer
+    variance: float = 0.0
     n_gold: int = 0
+    shared: float = 0.0
 
-    def applied(self, quantiles: Reals) -> Reals:
-        middle = quantiles[:, MIDDLE, None]
-        apart = np.sign(SCORES) * np.sqrt((self.slope * (quantiles - middle)) ** 2 + SCORES**2 * self.variance)
-        return np.asarray(self.shift + self.slope * middle + apart)
+    def applied(self, posterior: Posterior) -> Reals:
+        middle, left = posterior.quantiles[:, MIDDLE, None], self.variance + self.shared * posterior.scatter[:, None]
+        apart = (posterior.quantiles - middle) * self.slope
+        apart *= apart
+        apart += SCORES**2 * left
+        np.sqrt(apart, out=apart)
+        apart *= np.sign(SCORES)
+        apart += self.shift + self.slope * middle
+        return np.asarray(apart)
 
 
 @dataclass(frozen=True)
@@ -88,13 +105,25 @@ class NumberScorer:
         variance = (np.exp(log_variance) + doubt)[worker] + self.scale.rounding(value) / self.unit**2
         return self.places(value) - bias[worker], variance
 
-    def posterior(self, indptr: Offsets, place: Reals, variance: Reals, n_jobs: int | None) -> Reals:
-        """(tasks, SCORES), in places. NaN for a task without answers."""
-        found = weigh(indptr, place, variance, self.tail, False, n_jobs, self.correction).quantiles
-        found[np.diff(indptr) == 0] = np.nan
-        return found
+    @cached_property
+    def single(self) -> float:
+        """The variance of a usual answer round the crowd's value."""
+        (bias, log_variance, doubt), sizes = self.traits.values[:-1].T, self.traits.sizes
+        return float(np.exp(np.average(np.log(np.exp(log_variance) + bias**2 + doubt), weights=sizes + 1e-9)))
 
-    def quantiles(self, given: Valued, n_jobs: int | None) -> Reals:
+    @property
+    def left(self) -> float:
+        """The variance of a usual task's value after any number of answers."""
+        return self.correction.variance + self.correction.shared * self.single
+
+    def posterior(self, indptr: Offsets, place: Reals, variance: Reals, n_jobs: int | None) -> Posterior:
+        quantiles, sizes = weigh(indptr, place, variance, self.tail, False, n_jobs).quantiles, np.diff(indptr)
+        quantiles[sizes == 0] = np.nan
+        squares = np.minimum((place - np.repeat(quantiles[:, MIDDLE], sizes)) ** 2, WILD * self.single)
+        summed = np.bincount(owners(indptr), squares, len(sizes))
+        return Posterior(quantiles, (summed + USUAL_WORTH * self.single) / (sizes - 1 + USUAL_WORTH))
+
+    def of(self, given: Valued, n_jobs: int | None) -> Posterior:
         answers = given.answers
         return self.posterior(answers.indptr, *self.weighed(given.value, answers.workers, answers.worker), n_jobs)
 

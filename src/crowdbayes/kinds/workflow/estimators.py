@@ -230,7 +230,7 @@ class Workflow(SubjectModel):
         by: "Groups | None" = None,
         *,
         true_labels: "Truth | None" = None,
-        random_gold: bool = True,
+        random_gold: bool | None = None,
         confidence: float = 0.9,
         question: str | None = None,
     ) -> pd.DataFrame:

@@ -54,11 +54,13 @@ class SubjectStage(Stage):
     def scores(self, run: Run) -> Rules:
         answers, found = self.answers, own_judgement(self.whole)
         votes = vote_rules(self.scorer, reordered(self.sheet, answers, run.order), settings_up_to(answers.sizes.max()))
+        everything = found.judgement.labels(locate(answers.tasks, found.tasks))
         ours, theirs = (
             self.marker or Marker(self.scorer, np.where(self.scored, end, np.array(None)), len(answers))
-            for end in (found.judgement.labels(locate(answers.tasks, found.tasks)), votes["all", 0][0])
+            for end in (everything, votes["all", 0][0])
         )
         rows: Rules = {("campaign", paid): ours(own["label"], paid) for paid, own in run.looks.items()}
+        rows["model", 0] = ours(everything, len(answers))
         return rows | {key: theirs(*own) for key, own in votes.items()}
 
     def labels(self, run: Run) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes._errors import InputError
-from crowdbayes.base.tasks import AUDIT, CONTROL, filled
+from crowdbayes.base.tasks import AUDIT, CONTROL, SAMPLED, filled
 from crowdbayes.campaign.decisions import take_tasks, take_verdicts
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.store import AMONG, keys
@@ -39,7 +39,7 @@ def note_training(
         with suppress(InputError):  # it does not settle what the campaign asks
             verdicts |= _verdict(ledger, task, _known(task, subjects[task], wording), questions)
     # What is no sample of the project's tasks must not measure its error.
-    clear = f"UPDATE tasks SET flags = flags & ~{AUDIT | CONTROL} WHERE task {AMONG}"
+    clear = f"UPDATE tasks SET flags = flags & ~{AUDIT | CONTROL | SAMPLED} WHERE task {AMONG}"
     ledger.db.execute(clear, (keys(list(verdicts)),))
     take_verdicts(ledger, verdicts)
     return new

@@ -80,7 +80,11 @@ function ballot() {
 const judge = alone(async (rows) => {
   const [task] = queue.tasks;
   if (!rows.length) throw new Refusal("Choose an answer to each question.");
-  await request("api/verdicts", {}, { method: "POST", body: JSON.stringify(rows.map((row) => ({ task: task.task, ...row }))) });
+  const send = (more) => request("api/verdicts", {}, { method: "POST", body: JSON.stringify(rows.map((row) => ({ task: task.task, ...row, ...more }))) });
+  if ((await (await send()).json()).queried) {
+    if (!confirm(`${rows[0].label} is far from every answer to this task. Is it right?`)) return void (await request("api/verdicts", { task: task.task }, { method: "DELETE" }));
+    await send({ confirmed: true });
+  }
   queue.done.push(queue.tasks.shift());
   fill($("last-verdict"), `Task ${task.task}: ${rows.map((row) => row.label).join(", ")}`);
   await advance();

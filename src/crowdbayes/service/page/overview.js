@@ -35,13 +35,20 @@ function drawStanding() {
 function drawCounts() {
   if (!counts) return;
   const { summary, history, classes, shadow } = counts;
-  const figure = ({ estimate, low, high }) => el("p", {}, el("span", { class: "figure" }, percent(estimate)),
-    el("span", { class: "quiet whole" }, `95% interval: ${percent(low)} to ${percent(high)}`));
+  // A figure that could be anything is not set in large type.
+  const figure = ({ estimate, low, high }) => high - low > 0.5 ? quiet(`Too early to say: between ${percent(low)} and ${percent(high)}.`) :
+    el("p", {}, el("span", { class: "figure" }, percent(estimate)), el("span", { class: "quiet whole" }, `95% interval: ${percent(low)} to ${percent(high)}`));
   const cost = summary.cost == null ? "" : ` The answers have cost ${summary.cost.toLocaleString("en", { maximumFractionDigits: 2 })}.`;
   fill($("saving"), !summary.n_answers ? quiet("No answers yet.") : [figure(summary.saving),
     quiet(`${summary.n_open ? "By the end, against" : "Against"} ${+summary.full_length.toFixed(1)} answers a task.${cost}`)]);
-  fill($("error"), !summary.n_retired ? quiet("No task has retired yet.") : [figure(summary.error), quiet(`It rests on ${counts.rests_on}.`)]);
-  const decided = history.filter((point) => point.n_open < point.n_tasks);
+  const { error, disagreement } = summary, unverified = summary.target != null && !summary.verified;
+  const commands = (words) => words.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
+  fill($("error"), summary.n_open === summary.n_tasks ? quiet("No task has retired yet.") : [
+    error.estimate == null ? el("p", {}, "Not measured yet.") : figure(error),
+    quiet(unverified && [el("span", { class: "badge" }, "unverified"), " "], commands(counts.rests_on)),
+    disagreement.estimate != null && quiet(`Disagreement with the full crowd, a floor for the error: ${percent(disagreement.estimate)} `,
+      `(${percent(disagreement.low)} to ${percent(disagreement.high)}).`)]);
+  const decided = history.filter((point) => point.basis === "experts");
   chart($("saving-chart"), history, "saving", 1);
   chart($("error-chart"), decided, "error", Math.min(Math.max(1.3 * summary.error.high, ...decided.map((point) => point.error.estimate)), 1));
   fill($("classes"), !summary.n_retired ? quiet("No task has retired yet.") : table(classes,

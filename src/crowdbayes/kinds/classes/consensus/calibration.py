@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdbayes.data.books import locate
 from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kinds.classes.consensus.fallback import Evidence
 from crowdbayes.kinds.classes.problem import Problem
@@ -77,7 +76,7 @@ def with_earlier(own: Calibration, problem: Problem) -> tuple[Calibration, float
     """Blends in an earlier fit's, and gives its weight: its share of the answers, or all if only it has its gold."""
     if not (earlier := problem.earlier) or not earlier.share:
         return own, 0.0
-    share = 1.0 if (locate(earlier.gold, problem.answers.tasks) < 0).sum() >= LEAST_GOLD else earlier.share
+    share = 1.0 if earlier.n_gold >= LEAST_GOLD else earlier.share
     scorer = earlier.fit.scorer
     lead = 0.0 if scorer.lead is None else scorer.lead
     old: Any = earlier.fit.details["dependence"], scorer.power[0], 0.0, scorer.log_prior - lead, lead

@@ -57,7 +57,7 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     table, tested = hierarchy.table - centre, weight * checked
     skill = np.einsum("klj,lj,kl->k", table, plain, given) * voting.sum() / size
     strength = float((tested @ skill + 10 * usual_skill(n_classes)) / (tested @ sizes + 10))
-    suspicion = 1 / (1 + problem.gold_tally.sum() / TELLING_GOLD)
+    suspicion = 1 / (1 + (problem.gold_tally.sum() + (problem.earlier.n_gold if problem.earlier else 0)) / TELLING_GOLD)
     unclear = suspicion * np.interp(dependence, AMBIGUOUS, [0, 1])
     own = np.einsum("klj,lj->k", table, plain) / size
     table += unclear * (own[:, None, None] * plain - table)
