@@ -12,9 +12,10 @@ from benchmarks.measures import MARKS, drawn
 from benchmarks.tables import run, show
 from crowdbayes.base.model import judge_of
 from crowdbayes.base.policy import RETIRED
+from crowdbayes.base.stage import cold
 from crowdbayes.campaign.project import disposable, tasks_of
 from crowdbayes.evaluation.platform import Platform
-from tests import shared
+from tests import shared, surveys
 
 TARGET, LARGE, SEEDS = 0.1, 1000, 3
 TOLERANCES = {"movie_reviews": 2, "body_height": 15}  # stars of ten, and centimetres
@@ -23,10 +24,13 @@ MARKS_TARGET = 0.4  # of an image's objects; the whole crowd gets a quarter wron
 
 def audited(model, answers, truth, error=TARGET, seed=0):
     """Plays the platform and the experts. A task whose truth is not known is left out."""
-    judge = judge_of(model)
+    judge, model, by_task = judge_of(model), cold(model), "task" in getattr(truth, "columns", ())
     known = judge.verdicts(truth, "the truth")
     answers = judge.coded(answers[answers["task"].astype(str).isin(list(known))])
-    known = pd.Series([known[str(task)] for task in answers.tasks], dtype=object)
+    codes = {str(task): code for code, task in enumerate(answers.tasks)}
+    known = pd.Series([known[task] for task in codes], dtype=object)
+    truth = (truth.set_index("task") if by_task else truth).rename(str)
+    truth = truth[truth.index.isin(list(codes))].rename(codes)
     most = int(np.quantile(answers.sizes, 0.95, method="higher"))
     with tempfile.TemporaryDirectory() as folder:
         campaign = disposable(cb.Campaign.create(f"{folder}/c.db", model, error=error, max_answers=most, seed=seed))
@@ -34,7 +38,7 @@ def audited(model, answers, truth, error=TARGET, seed=0):
 
         def judge_all():
             if len(asked := campaign.expert_queue().query("audit").index):
-                campaign.add_verdicts(verdicts(judge, known[asked]))
+                campaign.add_verdicts(truth.loc[asked].reset_index() if by_task else truth[asked])
             return len(asked)
 
         while True:
@@ -57,10 +61,6 @@ def audited(model, answers, truth, error=TARGET, seed=0):
         "verdicts": ruled.sum(),
         "answers": summary.n_answers / len(answers),
     }
-
-
-def verdicts(judge, known):
-    return judge.sides[known.to_numpy(int)].to_series(index=known.index) if judge.has_classes else known
 
 
 def of_classes(name, seed):
@@ -87,10 +87,15 @@ def classes():
     shown(f"error={TARGET}, means of {SEEDS} seeds", each(of_classes, product(large(), range(SEEDS))))
 
 
+def simulated_survey(seed):
+    answers, truth, _ = surveys.survey(seed=seed)
+    return answers, surveys.as_text(truth), cb.Survey(nothing=surveys.NOTHING)
+
+
 def of_kind(name, seed):
     if name in MARKS:
         (answers, truth), error = drawn(name), MARKS_TARGET
-        model, truth = cb.MarkConsensus(shape="boxes" if "width" in answers else "points"), truth
+        model = cb.MarkConsensus(shape="boxes" if "width" in answers else "points")
     elif name in TOLERANCES:
         (answers, truth, *_), error = shared.data_set(name), TARGET
         model = cb.NumberConsensus(tolerance=TOLERANCES[name])

@@ -61,9 +61,9 @@ def test_the_results_keep_their_fields(crowd, fitted):
     study = cb.study(*cb.simulate(20, 12, answers_per_task=10), n_splits=2, n_orders=1)
     rehearsal = cb.rehearse(crowd.answers[:300])
     results = {
-        "labels result full_crowd table summary has_truth settings": rehearsal,
+        "labels result full_crowd all_answers table summary has_truth settings": rehearsal,
         "n_tasks n_open n_retired n_needs_expert n_reopened n_answers cost full_length saving error basis n_checked "
-        "disagreement warnings": rehearsal.summary,
+        "n_wanted n_asked target verified disagreement warnings on_error standing": rehearsal.summary,
         "table settings pool recommend": study,
         "composition outcomes tests": study.pool,
         "target by threshold accuracy accuracy_low answers_used": study.recommend(0.5),

@@ -40,7 +40,7 @@ def test_tasks_retire_on_no_answer_where_that_is_allowed_and_the_checks_watch_th
         campaign.close_tasks()
         status, summary = campaign.status(details=True), campaign.summary()
         assert (status.query("status == 'retired'")["answers_used"] == 0).mean() > 0.6
-        assert summary.basis == "crowd" and 0.12 < summary.disagreement.estimate < 0.3
+        assert summary.basis == "none" and 0.12 < summary.disagreement.estimate < 0.3
         campaign.add_verdicts(TRUTH[audited := campaign.expert_queue().query("audit").index])
         summary = campaign.summary()
         assert (summary.basis, summary.n_checked) == ("experts", len(audited))

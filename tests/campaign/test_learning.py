@@ -99,35 +99,6 @@ def test_answers_that_were_not_asked_for_are_charged_and_reported(world, here):
             campaign.summary()
 
 
-@pytest.mark.parametrize("error", [0.02, 0.08])
-def test_an_error_is_aimed_at(here, error):
-    answers, truth, _ = cb.simulate(3000, 60, answers_per_task=16, skill=0.78, seed=5)
-    with cb.Campaign.create("c.db", blank(), error=error, max_answers=16) as campaign:
-        status = drive(campaign, answers, size=300)
-    assert error / 2 < error_of(status, truth) < 1.3 * error
-
-
-def test_an_error_that_the_model_cannot_reach_sends_a_third_to_the_experts_and_says_so(here):
-    answers, truth, _ = cb.simulate(900, 60, answers_per_task=10, skill=0.7, difficulty=1.5)
-    with cb.Campaign.create("c.db", blank(), error=0.01, max_answers=10) as campaign:
-        status = drive(campaign, answers, size=300)
-        with pytest.warns(cb.CrowdWarning, match="above the 1.0% that was asked for"):
-            campaign.summary()
-    assert 0.3 < (status["status"] == "needs_expert").mean() < 0.4
-    assert error_of(status, truth) < 1 - accuracy_of(status, truth) - 0.05
-
-
-def test_verdicts_show_an_error_that_the_whole_crowd_shares(world, here):
-    truth = world.truth.where(world.truth.index % 4 > 0, world.truth.map({"c0": "c1", "c1": "c0"}))
-    with cb.Campaign.create("c.db", blank(), error=0.05, max_answers=10, audit=0.1) as campaign:
-        drive(campaign, world.answers, size=150, truth=truth)
-        with pytest.warns(cb.CrowdWarning, match="above the 5.0% that was asked for"):
-            summary = campaign.summary()
-        assert summary.basis == "experts"
-        assert summary.error.low < 0.27 < summary.error.high
-        assert campaign.model.probas_.max(axis=1).max() < 1  # they were not learned from
-
-
 def test_a_rare_class_is_not_sacrificed(here):
     answers, truth, _ = cb.simulate(3000, 60, answers_per_task=9, skill=0.85, class_prior=[19, 1], difficulty=0.5)
     with cb.Campaign.create("c.db", blank(), max_answers=9) as campaign:

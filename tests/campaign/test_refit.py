@@ -42,6 +42,15 @@ def test_a_refit_on_a_few_answers_keeps_the_pilot_and_its_gold(project, here, ki
     assert after["answers_used"].mean() == pytest.approx(before["answers_used"].mean(), rel=0.03)
 
 
+def test_a_refit_keeps_the_doubt_that_gold_taught(project, here):
+    pilot, later, truth, _ = project
+    truth = truth.where(truth.index % 5 > 0, truth.map({"c0": "c1", "c1": "c0"}))  # on which the whole crowd errs
+    blind, first = cb.Consensus().fit(pilot), cb.Consensus().fit(pilot, true_labels=truth[:300])
+    models = blind, first, refitted(first, later[:60], later[60:120])
+    blind, before, after = (model.predict_table(later)["confidence"].mean() for model in models)
+    assert before < blind - 0.05 and after == pytest.approx(before, abs=0.02)
+
+
 @pytest.mark.parametrize("kind", [cb.Consensus, cb.DemographicBayes])
 def test_a_refit_keeps_what_the_attributes_said(project, here, kind):
     pilot, later, truth, workers = project

@@ -27,8 +27,7 @@ def test_the_range_holds_at_every_look_where_a_fixed_one_does_not():
     assert ours[totals, sizes].any(axis=1).mean() <= 0.05 < 0.15 < fixed.any(axis=1).mean()
 
 
-@pytest.mark.parametrize(("experts", "basis"), [(False, "crowd"), (True, "experts")])
-def test_the_intervals_hold_the_truth_at_every_look(here, experts, basis):
+def test_the_intervals_hold_the_truth_at_every_look(here):
     answers, truth, _ = cb.simulate(1500, 60, answers_per_task=10, skill=0.8, difficulty=1.0, seed=6)
     looks = []
     with cb.Campaign.create("c.db", blank(), max_answers=10, control=0.05, audit=0.05) as campaign:
@@ -36,16 +35,38 @@ def test_the_intervals_hold_the_truth_at_every_look(here, experts, basis):
         def watch():
             looks.append((campaign.summary(), error_of(campaign.status(details=True), truth)))
 
-        status = drive(campaign, answers, size=400, truth=truth if experts else None, watch=watch)
+        status = drive(campaign, answers, size=400, truth=truth, watch=watch)
     saving, (first, _), (last, error) = 1 - status["n_answers"].mean() / 10, looks[0], looks[-1]
     assert all(one.saving.low - 1e-9 <= saving <= one.saving.high + 1e-9 for one, _ in looks)
     assert all(one.error.low <= actual <= one.error.high for one, actual in looks if actual == actual)
-    assert (first.basis, first.error[1:], last.basis) == ("model", (0, 1), basis)
+    assert (first.basis, first.error[1:], last.basis) == ("none", (0, 1), "experts")
     assert last.error.high - last.error.low < 0.25
     assert last.error.estimate == pytest.approx(error, abs=2 * np.sqrt(error * (1 - error) / last.n_checked))
     assert (last.n_answers, last.saving.estimate) == (status["n_answers"].sum(), pytest.approx(saving))
     assert looks[len(looks) // 2][0].saving.estimate == pytest.approx(saving, abs=0.06)
     assert "rests on" in str(last)
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_agreement_with_the_crowd_is_never_called_the_error(here, cli, fixed):
+    answers, truth, _ = cb.simulate(800, 40, answers_per_task=8, skill=0.88)
+    truth = truth.where(truth.index % 3 > 0, truth.map({"c0": "c1", "c1": "c0"}))  # on which the whole crowd errs
+    model = cb.Consensus().fit(answers) if fixed else blank()
+    with cb.Campaign.create("c.db", model, max_answers=8, **{} if fixed else {"control": 0.05, "audit": 0}) as campaign:
+        drive(campaign, answers, size=400)
+        summary = campaign.summary()
+    assert np.isnan(summary.error.estimate) and (summary.error[1:], summary.verified) == ((0, 1), False)
+    assert fixed or (summary.disagreement.estimate < 0.1 and "a floor for the error" in str(summary))
+    for words in (str(summary), cli("campaign summary c.db").stdout, cli("campaign status c.db").stdout):
+        assert "not measured yet" in words and "10 more verdicts" in words and "campaign audit FILE -n 100" in words
+    cli("campaign audit c.db -n 100 -o sheet.csv")
+    sheet = pd.read_csv("sheet.csv").query("audit")
+    assert len(sheet) == 100 and sheet["label"].isna().all()
+    truth[sheet["task"]].to_csv("verdicts.csv")
+    cli("campaign add c.db --gold verdicts.csv")
+    with cb.Campaign("c.db") as campaign:
+        summary = campaign.summary()
+    assert summary.verified and summary.n_checked >= 90 and 0.1 < summary.error.low < 1 / 3 < summary.error.high
 
 
 def test_the_control_shows_how_long_tasks_would_have_run():
@@ -88,4 +109,4 @@ def test_an_empty_or_fitted_campaign_has_a_summary(fitted, crowd, here):
         fixed.add(crowd.answers, price=0.05)
         fixed.close_tasks()
         summary = fixed.summary()
-    assert (summary.basis, summary.cost, summary.saving.estimate) == ("model", pytest.approx(120), 0.25)
+    assert (summary.basis, summary.cost, summary.saving.estimate) == ("none", pytest.approx(120), 0.25)

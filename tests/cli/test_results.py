@@ -54,7 +54,7 @@ def test_a_campaign_with_machines_and_features_to_its_totals(cli):
     cli("campaign add c.db answers.csv")
     cli("campaign export c.db -o labels.csv")
     assert scores(cli, "labels.csv --truth truth.csv")["accuracy"] > 0.92
-    found = table(cli("campaign totals c.db --gold gold.csv --by site --tasks tasks.csv").stdout)
+    found = table(cli("campaign totals c.db --gold gold.csv --random-gold --by site --tasks tasks.csv").stdout)
     assert found["n_gold"].tolist() == [40] * 6
     assert (
         "those that all answers give"
@@ -63,16 +63,27 @@ def test_a_campaign_with_machines_and_features_to_its_totals(cli):
 
 
 def test_totals_from_answers_or_a_saved_fit(cli):
-    expected = cb.Consensus().fit(ANSWERS, TRUTH[:80]).totals(SITE, confidence=0.95).reset_index()
+    expected = cb.Consensus().fit(ANSWERS, TRUTH[:80]).totals(SITE, random_gold=True, confidence=0.95).reset_index()
     cli("aggregate answers.csv --gold gold.csv --save-model m")
     SITE.mask(TRUTH.index < 9, SITE.str.upper()).to_csv("tasks.csv")
     for words in ("answers.csv --gold gold.csv --by site", "--model m --by SITE --tasks tasks.csv"):
-        done = cli(f"totals {words} --confidence 0.95")
+        done = cli(f"totals {words} --random-gold --confidence 0.95")
         pd.testing.assert_frame_equal(table(done.stdout), expected, atol=0.006, check_dtype=False)
         assert "Totals with 95% intervals. Corrected by 80 gold tasks" in done.stderr
-    assert "They leave out mistakes" in cli("totals --model m --picked-gold").stderr
+    for words in ("", "--picked-gold"):
+        assert "The 80 gold tasks count for themselves alone" in cli(f"totals --model m {words}").stderr
     assert "pass --tasks" in cli("totals --model m --by site", code=2).stderr
     assert "no column 'place'" in cli("totals answers.csv --by place", code=2).stderr
+
+
+def test_a_drawn_sheet_comes_back_as_a_random_sample(cli):
+    done = cli("sample answers.csv --width 0.12 -o sheet.csv")
+    sheet = pd.read_csv("sheet.csv")
+    assert f"A sample of {len(sheet)} tasks" in done.stderr and sheet["label"].isna().all()
+    sheet.assign(label=sheet["task"].map(TRUTH)).to_csv("sheet.csv", index=False)
+    found = table(cli("totals answers.csv --gold sheet.csv").stdout)
+    assert set(found["basis"]) == {"gold"} and 0.06 < (found["high"] - found["low"]).max() / len(TRUTH) < 0.16
+    assert len(table(cli(f"sample answers.csv --gold sheet.csv -n {len(sheet) + 7}").stdout)) == 7
 
 
 @pytest.mark.parametrize(
@@ -94,7 +105,7 @@ def test_the_report_and_the_command_plot_them(cli):
     TAKEN.rename("taken").to_csv("tasks.csv")
     cli("totals answers.csv --tasks tasks.csv --by taken:day --plot days.svg")
     assert "2024-01-13" in Path("days.svg").read_text()
-    page = cli("report answers.csv --gold gold.csv --totals-by site --machines machines.csv").stdout
+    page = cli("report answers.csv --gold gold.csv --random-gold --totals-by site --machines machines.csv").stdout
     assert page.count("The estimated number of tasks of each class") == 2
     assert "Corrected by 80 gold tasks" in page and "<h2>Machines</h2>" in page
     model = cb.Consensus().fit(ANSWERS)

@@ -72,7 +72,7 @@ def measures(folder):
         with cb.Campaign.create(folder / f"{name}.db", model) as campaign:
             campaign.add(answers)
             model.fit(answers).save(folder / f"{name}.model")
-            campaign.status().join(cb.retire(model, answers).add_suffix("_saved")).to_csv(folder / f"{name}.csv")
+            campaign.status().join(cb.retire(model, answers, 0.95).add_suffix("_saved")).to_csv(folder / f"{name}.csv")
 
 
 def guided(folder):

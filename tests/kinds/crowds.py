@@ -49,9 +49,9 @@ def grades():
 
 
 def numbers():
-    answers, truth, _ = crowds.numbers(N_TASKS, LENGTH)
+    answers, truth, _ = crowds.numbers(N_TASKS, LENGTH, shared=2.5)
     return Crowd(
-        lambda: cb.NumberConsensus(tolerance="10%"),
+        lambda: cb.NumberConsensus(tolerance=5.5),
         answers,
         truth.rename_axis("task"),
         lambda truth: pd.Series({"sum": truth.sum()}),

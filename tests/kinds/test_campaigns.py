@@ -79,6 +79,7 @@ def test_the_report(project, here):
         true_labels=project.truth_of(range(25)),
         truth=project.truth,
         totals_by=sites,
+        random_gold=True,
         title="<i>",
     )
     page = Path("r.html").read_text()
@@ -89,6 +90,7 @@ def test_the_report(project, here):
         "prediction-powered",
         "truth the fit never saw",
         "An expert",
+        "were right",
     ):
         assert part in words
     assert (

@@ -14,7 +14,7 @@ from tests.measures.crowds import GRADES
 FLAGS = {
     "classes": "",
     "grades": f"--order {','.join(GRADES)}",
-    "numbers": "--kind numbers",
+    "numbers": "--kind numbers --tolerance 5.5",
     "marks": "--kind points",
     "ticks": "--survey",
     "workflow": "--wide",

@@ -25,12 +25,13 @@ def grades(n_tasks=400, each=5, seed=0):
     return answers, pd.Series(np.take(GRADES, truth)), leaning
 
 
-def numbers(n_tasks=300, each=5, seed=0, wild=0.03):
-    """Answers, the truth, and each worker's bias and scatter."""
+def numbers(n_tasks=300, each=5, seed=0, wild=0.03, shared=0.0):
+    """Answers, the truth, and each worker's bias and scatter. shared is the size of an error that all make alike."""
     rng = np.random.default_rng(seed)
     truth, (task, worker) = rng.normal(10, 20, n_tasks), _pairs(rng, n_tasks, 12, each)
     workers = pd.DataFrame({"bias": rng.permutation(np.linspace(-4, 4, 12)), "scatter": np.geomspace(1.5, 8, 12)})
     label = truth[task] + rng.normal(*workers.to_numpy()[worker].T) + 300 * (rng.random(len(task)) < wild)
+    label += rng.normal(0, shared, n_tasks)[task]
     return pd.DataFrame({"task": task, "worker": worker, "label": label}), pd.Series(truth), workers
 
 

@@ -1,5 +1,7 @@
 """NumberConsensus."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from tests.measures.crowds import numbers
 from tests.shared import data_set
 
 ANSWERS, TRUTH, WORKERS = numbers()
+MISLED = numbers(shared=2.5)[0]  # the same answers, and on each task an error that all share
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +38,9 @@ def covered(model, truth):
 
 def test_it_learns_the_workers_and_states_its_doubt(model):
     assert off(model.labels_) < 0.7 * plain(ANSWERS, TRUTH)
-    assert 0.85 < covered(model, TRUTH) < 0.96
+    assert 0.85 < covered(cb.NumberConsensus().fit(MISLED), TRUTH) < 0.96
     assert model.workers_[["bias", "scatter"]].corrwith(WORKERS).min() > 0.9
-    strict = cb.NumberConsensus(tolerance=1.5).fit(ANSWERS)
+    strict = cb.NumberConsensus(tolerance=1.5).fit(MISLED)
     assert strict.table_["confidence"].mean() == pytest.approx(((strict.labels_ - TRUTH).abs() <= 1.5).mean(), abs=0.06)
     assert (model.scale_, strict.tolerance_) == ("linear", pytest.approx(1.5))
 
@@ -57,7 +60,45 @@ def test_errors_that_grow_with_the_value():
     assert off(np.log(model.labels_), np.log(truth)) < 0.8 * off(
         np.log(answers.groupby("task")["label"].median()), TRUTH / 12
     )
-    assert 0.82 < covered(model, truth) < 0.97
+    assert 0.82 < covered(cb.NumberConsensus().fit(MISLED.assign(label=np.exp(MISLED["label"] / 12))), truth) < 0.97
+
+
+def width(model):
+    return model.intervals_.diff(axis=1)["high"][100:].mean()
+
+
+def test_more_answers_do_not_shrink_the_shared_error():
+    few, many = (cb.NumberConsensus().fit(numbers(each=each, shared=2.5)[0]) for each in (6, 12))
+    assert width(many) > 0.85 * width(few) and 0.85 < covered(many, numbers(each=12)[1]) < 0.96
+
+
+def test_gold_shows_that_a_crowd_shares_no_error(model):
+    taught = cb.NumberConsensus().fit(ANSWERS, TRUTH[:100])
+    assert 0.85 < covered(taught, TRUTH[100:]) < 0.97 and width(taught) < 0.7 * width(model)
+
+
+def test_a_slip_in_the_gold_moves_only_its_own_task_until_it_is_confirmed():
+    gold, rest = TRUTH[:20], TRUTH.index[20:]
+    slipped, without = gold.mask(gold.index == 3, 900), cb.NumberConsensus().fit(MISLED, gold.drop(3))
+    with pytest.warns(cb.CrowdWarning, match="task '?3'? is far from every answer"):
+        model = cb.NumberConsensus().fit(MISLED, slipped)
+    assert model.labels_[3] == 900
+    assert_frame_equal(model.table_.loc[rest], without.table_.loc[rest])
+    assert width(cb.NumberConsensus(confirmed=[3]).fit(MISLED, slipped)) > 1.5 * width(model)
+
+
+def test_a_slip_in_a_verdict_sends_no_task_back(here):
+    with cb.Campaign.create("c.db", cb.NumberConsensus(tolerance=9), error=0.3, max_answers=5) as campaign:
+        campaign.add(MISLED)
+        campaign.close_tasks()
+        while not campaign.summary().verified:
+            campaign.add_verdicts(TRUTH[campaign.expert_queue().query("audit").index])
+        before = campaign.status(details=True).query("not by_expert")
+        with pytest.warns(cb.CrowdWarning, match="far from every answer"):
+            campaign.add_verdicts(pd.Series({before.index[0]: 8121.0}))
+            campaign.refit()
+        assert (campaign.status()["status"] == "retired").sum() >= (before["status"] == "retired").sum() > 150
+        assert campaign.status()["confidence"][before.index[1:]].mean() > before["confidence"].mean() - 0.02
 
 
 def test_counts_are_whole_and_empty_images_stay_empty():
@@ -76,13 +117,14 @@ def test_counts_are_whole_and_empty_images_stay_empty():
 def test_gold_corrects_what_the_whole_crowd_gets_wrong(model):
     shrunk, gold, rest = ANSWERS.assign(label=0.7 * ANSWERS["label"] - 5), TRUTH[:25], TRUTH[25:]
     blind, taught = cb.NumberConsensus().fit(shrunk), cb.NumberConsensus().fit(shrunk, gold)
-    assert covered(blind, rest) < 0.3 and "all of them share" in blind.diagnoses_[0]
+    assert covered(blind, rest) < 0.3 and "all workers share" in blind.diagnoses_[0]
     assert covered(taught, rest) > 0.82 and taught.diagnoses_ == []
     assert off(taught.labels_, rest) < 1.2 * off(model.labels_, rest)
     assert taught.labels_[:25].tolist() == gold.tolist()
     for useless in (gold, gold[:1] + 500, pd.concat([gold, TRUTH[25:26] + 500])):
         others = rest[1:]
-        assert off(cb.NumberConsensus().fit(ANSWERS, useless).labels_, others) < 1.1 * off(model.labels_, others)
+        with warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):  # that a value may be a slip
+            assert off(cb.NumberConsensus().fit(ANSWERS, useless).labels_, others) < 1.1 * off(model.labels_, others)
 
 
 def test_what_is_no_number_is_counted_by_name():

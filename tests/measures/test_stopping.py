@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -26,10 +27,10 @@ KINDS = {
 def test_a_fitted_model_retires_as_its_campaign_does(kind, here):
     blank, answers, _ = KINDS[kind]
     model = type(blank)(**blank.get_params()).fit(answers)
-    expected = cb.retire(model, answers, 0.9, min_answers=2, max_answers=7)
+    expected = cb.retire(model, answers, 0.7, min_answers=2, max_answers=7)
     assert expected["answers_used"].between(2, 7).all() and expected["answers_used"].mean() < 6
-    assert (expected["confidence"] > 0.9).tolist() == (expected["status"] == "retired").tolist()
-    with cb.Campaign.create("c.db", model, 0.9, min_answers=2, max_answers=7) as campaign:
+    assert (expected["confidence"] > 0.7).tolist() == (expected["status"] == "retired").tolist()
+    with cb.Campaign.create("c.db", model, 0.7, min_answers=2, max_answers=7) as campaign:
         turn = answers.groupby("task")["worker"].transform(lambda own: pd.factorize(own)[0])
         campaign.add(answers[turn < 3])
     with cb.Campaign("c.db") as campaign:
@@ -40,13 +41,29 @@ def test_a_fitted_model_retires_as_its_campaign_does(kind, here):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_campaign_from_nothing_saves_answers_and_knows_its_error(kind):
+def test_a_campaign_from_nothing_saves_answers_and_claims_no_error(kind):
     blank, answers, truth = KINDS[kind]
     found = cb.rehearse(answers, truth, model=blank, budget=5)
     assert found.result["answers_used"] <= 5 and found.labels["answers_used"].std() > 0.5
     placed = truth.drop(columns="label") if truth.ndim == 2 else truth  # whatever each object is called
     assert cb.rehearse(answers, placed, model=blank, budget=5).result["accuracy"] > 0.88
-    assert found.summary.error.estimate == pytest.approx(1 - found.result["accuracy"], abs=0.08)
+    assert np.isnan(found.summary.error.estimate) and "not measured yet" in str(found.summary)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_refit_keeps_the_doubt_that_gold_taught(kind, here):
+    blank, answers, truth = KINDS[kind]
+    if kind == "numbers":
+        gold = (truth + np.resize([-7, 0, 7], len(truth)))[:20]
+    else:  # with as many objects again that nobody saw
+        gold = pd.concat([truth, truth.assign(x=truth["x"] + 5000)]).query("task < 20")
+    pilot, later = answers.query("task < 20"), answers.query("task >= 20")
+    blind, first = (type(blank)(**blank.get_params()).fit(pilot, known) for known in (None, gold))
+    with cb.Campaign.create("c.db", first) as campaign:
+        campaign.add(later)
+        campaign.refit()
+        blind, before, after = (one.predict_table(later)["confidence"].mean() for one in (blind, first, campaign.model))
+    assert before < blind - 0.15 and after == pytest.approx(before, abs=0.05)
 
 
 def test_one_number_settles_nothing(here):

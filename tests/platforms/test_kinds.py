@@ -51,9 +51,9 @@ def drawing(panoptes, tool):
 def test_zooniverse(cli, panoptes, tool):
     model, answers = slider(panoptes) if tool == "slider" else drawing(panoptes, tool)
     answers = answers.assign(task=answers["task"] + 1, worker="user-" + (answers["worker"] + 1).astype(str))
-    cb.Campaign.create("c.db", model.fit(answers), 0.8, max_answers=5).close()
+    cb.Campaign.create("c.db", model.fit(answers), 0.55, max_answers=5).close()
     cli(panoptes.connect, "--once")
-    assert_frame_equal(status(), cb.retire(model, answers, 0.8, max_answers=5), check_dtype=False)
+    assert_frame_equal(status(), cb.retire(model, answers, 0.55, max_answers=5), check_dtype=False)
     assert panoptes.retired == set(range(1, 31))
 
     live = answers_held()

@@ -51,10 +51,10 @@ def test_a_shadow_shows_the_saving_and_can_then_go_live(cli, panoptes, expected)
 
 def test_from_nothing_a_shadow_learns_as_it_goes(cli, panoptes):
     classify(panoptes)
-    said = cli(panoptes.connect, "--shadow --once --abstain dont_know --error 0.1").stdout
+    said = cli(panoptes.connect, "--shadow --once --abstain dont_know --error 0.2").stdout
     spared, changed, compared = map(int, re.search(r"shadow, (\d+) of 900 .* change (\d+) of the (\d+)", said).groups())
     assert spared > 300 and changed < 0.15 * compared and panoptes.writes == []
-    assert "another --error" in cli(panoptes.connect, "--shadow --once --error 0.2", code=2).stderr
+    assert "another --error" in cli(panoptes.connect, "--shadow --once --error 0.1", code=2).stderr
 
 
 def test_retiring_outlasts_errors_a_hang_and_an_expired_token(cli, panoptes, expected, monkeypatch):

@@ -82,10 +82,12 @@ def test_every_view_shows_the_campaign_and_text_stays_text(browser, busy, device
     task = status.query("status == 'retired'").index[0]
     with opened(browser, busy, **PHONE if device == "phone" else {}) as page:
         expect(page.locator("#progress-key")).to_contain_text(f"{summary['n_retired']} retired")
-        for name in ("saving", "error"):
-            for share in summary[name].values():
-                expect(page.locator(f"#{name}")).to_contain_text(f"{share:.1%}")
-            expect(page.locator(f"#{name}-chart polygon")).to_be_visible()
+        for share in summary["saving"].values():
+            expect(page.locator("#saving")).to_contain_text(f"{share:.1%}")
+        expect(page.locator("#saving-chart polygon")).to_be_visible()
+        assert summary["error"]["estimate"] is None
+        expect(page.locator("#error")).to_contain_text("Not measured yet")
+        expect(page.locator("#error .figure")).to_have_count(0)
         for name, n in status.query("status == 'retired'")["label"].value_counts().items():
             expect(page.locator("#classes tr", has_text=name)).to_contain_text(str(n))
         check_look(page, f"{device}-overview")

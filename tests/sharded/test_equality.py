@@ -53,7 +53,7 @@ def test_gold_attributes_and_samples_that_skip_tasks(crowd, monkeypatch):
         monkeypatch.setattr(module, name, value)
     model = cb.Consensus("group", abstain="dont_know", tol=1e-4)
     found = same(model, crowd.answers, true_labels=crowd.truth[::9], workers=crowd.workers)
-    assert found.totals()["n_gold"].max() == len(crowd.truth[::9])
+    assert found.totals(random_gold=True)["n_gold"].max() == len(crowd.truth[::9])
 
 
 @pytest.mark.parametrize("repeats", ["first", "last", "all"])

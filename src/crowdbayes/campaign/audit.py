@@ -67,7 +67,7 @@ class Audit(NamedTuple):
 
     @property
     def measured(self) -> bool:
-        return np.count_nonzero(~np.isnan(self.losses)) >= ENOUGH
+        return bool(np.count_nonzero(~np.isnan(self.losses)) >= ENOUGH)
 
     def under(self, doubt: float) -> Offsets:
         """The tasks that retire under the rule that refers any greater doubt to the experts."""

@@ -73,7 +73,7 @@ def rule(audit: Audit, means: Means, trusted: float) -> Rule:
         doubt, found = [*ladder[:-1], 1.0][best := int(np.argmax(worth))], prospects[best]
     else:
         doubt, found = trusted, _Prospect.of(audit, trusted, means)
-    # While many tasks are open the rule may widen much, and verdicts that went deeper than any rule needs would be lost.
+    # While many tasks are open the rule may widen much, and verdicts that went deeper than any rule needs are lost.
     size = len(audit.doubts) + len(means.waiting)
     early = found.asking and len(means.waiting) > EARLY * size
     return Rule(doubt, min(found.depth, audit_size(means.target) / size) if early else found.depth, found.asking)
@@ -82,7 +82,7 @@ def rule(audit: Audit, means: Means, trusted: float) -> Rule:
 def attainable(audit: Audit, share: float) -> float:
     """The least target, in whole percents, at which this share of the settled tasks is likely to be verified."""
     surest = audit.doubts[audit.under(float(np.quantile(audit.doubts, share)))]
-    return math.ceil(100 * audit.reliability.errors(surest).mean() / AIM) / 100
+    return math.ceil(100 * float(audit.reliability.errors(surest).mean()) / AIM) / 100
 
 
 class _Prospect(NamedTuple):

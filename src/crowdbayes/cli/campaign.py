@@ -16,6 +16,8 @@ from crowdbayes.cli.options import option
 if TYPE_CHECKING:
     import pandas as pd
 
+    from crowdbayes.campaign.summary import Summary
+
 app = typer.Typer(no_args_is_help=True, help="Keep a running project's state in one file, and retire tasks live.")
 
 
@@ -143,7 +145,7 @@ def summary(campaign: File) -> None:
         print(printable(str(_summary(project))))
 
 
-def _summary(project: "cb.Campaign") -> "cb.Summary":
+def _summary(project: "cb.Campaign") -> "Summary":
     with warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):  # it holds them
         return project.summary()
 

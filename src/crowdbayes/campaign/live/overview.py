@@ -39,7 +39,8 @@ def figures(ledger: Ledger) -> dict[str, Any]:
 
 def summary_from(found: dict[str, Any]) -> Summary:
     intervals = {name: value for name, value in found.items() if isinstance(value, dict)}
-    return Summary(**found | {name: Interval(*np.array(list(one.values()), float)) for name, one in intervals.items()})
+    found = found | {name: Interval(*np.array(list(one.values()), float)) for name, one in intervals.items()}
+    return Summary(**found)
 
 
 def overview(ledger: Ledger) -> dict[str, Any]:

@@ -29,7 +29,10 @@ def read_sheet(path: PathLike, roles: Roles, options: Options, account: Account)
                 raise InputError(
                     f"there is no sheet {quoted(options.sheet)}; the sheets are {listed(book.sheet_names)}"
                 )
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
     except CalamineError as error:
         raise InputError(f"is not a readable workbook ({error}); save it again") from error
     heads = {name: [[cell_text(cell) for cell in row] for row in rows[:HEAD]] for name, rows in sheets.items() if rows}
