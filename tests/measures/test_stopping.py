@@ -63,7 +63,7 @@ def test_a_refit_keeps_the_doubt_that_gold_taught(kind, here):
         campaign.add(later)
         campaign.refit()
         blind, before, after = (one.predict_table(later)["confidence"].mean() for one in (blind, first, campaign.model))
-    assert before < blind - 0.15 and after == pytest.approx(before, abs=0.05)
+    assert abs(after - before) < (blind - before) / 4 and before < blind - 0.15
 
 
 def test_one_number_settles_nothing(here):

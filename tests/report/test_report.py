@@ -115,7 +115,7 @@ def test_a_report_leads_with_what_the_truth_showed_and_gives_one_saving_with_its
     answers, truth, _ = cb.simulate(400, 20, answers_per_task=9, skill=0.9)
     truth = truth.where(truth.index % 5 > 1, truth.map({"c0": "c1", "c1": "c0"}))  # on which the whole crowd errs
     cb.write_report(answers, "r.html", truth=truth)
-    words, model = Path("r.html").read_text().split("</style>")[1], cb.Consensus().fit(answers)
+    words, model = (here / "r.html").read_text().split("</style>")[1], cb.Consensus().fit(answers)
     sure = model.confidence_ > 0.95
     said = f"Of the {sure.sum()} labels above 95% sure, {(model.labels_ == truth)[sure].mean():.1%} were right"
     assert 0 < words.find(said) < words.find('class="figures"')
