@@ -20,7 +20,7 @@ CHOICES = {
     "dependence.USUAL": [0.2, 0.4, 0.8],
     "hierarchy.ONE_WAY_VARIANCE": [0.001, 0.03, 0.25],
     "fitting.FULL_ANCHOR": [0.1, 0.3],
-    "fallback.NOISY": [0.4, 0.7, 1.2],
+    "fallback.NOISY": [0.5, 0.9, 1.5],
     "fallback.AMBIGUOUS": [(0.1, 0.6), (0.25, 0.8), (0.5, 1.5)],
     "fallback.DOUBT": [0, 0.5, 1],
     "fallback.RARE": [0, 2, 4],

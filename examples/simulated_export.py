@@ -20,6 +20,10 @@ def site(task):
     return ("ridge", "valley")[task % 2]
 
 
+def taken(task):
+    return f"{pd.Timestamp('2023-05-01') + pd.Timedelta(hours=2 * task):%Y:%m:%d %H:%M:%S}"
+
+
 def write_export(path, answers, value=lambda label: label):
     """Rows of about 1.2 kB, as real ones are. Tasks and workers are integers, and one worker in seven is logged out."""
     times = (pd.Timestamp("2024-01-01") + pd.to_timedelta(answers.index, "s")).astype(str)
@@ -36,7 +40,8 @@ def write_export(path, answers, value=lambda label: label):
         for time, (number, task, worker, label) in zip(times, answers.astype(object).itertuples(), strict=True):
             user = (f"user{worker}", worker) if worker % 7 else (f"not-logged-in-{worker:020x}", "")
             metadata = f'{{"session":"{worker:064x}","started_at":"{time}","finished_at":"{time}",{rest}'
-            fields = f'"Filename":"trap_{task}.jpg","site":"{site(task)}","note":"{"field " * 22}"'
+            fields = f'"Filename":"trap_{task}.jpg","site":"{site(task)}","taken":"{taken(task)}"'
+            fields += f',"note":"{"field " * 18}"'
             subject = f'{{"{task}":{{"retired":null,{fields}}}}}'
             workflow = 5, "Main", "3.1", f"{time} UTC", "", ""
             writer.writerow([number, *user, f"{worker:020x}", *workflow, metadata, replies[label], subject, task])
@@ -59,7 +64,7 @@ def main():
 
     species = ["NOTHINGHERE", "DEER", "BOAR", "FOX", "BADGER", "LYNX"]
     answers, truth, _ = cb.simulate(600, 80, 6, answers_per_task=8, skill=0.88, class_prior=[50, 20, 12, 8, 4, 2])
-    rng, counts = np.random.default_rng(0), ["1", "2", "3"]
+    rng, counts = np.random.default_rng(0), ["1", "2", "35"]
     choice = answers["label"].str[1:].astype(int).map(species.__getitem__)
     count = np.clip(answers["task"] % 3 + rng.choice([-1, 0, 1], len(answers), p=[0.1, 0.8, 0.1]), 0, 2)
     write_export(

@@ -12,6 +12,7 @@ cdef enum:
     STRAY_AMONG = 4
 
 cdef double MOST_RATE = 0.95, CLEAR_SHARE = 0.4, NEGLIGIBLE = 1e-5
+cdef double PLAUSIBLE = 0.05, BACKED = 0.33  # a set is favoured only if so probable, for a choice with so many votes
 cdef double OWN_LOOKS = 20  # on one subject, the usual confusions count as so many misnamings beside its own
 
 
@@ -41,6 +42,7 @@ cdef class Sets:
     cdef double[:, ::1] near  # look, with a row for any other choice, as it is on this subject
     cdef int64_t n_replies, n_named, n_free, n_forced, n_members
     cdef int64_t[N_EXTRAS] extras
+    cdef bint[MOST_FREE] backed
     cdef double other_weight
     cdef bint any_blank
 
@@ -114,7 +116,8 @@ cdef class Sets:
         const double[:, ::1] skill,  # (positions, 3) factors on the rates of missing, misnaming and straying
         const int32_t[::1] known,    # (n,) the reply that is the truth, or -1
         double dependence,           # n answers are worth n / (1 + dependence (n - 1))
-        uint8_t[:, ::1] best,        # (n, C // 8 + 1) out: the most probable set of ticked choices, a bit for each
+        double favour,               # merit is probability × (the highest stake over the usual one) to this power
+        uint8_t[:, ::1] best,        # (n, C // 8 + 1) out: the set of ticked choices with the most merit, a bit each
         double[:, ::1] figures,      # (n, 3) out: its probability, the expected cost of its errors, the log evidence
         float[:, ::1] present,       # (n, C + 1) zeros, out: the probability of each choice, and of none; or None
     ):
@@ -141,7 +144,7 @@ cdef class Sets:
                 if counts:
                     self.count(replies, skills, starts[i], ends[i])
                 self.temper(1 / (1 + dependence * max(self.n_replies - 1, 0)))
-                self.conclude(&best[i, 0], &figures[i, 0], &present[i, 0] if marginals else NULL)
+                self.conclude(favour, &best[i, 0], &figures[i, 0], &present[i, 0] if marginals else NULL)
 
     cdef int64_t gather(self, const int32_t *reply, int64_t start, int64_t end, int32_t known) noexcept nogil:
         """Chooses the sets to weigh: named[:n_free] may be in them, and members[:n_forced] are. Returns their limit."""
@@ -171,6 +174,8 @@ cdef class Sets:
             return self.n_forced
         self.sort_by_doubt(CLEAR_SHARE * n)
         self.n_free = min(self.n_named, MOST_FREE)
+        for j in range(self.n_free):
+            self.backed[j] = self.votes[self.named[j]] >= BACKED * n
         self.other_weight = self.weight[other]
         for j in range(self.n_named):
             c = self.named[j]
@@ -398,13 +403,19 @@ cdef class Sets:
         for h in range(n):
             self.chances[h] /= total
 
-    cdef void conclude(self, uint8_t *best, double *figures, float *present) noexcept nogil:
+    cdef void conclude(self, double favour, uint8_t *best, double *figures, float *present) noexcept nogil:
         """The label names only what was ticked, and is blank only if someone said so."""
         cdef int64_t h, j, s, chosen = -1
-        cdef double chance, cost
+        cdef double chance, cost, most = 0
         for h in range(0 if self.any_blank or self.n_forced else 1, 1 << self.n_free):
-            if chosen < 0 or self.chances[h] > self.chances[chosen] * (1 + CB_MARGIN):
-                chosen = h
+            chance, cost = self.chances[h], 1
+            if favour > 0 and chance > PLAUSIBLE:
+                for j in range(self.n_free):
+                    if h >> j & 1 and self.backed[j]:
+                        cost = max(cost, self.stake[self.named[j]] / self.stake[self.n_choices])
+                chance *= pow(cost, favour)
+            if chosen < 0 or chance > most * (1 + CB_MARGIN):
+                chosen, most = h, chance
         self.choose(chosen)
         for j in range(self.n_choices // 8 + 1):
             best[j] = 0

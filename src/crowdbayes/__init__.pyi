@@ -8,6 +8,7 @@ from .base.per_question import PerQuestion as PerQuestion
 from .campaign.project import Campaign as Campaign
 from .data.answers import Answers as Answers
 from .data.simulation import simulate as simulate
+from .evaluation.context import in_context as in_context
 from .evaluation.rehearsal import rehearse as rehearse
 from .evaluation.sample import draw_sample as draw_sample
 from .io.marks import read_marks as read_marks

@@ -113,6 +113,7 @@ class Sets:
         skill: Reals,
         known: Codes,
         dependence: float,
+        favour: float,
         best: NDArray[np.uint8],
         figures: Reals,
         present: NDArray[np.float32] | None,

@@ -83,14 +83,18 @@ def test_the_calibration_on_gold_is_the_most_probable_one():
     rng, truth = np.random.default_rng(0), np.arange(300, dtype=np.int32) % 3
     n_votes = rng.integers(1, 12, 300).astype(float)
     votes = (np.eye(3)[truth] + rng.normal(0, 0.8, (300, 3))) * n_votes[:, None]
-    cuts = calibration.Cuts(votes, np.eye(3)[truth] + rng.normal(0, 1, (300, 3)), n_votes, truth, np.full(300, 0.5))
+    abstentions, whole = np.eye(3)[truth] + rng.normal(0, 1, (300, 3)), np.arange(300) < 150
+    cuts = calibration.Cuts(votes, abstentions, n_votes, truth, np.full(300, 0.5), whole)
     start = calibration.Calibration(0.1, 0.9, 0.0, np.log([0.3, 0.3, 0.4]), np.zeros(3))
     found = calibration.with_gold(start, cuts, np.full(3, 1 / 3), False)
-    least = reference.calibration_loss(found, start, cuts)
-    for name, value in list(found._asdict().items())[:4]:
+    # The discount goes by all cuts, and then the prior by the whole tasks.
+    for name in ("dependence", "scale", "abstention", "log_prior"):
+        best, own = found._replace(log_prior=start.log_prior), cuts
+        if name == "log_prior":
+            best, own = found, cuts._replace(weight=1.0 * whole)
         for step in (-0.01, 0.01):
-            moved = found._replace(**{name: value + step * (np.eye(3)[0] if name == "log_prior" else 1)})
-            assert reference.calibration_loss(moved, start, cuts) > least
+            moved = best._replace(**{name: getattr(best, name) + step * (np.eye(3)[0] if name == "log_prior" else 1)})
+            assert reference.calibration_loss(moved, start, own) > reference.calibration_loss(best, start, own)
 
 
 def test_the_gain_of_a_vote(crowd, fitted, here):

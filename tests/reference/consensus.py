@@ -54,7 +54,7 @@ def calibration_loss(found, start, cuts):
     loss = (math.log((found.dependence + 0.03) / (start.dependence + 0.03)) / 1.0) ** 2 / 2
     loss += (math.log(found.scale / start.scale) / 0.4) ** 2 / 2 + ((found.abstention - 0.3) / 0.3) ** 2 / 2
     loss += np.var(found.log_prior - start.log_prior) * len(start.log_prior) / 0.4**2 / 2
-    for votes, abstentions, n, truth, weight in zip(*cuts, strict=True):
+    for votes, abstentions, n, truth, weight, _ in zip(*cuts, strict=True):
         power = found.scale / (1 + found.dependence * max(n - 1, 0))
         odds = np.exp(found.log_prior + power * (votes + found.abstention * abstentions))
         loss -= weight * math.log(odds[truth] / odds.sum())

@@ -17,7 +17,7 @@ def random_tables(rng, n):
     return estimate(counts)
 
 
-def judge(tables, replies, skills, known=None, dependence=0.0, counts=None):
+def judge(tables, replies, skills, known=None, dependence=0.0, counts=None, favour=0.0):
     every = [*replies, known or ()]
     indptr, ticks = np.cumsum([0, *map(len, every)]), np.array([c for reply in every for c in reply], np.int32)
     sets, n = _core.Sets(indptr, ticks, *tables), len(tables.look)
@@ -26,7 +26,7 @@ def judge(tables, replies, skills, known=None, dependence=0.0, counts=None):
     best, figures, present = np.zeros((1, n // 8 + 1), np.uint8), np.zeros((1, 3)), np.zeros((1, n + 1), np.float32)
     truth = np.array([-1 if known is None else len(replies)], np.int32)
     spans = np.array([0]), np.array([len(replies)]), np.arange(len(replies), dtype=np.int32)
-    sets.judge(*spans, skills, truth, dependence, best, figures, present)
+    sets.judge(*spans, skills, truth, dependence, favour, best, figures, present)
     return tuple(np.flatnonzero(np.unpackbits(best[0], bitorder="little"))), figures[0], present[0]
 
 
@@ -94,3 +94,16 @@ def test_bad_codes_are_refused():
         judge(tables, [(3,)], np.ones((1, 3)))
     with pytest.raises(ValueError, match="a skill per answer"):
         judge(tables, [(1,)], np.ones((2, 3)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_rare_choice_is_favoured_if_it_has_votes_and_a_chance(seed):
+    rng = np.random.default_rng(seed)
+    tables = random_tables(rng, 3)._replace(stake=np.array([20.0, 2, 8, 4]))
+    replies, sets = [(0,), (1,), (), (1,)][: 3 + seed % 2], subsets(2, 2)
+    skills = rng.gamma(4, 0.25, (len(replies), 3))
+    chances = dict(
+        zip(subsets(3, 3), reference.posterior(tables, replies, skills, subsets(3, 3))[0].sum(1), strict=True)
+    )
+    merit = {own: chances[own] * (25 if 0 in own and len(replies) == 3 and chances[own] > 0.05 else 1) for own in sets}
+    assert judge(tables, replies, skills, favour=2.0)[0] == max(sets, key=merit.get)

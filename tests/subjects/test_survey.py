@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import crowdbayes as cb
-from crowdbayes.kinds.ticks.follow_ups import in_order
 from tests import shared, surveys
 from tests.helpers import frame, one_subject
 from tests.surveys import BINS, NOTHING, as_sets, as_text, plurality, scores
@@ -39,7 +38,10 @@ def test_the_plurality_figures_are_the_usual_ones(camera, survey):
 def test_counts_have_a_range_that_holds(camera, survey):
     rows = survey.table_.set_index("choice", append=True)
     rows = rows.join(camera[2].rename("true").rename_axis(["task", "choice"]), how="inner")
-    low, best, high, true = (rows[name].map(BINS.index) for name in ("HOWMANY_low", "HOWMANY", "HOWMANY_high", "true"))
+    low, best, high = (
+        rows[f"HOWMANY{end}"].map(["1", "2", "3-5", "6-10", "MANY"].index) for end in ("_low", "", "_high")
+    )
+    true = rows["true"].map(BINS.index)
     assert (best == true).mean() > 0.95
     assert ((low <= true) & (true <= high)).mean() > 0.9
     assert (high - low).mean() < 0.5
@@ -57,18 +59,6 @@ def test_a_lone_rare_follow_up_is_believed():
     first = cb.Survey().fit(answers).table_.iloc[0]
     assert first["doing"] == "grooming"
     assert first["doing_confidence"] > 0.5
-
-
-@pytest.mark.parametrize(
-    "codes",
-    ["1 2 35 610 MANY", "1 2 3 9 10 1150 51", "1 2 1150 51", "1 2 3 11 12 13 25", "1 2-5 6-10 11-50 51+", "0 1 2"],
-)
-def test_count_bins_are_put_in_order(codes):
-    assert in_order(sorted(codes.split())) == codes.split()
-
-
-def test_words_are_no_counts():
-    assert in_order(["NO", "YES"]) is None
 
 
 def test_it_finds_the_look_alikes(survey):

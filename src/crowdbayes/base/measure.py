@@ -156,7 +156,7 @@ class MeasureJudge(SheetJudge, Generic[Learned]):
         """Whether stored answers are enough for a fit."""
         return any(self.vote(label) is not None for label in rows["label"].unique())
 
-    def refitted(self, answers: Coded, gold: "pd.Series[Any]") -> Measure[Learned] | None:
+    def refitted(self, answers: Coded, gold: "pd.Series[Any]", free: Any) -> Measure[Learned] | None:
         if not self.teaches(rows := as_rows(answers)):
             return None
         other, known = clone(self.model), gold.copy()

@@ -286,20 +286,23 @@ class SheetJudge(Judge):
         return Guesses(found.tasks, [(name, task, 0, label.encode()) for name, task, label in given], found.dropped)
 
     def learned(self, lesson: Lesson, latest: Judge) -> Model | None:
-        answers, names = lesson.answers, sorted({row[0] for row in lesson.predictions})
+        answers, free, names = lesson.answers, cast(Any, 0), sorted({row[0] for row in lesson.predictions})
         if names:
             rows = [
                 (answers.tasks[task], name, cast(bytes, label).decode())
                 for name, task, _, label in sorted(lesson.predictions)
             ]
-            answers = with_free(answers, coded(pd.DataFrame(rows, columns=["task", "worker", "label"]), "all"))[0]
+            answers, free = with_free(answers, coded(pd.DataFrame(rows, columns=["task", "worker", "label"]), "all"))
         before = beside_of(self.model)
-        model = self.refitted(answers, lesson.gold[lesson.gold.index.isin(answers.tasks)])
+        model = self.refitted(answers, lesson.gold[lesson.gold.index.isin(answers.tasks)], free)
         return model and with_beside(model, Beside(before.attributes, sorted({*before.machines, *names})))
 
     @abstractmethod
-    def refitted(self, answers: Coded, gold: "pd.Series[Any]") -> "SheetModel | None":
-        """A model of all that this one knows and of these answers and verdicts; or None if they teach nothing."""
+    def refitted(self, answers: Coded, gold: "pd.Series[Any]", free: Any) -> "SheetModel | None":
+        """A model of all that this one knows and of these answers and verdicts; or None if they teach nothing.
+
+        free is as a `Sheet` has it.
+        """
 
     def worker_table(self) -> pd.DataFrame:
         return pd.DataFrame({"accuracy": 1 - self.errors(self.workers)}, self.workers)

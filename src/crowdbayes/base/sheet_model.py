@@ -45,7 +45,7 @@ class SheetModel(Model):
             both, free = judge.joined(people, machines)
             names = sorted(set(words(both.workers)) - set(words(people.workers)))
             rows, beside = as_rows(both), Beside(None, names, pd.Series(free, both.tasks), None, both.dropped)
-        other._learn(rows, true_labels, workers, data)
+        with_beside(other, beside)._learn(rows, true_labels, workers, data)
         if workers is not None:
             if not isinstance(workers, pd.DataFrame) or not (by := self._attributes_among(workers)):
                 raise InputError("workers must be a DataFrame of attributes by worker, as read_workers returns")

@@ -99,9 +99,9 @@ class SheetStage(Stage):
         """A fit to these answers alone, and its labels."""
         answers, machines = replace(answers, tasks=pd.RangeIndex(len(answers.tasks))), self.guides["machines"]
         blank = cast(SheetJudge, judge_of(self.template))
-        both = answers if machines is None else blank.joined(answers, machines)[0]
+        both, free = (answers, 0) if machines is None else blank.joined(answers, machines)
         with warnings.catch_warnings(action="ignore", category=CrowdWarning):
-            model = blank.refitted(both, pd.Series(dtype=object) if self.gold is None else self.gold)
+            model = blank.refitted(both, pd.Series(dtype=object) if self.gold is None else self.gold, free)
         judge = blank if model is None else cast(SheetJudge, judge_of(model))
         sheet = judge.sheet(both)
         return judge, judge.written(judge.examiner(sheet)(*sheet.spans).label)

@@ -37,7 +37,7 @@ REOPEN, MOST_REOPENED = 3.0, 0.04  # a task reopens at this multiple of the pric
 RETRIED = 1.5  # to keep an error, any number reopen, and those that wait for an expert do at this multiple
 # An undecided task is stuck after so many answers if no number of them would bring its error under HOPELESS, and after
 # twice as many in any case.
-STUCK, HOPELESS = 7, 0.3
+STUCK, HOPELESS = 5, 0.3
 UNDECIDED = 2.0, 1.3, 3.0  # odds of the best class over the next, under which an expert is needed, by former status
 JITTER = 0.1  # tasks with the same votes differ so much in value, so that a price can part them
 

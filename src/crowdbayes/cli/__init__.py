@@ -17,6 +17,7 @@ from crowdbayes.cli import (
     evaluate,
     heatmap,
     marks,
+    places,
     predict,
     rehearse,
     replay,
@@ -35,10 +36,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 JOBS: dict[str, list[Callable[..., None]]] = {
     "Try it": [demo.demo],
-    "Turn answers into labels": [aggregate.aggregate, survey.survey, marks.marks, convert.convert],
+    "Turn answers into labels": [aggregate.aggregate, survey.survey, marks.marks, places.context, convert.convert],
     "Count, map and check the labels": [
         totals.totals,
         totals.sample,
+        places.detections,
         heatmap.heatmap,
         report.report,
         evaluate.evaluate,

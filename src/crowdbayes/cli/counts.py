@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, quoted
+from crowdbayes._errors import InputError
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import task_table
 from crowdbayes.cli.options import PERIODS, Counting, Reading
 from crowdbayes.cli.results import write_result
 from crowdbayes.data.books import fold
 from crowdbayes.data.columns import place_of
-from crowdbayes.data.times import UnclearTimesError, as_dates, parsed_times
+from crowdbayes.data.times import clock_times
 
 
 def groups(wanted: list[str], tasks: Path | None, reading: Reading, kept: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -28,7 +28,7 @@ def groups(wanted: list[str], tasks: Path | None, reading: Reading, kept: pd.Dat
     for word, (field, period) in zip(wanted, map(Counting.parted, wanted), strict=True):
         values = table.iloc[:, place_of(list(table.columns), field)]
         columns[word if period else values.name] = (
-            _periods(values, period) if period else _one_spelling(values)
+            clock_times(values).dt.strftime(PERIODS[period]) if period else _one_spelling(values)
         ).to_numpy(object)
     return pd.DataFrame(columns, table.index).replace("", None)
 
@@ -44,7 +44,11 @@ def write(
 ) -> None:
     by = groups(counting.by or [], counting.tasks, reading, kept)
     table = source.totals(by, true_labels=gold, random_gold=counting.random_gold, confidence=counting.confidence)
-    say(f"Totals with {counting.confidence:.0%} intervals. {table.attrs['note']}")
+    show(table, draw, output)
+
+
+def show(table: pd.DataFrame, draw: Callable[[Any], object], output: Path | None) -> None:
+    say(f"Totals with {table.attrs['confidence']:.0%} intervals. {table.attrs['note']}")
     draw(table)
     write_result(table if table.attrs["unit"] == "sum" else table.round(2), output)
 
@@ -54,18 +58,3 @@ def _one_spelling(values: "pd.Series[Any]") -> "pd.Series[Any]":
     names = values.value_counts().index
     usual = {fold(name): name for name in names[::-1]}
     return values.map({name: usual[fold(name)] for name in names})
-
-
-def _periods(values: "pd.Series[Any]", period: str) -> "pd.Series[Any]":
-    """By the clock time that is written, whatever its zone. A camera's 2024:01:31 14:05:00 is read too."""
-    words = values.reset_index(drop=True).replace("", None).dropna().astype(str).str.strip()
-    words = words.str.replace(r"^(\d{4}):(\d\d):", r"\1-\2-", regex=True)
-    words = words.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d:?\d\d)$", r"\1", regex=True)
-    try:
-        times = as_dates(parsed_times(words))
-    except UnclearTimesError as error:
-        raise InputError(f"{quoted(values.name)}: {str(error).split(';')[0]}; write dates as 2024-01-31") from None
-    if times.dtype.kind != "M":
-        raise InputError(f"{quoted(values.name)} does not hold clear dates; write them as 2024-01-31")
-    named: pd.Series[Any] = times.dt.strftime(PERIODS[period])
-    return named.reindex(range(len(values)))

@@ -25,7 +25,7 @@ def predict(
     from crowdbayes._load import load, load_crowd_model
     from crowdbayes.base.measure import outcome_of
     from crowdbayes.cli import inputs, results, scoring
-    from crowdbayes.kinds.classes.estimator import scorer_of
+    from crowdbayes.kinds.classes.estimator import Estimator, scorer_of
     from crowdbayes.kinds.classes.label_table import label_table
     from crowdbayes.kinds.ticks.survey import Survey
 
@@ -68,6 +68,8 @@ def predict(
         results.describe_unseen(probas)
         rules = rules._replace(order=getattr(fitted, "order", None))
         table = label_table(probas, scheme=None if rules.order is None else scorer_of(fitted).scheme)
+        if data and isinstance(fitted, Estimator) and not features:
+            table["tie"] = fitted.predict_table(data.for_model(fitted), workers=data.workers, **more)["tie"]
     results.write_result(table, output, fields)
     if known is not None:
         scoring.describe(table.reset_index(), known, rules, reading.question)

@@ -20,6 +20,7 @@ class Sources(NamedTuple):
     machines: Any
     survey: bool
     nothing: Any
+    details: bool = False  # whether a survey's follow-ups are wanted
 
 
 def totals(
@@ -37,15 +38,23 @@ def totals(
     confirm: options.Confirm = None,
     survey: options.Survey = False,
     nothing: options.Nothing = None,
+    animals: Annotated[bool, option("--animals", help="Count a survey's animals, and not its subjects.")] = False,
+    count: Annotated[str | None, option(help="The follow-up that asks how many.", metavar="NAME")] = None,
     jobs: options.Jobs = None,
 ) -> None:
     """Count the tasks of each class, or sum numbers or objects, with an interval: overall, or by site or date."""
     from crowdbayes.cli import counts, results
 
     draw, fitting = results.drawer(plot), options.Fitting(kind=kind, order=order, confirm=confirm, jobs=jobs)
-    given = Sources(answers, model, gold, machines, survey, nothing)
-    fitted, fields, known = _fitted(given, counting.reading(reading), meaning, fitting)
-    counts.write(fitted, counting, reading, fields, known, draw, output)
+    animals = animals or count is not None
+    given = Sources(answers, model, gold, machines, survey or (animals and not model), nothing, animals)
+    fitted, fields, known = fitted_from(given, counting.reading(reading), meaning, fitting)
+    if not animals:
+        return counts.write(fitted, counting, reading, fields, known, draw, output)
+    if not hasattr(fitted, "animals") or known is not None or counting.random_gold:
+        raise InputError("--animals needs a survey, and gold corrects it only for the subjects in the fit that have it")
+    by = counts.groups(counting.by or [], counting.tasks, reading, fields)
+    return counts.show(fitted.animals(by, count=count, confidence=counting.confidence), draw, output)
 
 
 def sample(
@@ -70,7 +79,7 @@ def sample(
     from crowdbayes.cli.results import write_result
 
     given = Sources(answers, model, gold, machines, survey, nothing)
-    fitted, fields, known = _fitted(given, reading, meaning, options.Fitting(kind=kind, order=order, jobs=jobs))
+    fitted, fields, known = fitted_from(given, reading, meaning, options.Fitting(kind=kind, order=order, jobs=jobs))
     sheet = cb.draw_sample(fitted, width, n=n, true_labels=known)
     say(
         f"A sample of {counted(sheet.attrs['n'], 'task')} should give 90% intervals about {sheet.attrs['width']:.1%} "
@@ -79,19 +88,20 @@ def sample(
     write_result(sheet, output, fields)
 
 
-def _fitted(
+def fitted_from(
     given: Sources, reading: options.Reading, meaning: options.Meaning, fitting: options.Fitting
 ) -> tuple[Any, Any, Any]:
     """The model, the tasks' fields, and any gold that the fit did not have."""
     from crowdbayes.base.per_question import PerQuestion
     from crowdbayes.cli import inputs, results, subjects
 
-    (answers, model, gold, machines, survey, nothing), jobs = given, fitting.jobs
+    (answers, model, gold, machines, survey, nothing, details), jobs = given, fitting.jobs
     if bool(answers) == (model is not None) or (model and machines):
         raise InputError("name a file of answers, with any --machines; or else a --model, whose own tasks are counted")
     fitted: Any = inputs.saved_or_new(model, fitting, meaning)
     if answers:
-        data = inputs.read_inputs(answers, reading, gold=gold, whole=survey, kind=fitting.taken)
+        more: Any = {"whole": survey, "kind": fitting.taken, "follow_ups": "auto" if details else None}
+        data = inputs.read_inputs(answers, reading, gold=gold, **more)
         known, fields, guesses = None, data.export.tasks, inputs.machines_in(machines, reading, data, fitting.taken)
         if survey or (data.export.surveys and data.export.whole):
             if fitting.kind or fitting.order or replace(meaning, repeats="first") != options.Meaning():

@@ -43,6 +43,20 @@ def as_dates(times: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.to_datetime((times * 86400.0).round(), unit="s", origin="1899-12-30", utc=True).dt.as_unit("us")
 
 
+def clock_times(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    """By the clock time that is written, whatever its zone. A camera's 2024:01:31 14:05:00 is read too."""
+    words = values.reset_index(drop=True).replace("", None).dropna().astype(str).str.strip()
+    words = words.str.replace(r"^(\d{4}):(\d\d):", r"\1-\2-", regex=True)
+    words = words.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d:?\d\d)$", r"\1", regex=True)
+    try:
+        times = as_dates(parsed_times(words))
+    except UnclearTimesError as error:
+        raise InputError(f"{quoted(values.name)}: {str(error).split(';')[0]}; write dates as 2024-01-31") from None
+    if times.dtype.kind != "M":
+        raise InputError(f"{quoted(values.name)} does not hold clear dates; write them as 2024-01-31")
+    return times.reindex(range(len(values)))
+
+
 def _checked_readings(times: "pd.Series[Any]") -> "list[pd.Series[Any]]":
     missing = times.isna()
     if missing.any():

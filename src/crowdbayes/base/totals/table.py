@@ -60,7 +60,7 @@ def totals(census: Census, by: Any, confidence: float) -> pd.DataFrame:
     counts[census.known] = True
     if not counts.any():
         raise InputError("there are no tasks to count" + ": none has an answer yet" * bool(len(every)))
-    (group, groups), n_classes, census = _groups(by, every), len(census.classes), _among(census, counts)
+    (group, groups), n_classes, census = task_groups(by, every), len(census.classes), _among(census, counts)
     present, places = np.unique(group[counts], return_inverse=True)
     group, groups = places.astype(np.int32), groups.iloc[present]
     if len(groups) * n_classes > MOST_ROWS:
@@ -157,7 +157,7 @@ def _check_random(probas: Reals, sample: Any) -> None:
         )
 
 
-def _groups(by: Any, tasks: pd.Index) -> tuple[Codes, pd.DataFrame]:
+def task_groups(by: Any, tasks: pd.Index) -> tuple[Codes, pd.DataFrame]:
     """Each task's group, and a row of fields for each group."""
     if by is None:
         return np.zeros(len(tasks), np.int32), pd.DataFrame(index=[0])

@@ -105,7 +105,7 @@ def _exported(found: Scan, options: Options, account: Account) -> Export | None:
     export.branches = design.branches if options.workflows and design.linked else None
     if spelled and not any(":" in wanted and wanted.split(":")[0] in spelled for wanted in options.question):
         crowd = rows[~experts] if options.gold_from == "expert" else rows
-        export.whole = cache(lambda: _answers(crowd, *classifications(found, tasks, spelled, stand_ins)))
+        export.whole = cache(lambda: _answers(crowd, *classifications(found, tasks, spelled, stand_ins, design.bins)))
     _describe(found, tasks, export)
     return export
 

@@ -15,7 +15,11 @@ from crowdbayes.kernels.arrays import Codes
 
 
 def classifications(
-    found: Scan, tasks: Mapping[str, Task], spelled: Mapping[str, Mapping[str, str]], shortcuts: Mapping[str, str]
+    found: Scan,
+    tasks: Mapping[str, Task],
+    spelled: Mapping[str, Mapping[str, str]],
+    shortcuts: Mapping[str, str],
+    bins: Mapping[tuple[str, str], str],
 ) -> tuple[Codes, pd.Index]:
     """Each pattern's label code, or -1, and the labels. A shortcut becomes an answer to the task that it stands for."""
     several, book = {name: task.kind == SEVERAL for name, task in tasks.items()}, dict[str, int]()
@@ -34,7 +38,8 @@ def classifications(
             if reply.details and reply.task in said:
                 for value, details in zip(reply.values or (), reply.details, strict=True):
                     if label := spelled[reply.task][value]:
-                        said[reply.task] |= ticked({label: orjson.loads(details) | said[reply.task][label]})
+                        more = {name: bins.get((name, str(code)), code) for name, code in orjson.loads(details).items()}
+                        said[reply.task] |= ticked({label: more | said[reply.task][label]})
         for name, main in shortcuts.items():
             if (ticks := said.pop(name, None)) and main in spelled and not said.get(main):
                 said[main] = ticks if several[main] else next(iter(ticks))

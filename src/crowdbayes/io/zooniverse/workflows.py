@@ -10,6 +10,7 @@ import orjson
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, listed
+from crowdbayes.data.bins import in_order
 from crowdbayes.data.books import fold, locate_label
 from crowdbayes.data.replies import ANY, SURVEY, Branches
 from crowdbayes.io.atomic import PathLike
@@ -33,6 +34,7 @@ class Design:
     renamed: dict[str, dict[str, str]] = field(default_factory=dict)  # by question and earlier wording
     insisted: list[str] = field(default_factory=list)  # the questions that the platform lets nobody pass unanswered
     tools: dict[tuple[str, str, str], tuple[str, str]] = field(default_factory=dict)  # of every version; see `Tools`
+    bins: dict[tuple[str, str], str] = field(default_factory=dict)  # by a follow-up and its code: a count as worded
     linked: bool = True  # False if its answers lead to pages that are not known, and so neither are its branches
 
     def has_choices(self, name: str) -> bool:
@@ -110,7 +112,8 @@ def _legible() -> Iterator[None]:
 def design_of(versions: list[dict[Any, Any]]) -> Design:
     latest, ways = versions[-1], defaultdict[str, list[Way]](list)
     tasks, first, linked = as_linked(orjson.loads(latest["tasks"]), latest["first_task"], latest.get("steps"))
-    answers, design, order = answers_of(latest), Design(tools=_tools(versions), linked=linked), _in_order(tasks, first)
+    answers, order = answers_of(latest), _in_order(tasks, first)
+    design = Design(tools=_tools(versions), bins=_bins(versions), linked=linked)
     for at, name in enumerate(order):
         task, later = tasks[name], order[at + 1 :]
         for child in task.get("tasks", ()) if task["type"] == "combo" else ():
@@ -169,6 +172,19 @@ def _tools(versions: list[dict[Any, Any]]) -> dict[tuple[str, str, str], tuple[s
             for number, tool in enumerate(task.get("tools") or ()):
                 own = str(strings.get(label := tool.get("label") or "", label)).strip(), str(tool.get("type") or "")
                 found |= {(one, name, str(number)): own for one in (version_of(row), version_of(row).split(".")[0])}
+    return found
+
+
+def _bins(versions: list[dict[Any, Any]]) -> dict[tuple[str, str], str]:
+    found: dict[tuple[str, str], str] = {}
+    for row in versions:
+        strings = orjson.loads(row["strings"] or "{}")
+        for task in orjson.loads(row["tasks"]).values():
+            for name, question in (task.get("questions") or {}).items():
+                labels = {code: own.get("label") or code for code, own in (question.get("answers") or {}).items()}
+                words = {code: str(strings.get(label, label)).strip() for code, label in labels.items()}
+                if not question.get("multiple") and in_order(list(words)):
+                    found |= {(name, code): word for code, word in words.items() if name not in word}
     return found
 
 

@@ -22,7 +22,7 @@ from crowdbayes.kernels.arrays import Flags, Reals, normalised
 from crowdbayes.kernels.runner import helpers
 from crowdbayes.kinds.classes.census import of_fit
 from crowdbayes.kinds.classes.fitted import Fit
-from crowdbayes.kinds.classes.label_table import label_table, unanswered, unlabelled
+from crowdbayes.kinds.classes.label_table import label_table, split_votes, unanswered, unlabelled
 from crowdbayes.kinds.classes.machines.joining import joined, with_machines
 from crowdbayes.kinds.classes.posing import pose
 from crowdbayes.kinds.classes.problem import Problem
@@ -115,9 +115,10 @@ class Estimator(Model):
         """As table_, for new answers. The model does not change."""
         answers = self._judge().coded(data)
         probas = self.predict_proba(answers, workers=workers, machines=machines)
-        return label_table(
-            probas, np.append(answers.sizes, 0)[locate(probas.index, answers.tasks)], self._fit.scorer.scheme
-        )
+        places, scheme = locate(probas.index, answers.tasks), self._fit.scorer.scheme
+        own = locate(answers.tasks, probas.index).astype(np.int64)
+        split = own[split_votes(scheme, answers, probas.to_numpy()[own])]
+        return label_table(probas, np.append(answers.sizes, 0)[places], scheme, split=split)
 
     def to_dask(self) -> Any:
         """After a fit to a Dask DataFrame: another, by task, with label, confidence, n_answers, tie and p_<class>.
@@ -151,7 +152,7 @@ class Estimator(Model):
     def table_(self) -> pd.DataFrame:
         """By task: label, confidence, n_answers, tie, and p_<class> for each class."""
         fit = self._gathered
-        return label_table(self.probas_, fit.n_answers, fit.scorer.scheme, fit.blank)
+        return label_table(self.probas_, fit.n_answers, fit.scorer.scheme, fit.blank, fit.details.get("split"))
 
     @property
     def diagnoses_(self) -> list[str]:
@@ -160,9 +161,8 @@ class Estimator(Model):
 
     @property
     def ties_(self) -> "pd.Series[bool]":
-        """Whether a task's label was a tie."""
-        fit = self._gathered
-        return pd.Series((fit.scorer.scheme.decide(fit.probas)[1] > 1) & ~fit.blank, index=fit.tasks, name="tie")
+        """Whether two labels are equally probable, or else the votes tie and the model is under 80% sure."""
+        return self.table_["tie"]
 
     @property
     def dropped_(self) -> dict[str, int]:

@@ -36,6 +36,7 @@ from crowdbayes.kinds.classes.majority import check_weighs
 from crowdbayes.kinds.classes.scorer import Scored, Scorer
 
 SOURCES = 128  # so many workers stand for all
+HOPED = 0.25  # the error of a vote from a crowd of which nothing has been learned
 
 
 class ClassJudge(Judge):
@@ -111,7 +112,10 @@ class ClassJudge(Judge):
             proportions = normalised(np.bincount(labels, minlength=len(proportions)) + 10 * proportions)
         distinct, times = np.unique(sources, return_counts=True)
         errors = [scorer.skill(scorer.table[source]).confusion(proportions) for source in distinct]
-        usual = proportions, float(np.average(errors, weights=times)), float(scorer.worths[sources].mean())
+        error = float(np.average(errors, weights=times))
+        if fit is not None:  # a crowd that seems useless may only be unknown, and further answers show that
+            error -= (1 - fit.details.get("learned", 1.0)) * max(error - HOPED, 0)
+        usual = proportions, error, float(scorer.worths[sources].mean())
         return Signal(*usual, scorer.power) if len(scorer.power) > 1 else Signal(*usual, USUAL_DISCOUNT, False)
 
     def skill(self, worker: str | None, by_group: bool = False) -> Skill:

@@ -21,6 +21,7 @@ from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, normalised
 from crowdbayes.kernels.segments import recode, sum_rows
 from crowdbayes.kernels.sweep import NarrowSweep, Sweep
 from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.label_table import split_votes
 from crowdbayes.kinds.classes.machines.network import Described
 from crowdbayes.kinds.classes.machines.panel import Panel
 from crowdbayes.kinds.classes.scorer import Scorer
@@ -62,6 +63,7 @@ class Problem:
     machines: Mapping[str, Said] = field(default_factory=dict)
     described: Described | None = None
     hints: Reals | None = None  # (tasks, classes): the log-likelihoods of what those two say, once that is known
+    local: Reals | None = None  # (tasks, classes): added to each task's log prior, for judging the workers only
     narrow: bool = False  # whether the sweep works in fixed point
 
     @cached_property
@@ -140,9 +142,15 @@ class Problem:
         return self.answers.arrival
 
     def part(self, tasks: Offsets) -> "Problem":
-        gold, hints = None if self.gold is None else self.gold[tasks], None if self.hints is None else self.hints[tasks]
-        same = self.class_prior, self.attributes, self.n_jobs
-        return Problem(self.answers.at(tasks), self.scheme, gold, *same, hints=hints, narrow=self.narrow)
+        each: Any = {name: getattr(self, name) for name in ("gold", "hints", "local")}
+        each = {name: None if own is None else own[tasks] for name, own in each.items()}
+        same: Any = {name: getattr(self, name) for name in ("scheme", "class_prior", "attributes", "n_jobs", "narrow")}
+        return Problem(self.answers.at(tasks), **each, **same)
+
+    @cached_property
+    def offset(self) -> Reals | None:
+        """All that is added to each task's log prior, but for the user's own."""
+        return self.local if self.hints is None else self.hints if self.local is None else self.hints + self.local
 
     def given(self, probas: Reals) -> Stats:
         """Of its own answers, for these probabilities."""
@@ -197,7 +205,7 @@ class Problem:
 
     def expect(self, table: Reals, log_prior: Reals, room: Reals | None = None) -> Stats:
         """For the probabilities that these log-likelihoods give. room is earlier counts, which may be overwritten."""
-        own, offset = self.task_prior, self.hints
+        own, offset = self.task_prior, self.offset
         if own is not None:
             offset = np.zeros((self.n_tasks, len(log_prior))) if offset is None else offset.copy()
             offset[own.tasks] += own.logs - log_prior
@@ -236,11 +244,11 @@ class Problem:
         return fit._replace(scorer=scorer, probas=probas, details=fit.details | unruled)
 
     def posterior(self, scorer: Scorer, hints: Reals | None = None) -> tuple[Reals, dict[str, Any]]:
-        """With the gold tasks, and their probabilities before the gold overrules them."""
+        """With the gold tasks, and their probabilities before the gold overrules them; and the split votes."""
         probas = scorer.posterior(scorer.hinted(scorer.evidence(self.answers, self.task_prior), hints))
         gold = np.flatnonzero([] if self.gold is None else self.gold >= 0)
         unruled = {"gold": gold, "unruled": probas[gold]}
-        return self.with_gold(probas), unruled
+        return probas, unruled | {"split": split_votes(self.scheme, self.answers, self.with_gold(probas))}
 
     def check_gold(self, needed: bool = False) -> None:
         if needed and not self.gold_tally.any():

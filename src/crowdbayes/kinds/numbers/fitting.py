@@ -10,7 +10,7 @@ from crowdbayes.data.values import Valued
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
 from crowdbayes.kernels.segments import owners
 from crowdbayes.kinds.numbers.scale import Scale, medians
-from crowdbayes.kinds.numbers.scorer import SHARED, Correction, NumberScorer, weigh
+from crowdbayes.kinds.numbers.scorer import HEDGE, SHARED, Correction, NumberScorer, weigh
 
 ROUNDS, SETTLED = 60, 0.003  # the most; and the change in the parameters, as a share of an error, that ends them
 TAILS, USUAL_TAIL, USUAL_STRENGTH, USUAL_RATIO = (1.0, 50.0), 4.0, 6.0, 0.1
@@ -50,9 +50,8 @@ def learn(given: Valued, scale: Scale, n_jobs: int | None) -> NumberScorer:
     traits = Traits(answers.workers, values, np.bincount(worker, minlength=len(answers.workers)).astype(float))
     n_checks = len(answers) - int(np.count_nonzero(answers.sizes))
     spread = max(spread, noise / 2) / unit or 1 / WIDE
-    return NumberScorer(
-        scale, centre, unit, crowd.tail, traits, spread, n_checks, Correction(variance=crowd.common, shared=SHARED**2)
-    )
+    correction = Correction(variance=crowd.common, shared=SHARED**2)
+    return NumberScorer(scale, centre, unit, crowd.tail, traits, spread, n_checks, correction, HEDGE)
 
 
 def _size(deviations: Reals) -> float:

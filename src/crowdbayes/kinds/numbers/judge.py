@@ -181,11 +181,12 @@ class NumberJudge(MeasureJudge[NumberScorer]):
         """From spans to their posteriors, and how many numbers each has."""
         value = sheet.replies[sheet.reply]
         given, before = ~np.isnan(value), np.append(0, np.cumsum(~np.isnan(value)))
-        place, variance = scorer.weighed(value[given], pd.Index(sheet.workers), sheet.worker[given], sheet.kin)
+        place, variance = scorer.weighed(value := value[given], pd.Index(sheet.workers), sheet.worker[given], sheet.kin)
 
         def posteriors(starts: Offsets, ends: Offsets) -> tuple[Posterior, Offsets]:
             at, sizes = positions(before[starts], before[ends])[0], before[ends] - before[starts]
-            return scorer.posterior(np.append(0, np.cumsum(sizes)), place[at], variance[at], self.model.n_jobs), sizes
+            answers = value[at], place[at], variance[at]
+            return scorer.posterior(np.append(0, np.cumsum(sizes)), *answers, self.model.n_jobs), sizes
 
         return posteriors
 

@@ -22,6 +22,10 @@ LOW, MIDDLE, HIGH = 6, 12, 18
 # What misleads one worker about a task misleads the others too. Until gold has measured that, its standard deviation is
 # taken to be this part of the scatter of the task's answers.
 SHARED = 0.65
+# The more answers a task has, the less there is to gain by weighing them, and the more to lose if those who agree are
+# merely timid. So the value moves toward their plain mean: halfway once HEDGE answers follow the first. In that mean,
+# no answer is more than TAME usual errors off.
+HEDGE, TAME = 4.0, 2.0
 USUAL_WORTH, WILD = 4, 9  # in that scatter the usual one counts as so many answers, and no answer as more usual ones
 
 
@@ -92,6 +96,7 @@ class NumberScorer:
     spread: float  # the standard deviation between tasks
     n_checks: int  # answers beyond the first of their task, which are what shows the errors
     correction: Correction = field(default_factory=Correction)
+    hedge: float | None = None  # as HEDGE
 
     def places(self, values: Any) -> Reals:
         return (self.scale.forward(values) - self.centre) / self.unit
@@ -116,16 +121,25 @@ class NumberScorer:
         """The variance of a usual task's value after any number of answers."""
         return self.correction.variance + self.correction.shared * self.single
 
-    def posterior(self, indptr: Offsets, place: Reals, variance: Reals, n_jobs: int | None) -> Posterior:
+    def posterior(self, indptr: Offsets, value: Reals, place: Reals, variance: Reals, n_jobs: int | None) -> Posterior:
+        """place and variance are from `weighed`."""
         quantiles, sizes = weigh(indptr, place, variance, self.tail, False, n_jobs).quantiles, np.diff(indptr)
         quantiles[sizes == 0] = np.nan
         squares = np.minimum((place - np.repeat(quantiles[:, MIDDLE], sizes)) ** 2, WILD * self.single)
         summed = np.bincount(owners(indptr), squares, len(sizes))
+        if self.hedge is not None:
+            middle, reach, more = quantiles[:, MIDDLE], TAME * np.sqrt(self.single), np.maximum(sizes - 1, 0)
+            tamed = np.clip(value, *(np.repeat(self.values(middle + way * reach), sizes) for way in (-1, 1)))
+            mean = np.bincount(owners(indptr), tamed, len(sizes)) / np.maximum(sizes, 1)
+            shift = ((self.places(mean) - middle) * more / (more + self.hedge))[:, None]
+            apart = np.sign(SCORES) * np.hypot(quantiles - middle[:, None], SCORES * shift)  # either may be right
+            quantiles = middle[:, None] + shift + apart
         return Posterior(quantiles, (summed + USUAL_WORTH * self.single) / (sizes - 1 + USUAL_WORTH))
 
     def of(self, given: Valued, n_jobs: int | None) -> Posterior:
         answers = given.answers
-        return self.posterior(answers.indptr, *self.weighed(given.value, answers.workers, answers.worker), n_jobs)
+        weighed = self.weighed(given.value, answers.workers, answers.worker)
+        return self.posterior(answers.indptr, given.value, *weighed, n_jobs)
 
     def joined(self, later: "NumberScorer") -> Self:
         """With a fit to other answers on the same scale."""
@@ -133,7 +147,7 @@ class NumberScorer:
         values = later.traits.values * [ratio, 1, ratio**2] + [0, 2 * np.log(ratio), 0]
         tail = self.tail * (later.tail / self.tail) ** (later.n_checks / max(n_checks, 1))
         traits = self.traits.blended(later.traits._replace(values=values))
-        return replace(self, tail=tail, traits=traits, n_checks=n_checks)
+        return replace(self, tail=tail, traits=traits, n_checks=n_checks, hedge=later.hedge)
 
     def checked(self) -> Self:
         if self.traits.values.shape[1] != 3:

@@ -1,12 +1,12 @@
 """A survey's follow-up questions, each judged among those who chose the species."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from crowdbayes.data.bins import as_written, in_order
 from crowdbayes.data.replies import JOIN
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals, normalised
 
@@ -36,9 +36,10 @@ def follow_ups(
     for name, values in sorted(questions.items()):
         several = any(isinstance(value, list) for value in values)
         lists = [[value] if isinstance(value, str) else value or [] for value in values]
-        options = sorted({option for own in lists for option in own})
-        if len(options) > MOST_ANSWERS or not options:
+        if not 0 < len(codes := sorted({option for own in lists for option in own})) <= MOST_ANSWERS:
             continue
+        worded = as_written(name, codes)
+        lists, options = [[worded[code] for code in own] for own in lists], sorted(set(worded.values()))
         bins = None if several else in_order(options)
         options = bins or options
         chosen = np.array([[option in own for option in options] for own in lists], bool)
@@ -52,34 +53,6 @@ def follow_ups(
             whole = np.full(len(species), np.nan if found.dtype.kind == "f" else None, found.dtype)
             whole[asked] = found[asked] if several else found
             yield name + ending, whole
-
-
-def in_order(codes: Sequence[str]) -> list[str] | None:
-    """Count bins from the fewest up, or None if these are no counts.
-
-    Zooniverse drops the dash from a code, so 35 is 3 to 5 and 1150 is 11 to 50, unless another code lies in between.
-    A word, such as MANY, comes last.
-    """
-    numbers = {code: found[0] for code in codes if (found := re.search(r"\d+", code))}
-    if 2 * len(numbers) <= len(codes):
-        return None
-
-    def low(code: str) -> float:
-        digits = numbers.get(code)
-        if digits is None:
-            return np.inf
-        others = [int(other) for name, other in numbers.items() if name != code]
-        for cut in range(len(digits) // 2, 0, -1) if digits == code else ():
-            first, last = int(digits[:cut]), int(digits[cut:])
-            if (
-                digits[cut] != "0"
-                and first < last
-                and not any(first <= other <= min(last, 2 * first) for other in others)
-            ):
-                return first
-        return int(digits)
-
-    return sorted(codes, key=lambda code: (low(code), code))
 
 
 def _choice(counts: Reals, species: Codes, words: Any, ordered: bool) -> dict[str, Any]:

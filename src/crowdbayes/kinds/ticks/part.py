@@ -18,6 +18,7 @@ from crowdbayes.data.books import fold
 from crowdbayes.data.replies import NOTHING, means_nothing, ticked
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals
 from crowdbayes.kernels.runner import results, segment_spans
+from crowdbayes.kernels.segments import owners
 from crowdbayes.kinds.ticks.rates import (
     MISNAME,
     MISS_ALONE,
@@ -34,6 +35,8 @@ MOST_CHOICES = 1000
 PIECE = 20_000  # answers in one piece of work
 N_ITER, TOL = 200, 2e-4
 DEPENDENCE = 0.05  # workers err together more than the kinds of subject allow for, as toward one wrong species
+FAVOUR = 3.0  # the power of a choice's stake by which it is preferred, so that a rare one is not lost to a doubt
+ENOUGH = 6  # from so many answers, confidence alone decides whether a blank may retire
 SPARE = ""
 USUAL_RECORD = 5.0  # answers for each error that a usual worker would have made
 
@@ -57,16 +60,19 @@ class TickPart:
     workers: list[str]
     records: Reals  # (workers, 6): their misses, misnamings and strays; and what the usual worker would have had
     prior: Factors
+    favour: float | None = None  # as FAVOUR
+    enough: int | None = None  # as ENOUGH
 
     @classmethod
     def start(cls, nothing: Sequence[str]) -> Self:
         """Before any answer, a choice is taken to be one of a dozen."""
         counts, records = Counts.zeros(12), np.zeros((0, 6))
         known = [SPARE] * 12, list(nothing), nothing[0] if nothing else NOTHING
-        return cls(*known, estimate(counts), counts, [], records, Factors.of(*np.hsplit(records, 2)))
+        return cls(*known, estimate(counts), counts, [], records, Factors.of(*np.hsplit(records, 2)), FAVOUR, ENOUGH)
 
     def content(self) -> dict[str, Any]:
-        return vars(replace(self)) | {"counts": self.counts.arrays()}
+        own = vars(replace(self)) | {"counts": self.counts.arrays()}
+        return {name: value for name, value in own.items() if value is not None}
 
     @cached_property
     def skills(self) -> Reals:
@@ -133,7 +139,9 @@ class TickPart:
 
         def judged(starts: Offsets, ends: Offsets, with_probas: bool) -> Finding:
             known = replies.code[-len(gold) :] if gold else np.full(len(starts), -1, np.int32)
-            return self.finding(replies, _sweep(tables, answers, starts, ends, known, with_probas, n_jobs))
+            return self.finding(
+                replies, _sweep(tables, answers, starts, ends, known, self.favour or 0, with_probas, n_jobs)
+            )
 
         return judged
 
@@ -159,7 +167,9 @@ class TickPart:
             part, _Answers(replies, reply, np.ones((len(reply), 3))), sheet, known, author, earlier, counts, n_jobs
         )
         (fitted, answers), _, _ = iterate("the survey", course, N_ITER, TOL, max(int((reply >= 0).sum()), 100))
-        return fitted, fitted.finding(replies, _sweep(fitted.tables, answers, *sheet.spans, known, True, n_jobs))
+        return fitted, fitted.finding(
+            replies, _sweep(fitted.tables, answers, *sheet.spans, known, self.favour or 0, True, n_jobs)
+        )
 
     @staticmethod
     def _names(value: Any) -> Iterable[str]:
@@ -210,6 +220,7 @@ def _sweep(
     starts: Offsets,
     ends: Offsets,
     known: Codes,
+    favour: float,
     with_probas: bool,
     n_jobs: int | None,
     by_answer: Reals | None = None,
@@ -223,7 +234,7 @@ def _sweep(
         sets, counts = _core.Sets(answers.replies.indptr, answers.replies.ticks, *tables), None
         if by_answer is not None:
             sets.count_into(by_answer, *(counts := Counts.zeros(width)).arrays())
-        given = starts[span], ends[span], answers.reply, answers.skill, known[span], DEPENDENCE
+        given = starts[span], ends[span], answers.reply, answers.skill, known[span], DEPENDENCE, favour
         sets.judge(*given, best[span], figures[span], None if present is None else present[span])
         return counts
 
@@ -243,17 +254,36 @@ def _steps(
     earlier: Counts,
     n_jobs: int | None,
 ) -> Iterator[tuple[float, tuple[TickPart, _Answers]]]:
-    """Expectation and maximisation. An answer is weighed by its author's record on their other answers."""
-    tables = estimate(earlier + _votes(answers, sheet, len(part.choices)))
+    """Expectation and maximisation. An answer is weighed by its author's record on their other answers.
+
+    An answer that nothing checks says nothing of errors: a run of blanks may be the camera's, and not the volunteer's.
+    Nor does a machine check a person. Where it differs from the only one, the error is the machine's.
+    """
+    tables, subject = estimate(earlier + _votes(answers, sheet, len(part.choices))), owners(sheet.indptr)
+    starts, ends = sheet.spans
+    machine = np.arange(len(subject)) < (starts + sheet.free)[subject]
+    person, only = (answers.reply >= 0) & ~machine, np.full(len(known), -1, np.int32)
+    checked, only[subject[person]] = (
+        (np.bincount(subject, person, len(known)) > 1) | (known >= 0),
+        answers.reply[person],
+    )
+    vouched = ~checked & (only >= 0) & (np.asarray(sheet.free) > 0)
     while True:
-        by_answer = np.zeros((len(author), 6))
-        swept = _sweep(tables, answers, *sheet.spans, known, False, n_jobs, by_answer)
-        counts = earlier + swept.counts if swept.counts else earlier
+        by_answer, counts, evidence = np.zeros((len(author), 6)), earlier, 0.0
+        for some, out in ((checked, by_answer), (~checked, np.zeros_like(by_answer))):
+            swept = _sweep(tables, answers, starts[some], ends[some], known[some], 0, False, n_jobs, out)
+            evidence += float(swept.figures[:, 2].sum())
+            if swept.counts:
+                counts += swept.counts if some is checked else swept.counts.of_subjects()
+        if vouched.any():
+            out = np.zeros_like(by_answer)
+            _sweep(tables, answers, starts[vouched], ends[vouched], only[vouched], 0, False, n_jobs, out)
+            by_answer += out * (machine & vouched[subject])[:, None]
         records = earlier_records + np.stack([np.bincount(author, own, len(part.workers)) for own in by_answer.T], 1)
-        tables, prior = estimate(counts, tables), Factors.of(*np.hsplit(records, 2))
+        tables, prior = estimate(counts, tables), Factors.of(*np.hsplit(np.delete(records, author[machine], 0), 2))
         answers = answers._replace(skill=prior(*np.hsplit(np.maximum(records[author] - by_answer, 0), 2)))
         part = replace(part, tables=tables, counts=counts, records=records, prior=prior)
-        yield float(swept.figures[:, 2].sum()), (part, answers)
+        yield evidence, (part, answers)
 
 
 def _votes(answers: _Answers, sheet: Sheet, n_choices: int) -> Counts:

@@ -9,11 +9,11 @@ from crowdbayes.kernels.arrays import Codes, Reals, normalised
 
 MISS_ALONE, MISS_AMONG, MISNAME, STRAY_BLANK, STRAY_AMONG = range(5)
 # Before any data: the rates on a plain, a hard and a very hard subject, and the share of each.
-USUAL = np.array([[0.02, 0.1, 0.05, 0.015, 0.015], [0.08, 0.25, 0.2, 0.05, 0.05], [0.25, 0.5, 0.5, 0.15, 0.15]])
+USUAL = np.array([[0.02, 0.1, 0.05, 0.015, 0.015], [0.08, 0.25, 0.2, 0.05, 0.05], [0.25, 0.5, 0.45, 0.15, 0.15]])
 USUAL_MIX = np.array([0.5, 0.38, 0.12])
 BELIEF = 30.0  # those count as so many answers or subjects
 # What most of the crowd does is taken to be right, since nothing could show otherwise.
-CEILING = np.array([0.5, 0.65, 0.6, 2.0, 4.0])
+CEILING = np.array([0.3, 0.65, 0.45, 2.0, 4.0])
 LOOK_BELIEF, MIRROR = 4.0, 0.5  # misnamings that the background is worth; and the worth of one in the other direction
 UNSEEN = 0.5  # subjects, that every choice starts with
 SPREAD = 0.5  # the variance of workers' or choices' factors, before any data
@@ -40,6 +40,12 @@ class Counts:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(a + b for a, b in zip(self.arrays(), other.arrays(), strict=True)))
+
+    def of_subjects(self) -> Self:
+        """What the subjects hold, without the errors."""
+        kept = self.zeros(self.look.shape[1])
+        kept.sizes[:], kept.by_choice[:, 5] = self.sizes, self.by_choice[:, 5]
+        return kept
 
     def widened(self, n: int) -> Self:
         """With further choices after its own, which have no counts."""

@@ -15,19 +15,21 @@ from crowdbayes.base.model import Groups, Model, Table, Truth, clone, fitted, is
 from crowdbayes.base.sheet import Sheet
 from crowdbayes.base.sheet_judge import SheetJudge
 from crowdbayes.base.sheet_model import SheetModel
-from crowdbayes.base.totals.census import Amounts, Sampling
+from crowdbayes.base.totals.census import Amounts, Census, Sampling
 from crowdbayes.base.totals.table import all_totals
 from crowdbayes.data.answers import Coded
-from crowdbayes.data.books import Names, as_list, fold, locate_label, text
+from crowdbayes.data.books import Names, as_list, fold, locate, locate_label, text
 from crowdbayes.data.classifications import classifications
 from crowdbayes.data.free_text import check_ticks
 from crowdbayes.data.gold import declared_in
-from crowdbayes.data.replies import SURVEY
+from crowdbayes.data.replies import SURVEY, UNNAMED
 from crowdbayes.io.export import Export
 from crowdbayes.kernels.arrays import Flags
 from crowdbayes.kernels.runner import helpers
 from crowdbayes.kinds.classes.consensus.estimator import Consensus
 from crowdbayes.kinds.classes.estimator import Estimator
+from crowdbayes.kinds.ticks.animals import NOTE, count_column, of_animals
+from crowdbayes.kinds.ticks.detections import history
 from crowdbayes.kinds.ticks.part import MOST_CHOICES
 from crowdbayes.kinds.workflow import outline
 from crowdbayes.kinds.workflow.census import amounts_in
@@ -79,6 +81,29 @@ class SubjectModel(SheetModel):
         """As labels_, for new answers. The model does not change."""
         return judged(self, data, workers, machines).decisions()["label"]
 
+    def animals(self, by: "Groups | None" = None, *, count: str | None = None, confidence: float = 0.9) -> pd.DataFrame:
+        """As `totals`, but of the animals of each species in the survey, and not of the subjects that show it.
+
+        Args:
+            count: The follow-up that asks how many, if the survey has several counts.
+        """
+        table = self._survey_table()
+        result = all_totals({None: of_animals(self._present(), table, count_column(table, count))}, by, confidence)
+        result.attrs["note"] = NOTE
+        return result
+
+    def detections(self, site: "Groups", time: "Groups", *, days: int = 7, threshold: float = 0.5) -> pd.DataFrame:
+        """The survey's detection history: a row for each (species, site), and a column for each occasion.
+
+        A cell is 1 if a subject shows the species with at least the threshold's probability, and otherwise 0. It is
+        missing before a site's first subject and after its last, when its camera is taken not to have worked.
+
+        Args:
+            site, time: Each subject's, by task.
+            days: The length of an occasion. The first begins on the day of the earliest subject.
+        """
+        return history(self._present(), site, time, days, threshold)
+
     @property
     def labels_(self) -> "pd.Series[Any]":
         """Each subject's result, as text."""
@@ -113,6 +138,8 @@ class SubjectModel(SheetModel):
         answers, sheet = sheet_of(self, rows)
         if not len(answers):
             raise InputError("there are no answers to fit")
+        if (free := beside_of(self).free) is not None:
+            sheet = replace(sheet, free=free.to_numpy()[locate(answers.tasks, free.index)])
         check_ticks(sheet.replies, sheet.reply, MOST_CHOICES)
         start, declared = self._start(source, sheet), declared_in(gold)
         ruled = by_subject({} if gold is None else known(gold, start, "the gold"), answers.tasks, "the gold")
@@ -121,6 +148,14 @@ class SubjectModel(SheetModel):
             scorer, findings = learn(start, sheet, ruled, workers, declared)
         found = Judged(scorer, answers.tasks, sheet, findings)
         self._state: _State = _State(scorer, answers.tasks, answers.dropped, _diagnoses(answers), found)
+
+    def _present(self) -> Census:
+        """Of its one survey."""
+        name = outline.one_survey(self._fit.scorer, None)
+        return next(iter(self._censuses(Sampling(None, False, None if name == UNNAMED else name)).values()))
+
+    def _survey_table(self) -> pd.DataFrame:
+        return self.table_
 
     def _own_table(self) -> pd.DataFrame:
         return self._result("table")
@@ -244,6 +279,9 @@ class Workflow(SubjectModel):
         if found is None:
             raise InputError("a model that was loaded no longer has its answers; pass them")
         return found.survey(outline.one_survey(found.scorer, question))
+
+    def _survey_table(self) -> pd.DataFrame:
+        return self.survey_table()
 
     def _rows(self, data: Table) -> pd.DataFrame:
         surveys = self._fit.scorer.surveys if is_fitted(self) else outline.declared_surveys(self.questions)

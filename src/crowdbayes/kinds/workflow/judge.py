@@ -157,9 +157,9 @@ class SubjectJudge(SheetJudge):
                 "a Workflow's campaign keeps no attributes and may have no gold, so its model must need neither"
             )
 
-    def refitted(self, answers: Coded, gold: "pd.Series[Any]") -> SubjectModel:
-        ruled = parsed(gold.reindex(answers.tasks, fill_value="{}"))
-        return with_scorer(self.model, learn(self.subjects, Sheet.of(answers), ruled)[0], answers.tasks)
+    def refitted(self, answers: Coded, gold: "pd.Series[Any]", free: Any) -> SubjectModel:
+        ruled, sheet = parsed(gold.reindex(answers.tasks, fill_value="{}")), replace(Sheet.of(answers), free=free)
+        return with_scorer(self.model, learn(self.subjects, sheet, ruled)[0], answers.tasks)
 
     def amounts(self, sheet: Sheet) -> dict[str | None, Amounts]:
         return amounts_in(Examiner(self.subjects, sheet)(*sheet.spans, True))

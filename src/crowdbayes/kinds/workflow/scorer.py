@@ -186,7 +186,7 @@ class Examiner:
                 confidence *= np.where(own.applies, own.reach, 1 - own.reach)
             floor[own.applies & (own.n_answers == 0)] = 1
             if name in self._sightings:
-                floor = np.maximum(floor, self._blank_floor(own, self._sightings[name](starts, ends), ends - starts))
+                floor = np.maximum(floor, self._blank_floor(name, own, starts, ends))
         for level, counter in self._stricter:
             floor = np.maximum(floor, level * (counter(starts, ends) > 0))
         return Findings(partial(self._labels, results), confidence, risk + 1 - confidence, floor, results)
@@ -227,10 +227,13 @@ class Examiner:
         levels = np.array([level(reply) for reply in self.sheet.replies])
         return [(own, self.sheet.counter(levels == own)) for own in sorted(set(thresholds.values()))]
 
-    @staticmethod
-    def _blank_floor(own: Result, saw: Offsets, n: Offsets) -> Reals:
+    def _blank_floor(self, name: str, own: Result, starts: Offsets, ends: Offsets) -> Reals:
+        saw, n = self._sightings[name](starts, ends), ends - starts
         blank = ~own.applies | np.array([not value for value in own.finding.values], bool)[own.finding.code]
-        return np.asarray((blank & (saw > 0)) * np.where(n - saw < PER_SIGHTING * saw + BEYOND, 1, SURE_BLANK))
+        early = n < (cast(TickPart, self.scorer.parts[name]).enough or np.inf)
+        return np.asarray(
+            (blank & (saw > 0)) * np.where(early & (n - saw < PER_SIGHTING * saw + BEYOND), 1, SURE_BLANK)
+        )
 
     def _reached(self, name: str, results: Mapping[str, Result], n: int) -> tuple[Flags, Reals]:
         if not (gates := self.scorer.branches.get(name)):

@@ -1,10 +1,11 @@
 """From summed evidence to probabilities that come true."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdbayes.kernels.arrays import Codes, Reals
+from crowdbayes.kernels.arrays import Codes, Flags, Reals
 from crowdbayes.kinds.classes.consensus.fallback import Evidence
 from crowdbayes.kinds.classes.problem import Problem
 
@@ -16,6 +17,7 @@ FULL, FLATTERY, BASE, SLOPE = 0.1, 0.2, 0.1, 0.5
 PULL = 1.2  # × the dependence: how far the mean confidence then moves to the share of the votes that agree
 SHARED = 1.2  # with the odds of an error raised by this factor, for the errors that they share
 SPREADS = 1.0, 0.4, 0.3, 0.4  # of the prior on ln ρ, ln scale, the abstentions' weight and a log prior
+HELD = 1e-3  # the spread of one that is not fitted
 ORDERS, PREFIXES = 4, (1, 2, 3, 5, 8, 13, 21, 34)  # where a gold task's answers are cut short
 BUDGET = 1 << 21  # cuts × classes
 
@@ -47,6 +49,7 @@ class Cuts(NamedTuple):
     n_votes: Reals
     truth: Codes
     weight: Reals  # sums to 1 for each task
+    whole: Flags  # whether it has all of the task's answers
 
 
 def without_gold(evidence: Evidence, dependence: float) -> Calibration:
@@ -103,7 +106,8 @@ def cut(problem: Problem, tasks: Codes, evidence: Evidence, abstention: Reals, t
         cut_tasks.append(tasks[short])
     votes, abstentions = np.hsplit(np.vstack(sums)[:, :-1], 2)
     n_votes = np.vstack(sums)[:, -1]
-    return Cuts(votes + evidence.lead, abstentions, n_votes, truth[np.concatenate(cut_tasks)], np.concatenate(weights))
+    known = truth[np.concatenate(cut_tasks)], np.concatenate(weights), np.arange(len(votes)) < len(tasks)
+    return Cuts(votes + evidence.lead, abstentions, n_votes, *known)
 
 
 def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: bool) -> Calibration:
@@ -118,9 +122,9 @@ def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: b
     weight = cuts.weight * np.minimum(plausible / np.maximum(seen, 1e-9), 3)[cuts.truth]
     more, floor = np.maximum(cuts.n_votes - 1, 0), 0.03
     centre = np.concatenate([[np.log(start.dependence + floor), np.log(start.scale), 0.3], start.log_prior])
-    spread = np.concatenate([SPREADS[:3], np.full(n_classes, 1e-3 if fixed_prior else SPREADS[3])])
+    limits = np.array([(np.log(floor), np.log(1 + floor)), (-3, 1), (0, 1.5)] + [(-np.inf, np.inf)] * n_classes)
 
-    def loss(standard: Reals) -> tuple[float, Reals]:
+    def loss(standard: Reals, centre: Reals, spread: Reals, weight: Reals) -> tuple[float, Reals]:
         x = centre + spread * standard
         dependence = np.exp(x[0]) - floor
         power = np.exp(x[1]) / (1 + dependence * more)
@@ -138,8 +142,13 @@ def with_gold(start: Calibration, cuts: Cuts, proportions: Reals, fixed_prior: b
         ]
         return float(standard @ standard / 2 - np.sum(weight * logs[rows, cuts.truth])), spread * gradient + standard
 
-    limits = [(np.log(floor), np.log(1 + floor)), (-3, 1), (0, 1.5)] + [(-np.inf, np.inf)] * n_classes
-    bounds = (np.array(limits) - centre[:, None]) / spread[:, None]
-    x = centre + spread * minimize(loss, np.zeros(len(centre)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    def best(centre: Reals, spreads: Sequence[float], weight: Reals) -> Reals:
+        spread = np.repeat(spreads, [1, 1, 1, n_classes])
+        settings: Any = {"jac": True, "method": "L-BFGS-B", "bounds": (limits - centre[:, None]) / spread[:, None]}
+        return np.asarray(centre + spread * minimize(loss, 0 * centre, (centre, spread, weight), **settings).x)
+
+    x = best(centre, [*SPREADS[:3], HELD], weight)
+    if not fixed_prior:  # it moves labels, so it goes by tasks as they are labelled
+        x = best(x, [HELD, HELD, HELD, SPREADS[3]], weight / cuts.weight * cuts.whole)
     dependence = max(float(np.exp(x[0])) - floor, 0.0)
     return Calibration(dependence, float(np.exp(x[1])), float(x[2]), x[3:], start.lead)

@@ -22,14 +22,19 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
             "The crowd agrees little more than chance would have it, so many labels will be wrong. "
             "Make the question or its instructions clearer, merge classes that look alike, or screen workers with gold."
         )
-    if evidence.learned < 0.6:
+    if roster.camps:
+        found.append(
+            "The workers fall into camps, each of which agrees within itself and hardly with the others. Nothing tells "
+            "which is right, so each camp has an equal say in a plain vote. If one is of machines, pass it as machines."
+        )
+    elif evidence.learned < 0.6:
         found.append(
             "There are too few answers to tell workers apart, so the labels are close to a plain vote. "
             "Collect three or more answers for a part of the tasks, or have each worker answer some gold."
         )
     groups = roster.group[: len(workers)]
     for number in np.argsort(-np.bincount(groups[groups >= 0]), kind="stable")[:MOST_NAMED]:
-        if len(members := workers[groups == number]):
+        if len(members := workers[groups == number]) and not roster.camps:
             found.append(
                 f"{counted(len(members), 'account')} in copy group {number + 1} ({listed(members, 5)}) make the same "
                 "mistakes, and count as one worker. Check whether one person or program is behind them."

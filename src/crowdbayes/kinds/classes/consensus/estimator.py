@@ -98,7 +98,13 @@ class Consensus(IterativeEstimator):
         found.table[:] += who.weight[:, None, None] * abstention
         learned = found.table, pooled, fitted.prior, fitted.power, crowd, found.worth, fitted.lead
         scorer = Scorer.by_worker(whole.scheme, problem.answers.workers, *learned)
-        details = {"dependence": fitted.dependence, "measured": measured, "proportions": state.proportions}
+        details = {
+            "dependence": fitted.dependence,
+            "measured": measured,
+            "proportions": state.proportions,
+            "runs": who.runs,
+            "learned": found.learned,
+        }
         fit = problem.fit(scorer, state.counts, history, converged, **details)
         probas = found.sample.problem.posterior(scorer)[0]
         fit = by_worker(fit, who, state, abstention, whole.answers.workers)

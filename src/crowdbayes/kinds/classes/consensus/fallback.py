@@ -13,7 +13,7 @@ from crowdbayes.kinds.classes.consensus.roster import Roster
 from crowdbayes.kinds.classes.consensus.screening import NO_VOTE, ONE_VOTE
 from crowdbayes.kinds.classes.problem import Problem, Sample
 
-NOISY = 0.7  # the overfit at which the evidence is half a plain vote
+NOISY = 0.9  # the overfit at which the evidence is two thirds a plain vote. At 1.6 it is nothing else
 AMBIGUOUS = 0.25, 0.8  # as the dependence crosses this range, confusions are put down to unclear tasks and skill stays
 DOUBT = 0.5  # log-odds: so much of the class proportions may then be an error that the crowd shares
 RARE, STRAY = 2.0, 30  # how fast a class counts as rare below an even share; a surplus of tasks that is half believed
@@ -21,6 +21,11 @@ TOGETHER = 0.2  # the dependence from which such a surplus is not believed at al
 TELLING_GOLD = 100  # so many gold tasks halve what the dependence takes away
 TELLING_HINT = 1.0  # log-odds: machines that say this much of a task check a lone vote on it
 SAMPLE = 10_000
+PANEL = 3.2, 5  # up to so many workers, no crowd shows what a confusion is worth; from so many, one does
+# Among grades, misses that grow with this range of powers suggest a smooth quantity that was cut into grades. There the
+# evidence moves toward a plain vote as answers come, halfway once HEDGE follow the first.
+SMOOTH, HEDGE = (0.7, 1.2), 4.0
+PLAIN_POWERS = 1.5, 0.5  # of that vote, in a crowd and in a panel, whose majority stands
 
 
 class Evidence(NamedTuple):
@@ -43,8 +48,12 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
         roster.problem.scheme.pointing,
         state.hierarchy,
     )
-    n_classes, voting = pointing.shape[1], problem.scheme.label_class >= 0
-    plain, given = _plain_vote(problem.scheme), np.einsum("klj->kl", state.counts) * voting
+    n_classes, voting, voices = pointing.shape[1], problem.scheme.label_class >= 0, weight * roster.n_votes
+    suspicion = 1 / (1 + (problem.gold_tally.sum() + (problem.earlier.n_gold if problem.earlier else 0)) / TELLING_GOLD)
+    few = np.interp(voices.sum() ** 2 / (voices @ (voices / roster.members) + 1e-12), PANEL, [1, 0])
+    few *= suspicion * min(dependence / TOGETHER, 1)
+    plain = _plain_vote(problem.scheme, np.interp(few, [0, 1], PLAIN_POWERS))
+    given = np.einsum("klj->kl", state.counts) * voting
     size = max(float(np.vdot(plain, plain)), 1e-9)
     sizes, information = given.sum(axis=1), _information(hierarchy.table, state.proportions)
     total = (weight * information) @ sizes + 1e-12
@@ -57,11 +66,14 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     table, tested = hierarchy.table - centre, weight * checked
     skill = np.einsum("klj,lj,kl->k", table, plain, given) * voting.sum() / size
     strength = float((tested @ skill + 10 * usual_skill(n_classes)) / (tested @ sizes + 10))
-    suspicion = 1 / (1 + (problem.gold_tally.sum() + (problem.earlier.n_gold if problem.earlier else 0)) / TELLING_GOLD)
-    unclear = suspicion * np.interp(dependence, AMBIGUOUS, [0, 1])
+    unclear = max(suspicion * np.interp(dependence, AMBIGUOUS, [0, 1]), few)
     own = np.einsum("klj,lj->k", table, plain) / size
     table += unclear * (own[:, None, None] * plain - table)
-    believed = 1 - 0.9 * overfit**2 / (overfit**2 + NOISY**2)
+    believed = max(1 - 1.3 * overfit**2 / (overfit**2 + NOISY**2), 0) * (1 - suspicion * roster.camps)
+    learned = believed * float(tested @ sizes / (weight @ sizes + 1e-12))
+    if problem.scheme.rank is not None:
+        more = max(voices.sum() / problem.n_tasks - 1, 0)
+        believed *= 1 - suspicion * np.interp(hierarchy.power, SMOOTH, [0, 1]) * more / (more + HEDGE)
     table *= (believed * checked * weight)[:, None, None]
     table += ((1 - believed * checked) * weight * strength)[:, None, None] * plain
     table += centre
@@ -71,19 +83,21 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     indptr, rows, votes = sample.problem.answers.indptr, sample.problem.rows, sample.problem.votes(weight)
     sums = sum_rows(indptr, rows, table.reshape(-1, n_classes), problem.n_jobs)
     worths = sum_rows(indptr, rows, (worth[:, None, None] * pointing).reshape(-1, n_classes), problem.n_jobs)
-    learned, log_prior = float(tested @ sizes / (weight @ sizes + 1e-12)), np.log(state.proportions)
+    shown, log_prior = float(tested @ sizes / (weight @ sizes + 1e-12)), np.log(state.proportions)
     if problem.class_prior is None:  # where nothing checks the votes, the prior cannot overturn one
-        log_prior *= believed * max(min(2 * learned, 1), min(0.9 * strength / (np.ptp(log_prior) + 1e-9), 1))
+        log_prior *= believed * max(min(2 * shown, 1), min(0.9 * strength / (np.ptp(log_prior) + 1e-9), 1))
         log_prior -= unclear * np.clip(log_prior - log_prior.mean(), -DOUBT, DOUBT)
+        log_prior *= 1 - few
         pull = min(1.0, dependence / TOGETHER) ** 2
         log_prior -= _surplus(sums + log_prior, winners(votes), pull, sample.stride)
     lead = log_prior * (problem.class_prior is None)
-    return Evidence(table, worth, log_prior, lead, strength, believed * learned, sample, sums, worths, votes)
+    return Evidence(table, worth, log_prior, lead, strength, learned, sample, sums, worths, votes)
 
 
-def _plain_vote(scheme: Scheme) -> Reals:
-    """(labels, classes): evidence that sums to a majority vote or, among grades, to their mean."""
-    near = scheme.nearness(2)
+def _plain_vote(scheme: Scheme, power: float) -> Reals:
+    """(labels, classes): evidence that sums to a majority vote or, among grades, to their median at a power of 1
+    and to their mean at 2."""
+    near = scheme.nearness(power)
     return np.asarray(near - near.mean(axis=1, keepdims=True))
 
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals, highest, normalised
 from crowdbayes.kernels.segments import sum_rows
+from crowdbayes.kinds.classes.consensus.runs import Runs, company
 from crowdbayes.kinds.classes.problem import Problem
 
 ROUNDS, SETTLED = 12, 0.01
 GUESSING = (0.02, 0.5, 0.98)  # the shares from which the search may start
 SLIPS = 0.01  # of the others' labels may be wrong, without telling against a worker who never follows them
+LOOKING = 4.0  # log-odds that a worker looks, before their agreement is seen
 GOLD = 3.0  # a gold class speaks as loudly as this many workers
 UNTRUSTED = 0.1  # the trust under which a worker is reported as guessing
 NO_VOTE, ONE_VOTE = 0.1, 1.1  # up to these sums, weighted votes count as none and as a lone one
@@ -40,7 +42,7 @@ def _leans(problem: Problem, table: Reals, gold_tally: Offsets) -> tuple[Reals, 
     return problem.sweep.count(own), problem.sweep.count(np.square(own, out=own))
 
 
-def screen(problem: Problem, tally: Reals, share: Reals, members: Reals) -> Screen:
+def screen(problem: Problem, tally: Reals, share: Reals, members: Reals, runs: Runs) -> Screen:
     """Tests each worker's votes for covariance with the others', who are weighed in turn by their own result.
 
     tally is from `given`, and share is the part of a vote that each worker has, which is under 1 for a copy.
@@ -64,6 +66,11 @@ def screen(problem: Problem, tally: Reals, share: Reals, members: Reals) -> Scre
             break
     if (doubted := (trust < 0.5) | (~varied & (sizes > 1))).any() and varied.any():
         trust = np.where(doubted, _second_look(problem, tally, share * trust * ~doubted, trust, varied), trust)
+    if runs.correlation:
+        heard = np.ones(len(trust))
+        for _ in range(3):
+            heard = 1 - (1 - trust) * (1 - _agrees(problem, tally, share * heard, members))
+        trust = heard
     return Screen(trust, table)
 
 
@@ -149,3 +156,16 @@ def _second_look(problem: Problem, tally: Reals, weight: Reals, trust: Reals, va
     typical = (weight @ hits + 1) / (weight @ sizes + 1)
     cleared = agreement - chance > np.maximum((typical - chance) / 2, 2 / np.sqrt(sizes))
     return np.asarray(np.where(varied, np.maximum(trust, cleared), np.minimum(odds, 1)))
+
+
+def _agrees(problem: Problem, tally: Reals, weight: Reals, members: Reals) -> Reals:
+    """The chance that a worker looks, by plain agreement. Within a run of one class there is no covariance to find."""
+    own = tally @ problem.scheme.pointing
+    others, agreeing = company(problem, tally, weight)
+    pairs, chance = others.sum(axis=1), normalised(own) @ normalised(weight @ own)
+    kappa = (agreeing / (pairs + 1e-9) - chance) / (1 - chance + 1e-9)
+    noise = (chance + 0.1) / (1.1 - chance) / (np.clip(pairs, 0, own.sum(axis=1)) / members + 1e-9)
+    usual = max(float(np.average(kappa, weights=weight * pairs + 1e-12)), 1e-3)
+    wide = noise + (usual / 2) ** 2
+    odds = (kappa**2 / noise - (np.minimum(kappa, usual) - usual) ** 2 / wide - np.log(wide / noise)) / 2
+    return np.asarray(1 / (1 + np.exp(-np.clip(odds + LOOKING, -40, 40))))

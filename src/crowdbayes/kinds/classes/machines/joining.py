@@ -13,6 +13,7 @@ from crowdbayes.data.predictions import Said
 from crowdbayes.kernels.arrays import Reals, normalised
 from crowdbayes.kinds.classes.fitted import Fit
 from crowdbayes.kinds.classes.machines import overlap
+from crowdbayes.kinds.classes.machines.lone import sharpened
 from crowdbayes.kinds.classes.machines.network import NETWORK, Network, train
 from crowdbayes.kinds.classes.machines.panel import Panel
 from crowdbayes.kinds.classes.machines.weighing import weigh
@@ -47,7 +48,8 @@ def _weighed(problem: Problem, fit: Fit, tempered: bool = True) -> _Weighed:
             said[NETWORK] = network.said(described)
     gold = np.full(n_tasks, -1, np.int32) if problem.gold is None else problem.gold
     dependence, votes = fit.details.get("dependence", 0.0), np.maximum(fit.n_answers, 1)
-    panel = weigh(said, fit.probas, problem.known, dependence * (1 - 1 / votes) * (gold < 0))
+    surer = sharpened(problem, said, fit.probas, 1 - fit.details.get("learned", 1.0))
+    panel = weigh(said, fit.probas, problem.known, dependence * (1 - 1 / votes) * (gold < 0), surer)
     panel = panel if problem.class_prior is None else panel._replace(log_prior=fit.scorer.log_prior)
     before = problem.earlier.fit.scorer.panel if problem.earlier else panel
     if before.n_tasks > panel.n_tasks and not network and said.keys() <= set(before.names):  # it knows them better

@@ -12,16 +12,18 @@ import numpy as np
 from crowdbayes.data.predictions import Said
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals, by_group, log, normalised
 from crowdbayes.kinds.classes.consensus.hierarchy import usual_skill
+from crowdbayes.kinds.classes.machines.lone import Surer
 from crowdbayes.kinds.classes.machines.panel import Panel, logs
 
 PRIOR_VOTES = 20  # for each class, from a machine that errs evenly: what its confusions are drawn toward
 SPREAD = 0.5  # of the prior on each weight. That on their sum is 1
 BY_CHANCE = 4.0  # nats: machines that make the answers no likelier than this are more likely to know nothing
 SHARED = 0.5  # × how much the crowd's votes echo each other: the part of the machines' evidence that echoes them too
+CLEARLY = 0.01  # nats a task
 BUDGET = 1 << 22  # tasks × classes × kinds of evidence; more would not change the weights
 
 
-def weigh(said: Mapping[str, Said], crowd: Reals, judged: Offsets, echo: Reals) -> Panel:
+def weigh(said: Mapping[str, Said], crowd: Reals, judged: Offsets, echo: Reals, surer: Surer | None = None) -> Panel:
     """Makes the crowd's answers most likely, given the machines.
 
     Args:
@@ -29,12 +31,24 @@ def weigh(said: Mapping[str, Said], crowd: Reals, judged: Offsets, echo: Reals) 
         judged: The tasks that have answers or gold.
         echo: By task, from 0 to 1: how far its answers repeat each other. So far, machines may share their error too,
             and are held to the crowd's probabilities and not to the classes behind them.
+        surer: What to take in the place of crowd, unless the answers are clearly less likely under it.
     """
+    panel, loss = _weighed(said, crowd, judged, echo)
+    if surer is None:
+        return panel
+    other, more = _weighed(said, surer.crowd, judged, echo)
+    scale = surer.power**-0.5  # the votes keep their modest weight, so the machines give way
+    other = other._replace(tables=scale * other.tables, powers=scale * other.powers, offset=scale * other.offset)
+    return panel if more - loss > max(BY_CHANCE, CLEARLY * panel.n_tasks) else other
+
+
+def _weighed(said: Mapping[str, Said], crowd: Reals, judged: Offsets, echo: Reals) -> tuple[Panel, float]:
+    """With the loss."""
     n_classes, place = crowd.shape[1], np.full(len(crowd), -1)
     place[judged] = 0
     said = {name: own.part(met) for name, own in said.items() if (met := place[own.tasks] == 0).any()}
     if not said or n_classes < 2:
-        return Panel.empty(n_classes)
+        return Panel.empty(n_classes), 0.0
     tasks = np.unique(np.concatenate([own.tasks for own in said.values()]))
     n_kinds = sum(2 if own.probas is None else 4 for own in said.values())
     sample = tasks[:: 1 + len(tasks) // max(BUDGET // (n_kinds * n_classes), 1000)]
@@ -48,14 +62,15 @@ def weigh(said: Mapping[str, Said], crowd: Reals, judged: Offsets, echo: Reals) 
             kinds.append((at, table - centre, power))
     evidence -= evidence.mean(axis=2, keepdims=True)
     log_prior = log_shares(crowd[sample])
-    weights, offset = _regress(evidence, crowd[sample], log_prior, echo[sample, None])
+    weights, offset, loss = _regress(evidence, crowd[sample], log_prior, echo[sample, None])
     scale = 1 - SHARED * echo[sample].mean()
     tables, powers, shares = np.zeros((len(said), n_classes, n_classes)), np.zeros((len(said), 2)), np.zeros(len(said))
     for (at, table, power), weight, values in zip(kinds, scale * weights, evidence, strict=True):
         tables[at] += weight * table
         powers[at] += weight * power
         shares[at] += weight * values.std()
-    return Panel(list(said), tables, powers, scale * offset, log_prior, shares / max(shares.sum(), 1e-12), len(tasks))
+    shares /= max(shares.sum(), 1e-12)
+    return Panel(list(said), tables, powers, scale * offset, log_prior, shares, len(tasks)), loss
 
 
 def log_shares(probas: Reals) -> Reals:
@@ -82,8 +97,8 @@ def _kinds(own: Said, crowd: Reals, chosen: Flags) -> list[tuple[Reals, Reals, R
     return kinds
 
 
-def _regress(evidence: Reals, crowd: Reals, log_prior: Reals, echo: Reals) -> tuple[Reals, Reals]:
-    """A weight of 0 or more for each kind, and the offset that makes their sum a likelihood."""
+def _regress(evidence: Reals, crowd: Reals, log_prior: Reals, echo: Reals) -> tuple[Reals, Reals, float]:
+    """A weight of 0 or more for each kind, the offset that makes their sum a likelihood, and the loss."""
     from scipy.optimize import minimize
     from scipy.special import expit, log_softmax, logsumexp
 
@@ -107,4 +122,4 @@ def _regress(evidence: Reals, crowd: Reals, log_prior: Reals, echo: Reals) -> tu
 
     without, found = best(0), best(None)
     x = without.x + expit(without.fun - found.fun - BY_CHANCE) * (found.x - without.x)
-    return x[:n], log_prior + x[n:] - logsumexp(predicted(x), axis=0, b=1 / len(crowd))
+    return x[:n], log_prior + x[n:] - logsumexp(predicted(x), axis=0, b=1 / len(crowd)), float(found.fun)

@@ -50,15 +50,17 @@ class ShardedProblem(Problem):
         sizes = np.array(self._all(_n_chosen, chosen, args))
         stride = 1 + int(sizes[:, int(of != "tasks")].sum() // most)
         before = dict(zip(self.setting.starts.tolist(), (np.cumsum(sizes[:, 0]) - sizes[:, 0]).tolist(), strict=False))
-        tasks, parts, gold = zip(*self._all(_chosen, chosen, args, before, stride), strict=True)
+        tasks, parts, gold, local = zip(*self._all(_chosen, chosen, args, before, stride), strict=True)
         codes: Any = {
             name: np.concatenate([getattr(own, name) for own in parts]) for name in ("worker", "label", "arrival")
         }
         indptr = np.append(0, np.cumsum(np.concatenate([own.sizes for own in parts])))
         answers = replace(self.answers, tasks=pd.RangeIndex(len(indptr) - 1), indptr=indptr, **codes)
-        known = None if gold[0] is None else np.concatenate(gold)
-        own = Problem(answers, self.scheme, known, self.class_prior, self.attributes, self.n_jobs, narrow=self.narrow)
-        return Sample(own, np.concatenate(tasks), stride)
+        known, priors = (None if own[0] is None else np.concatenate(own) for own in (gold, local))
+        same = self.class_prior, self.attributes, self.n_jobs
+        return Sample(
+            Problem(answers, self.scheme, known, *same, local=priors, narrow=self.narrow), np.concatenate(tasks), stride
+        )
 
     def changed(self, function: Callable[..., Self], *args: Any) -> Self:
         setting = self.setting._replace(changes=(*self.setting.changes, (function, args)))
@@ -85,7 +87,7 @@ class ShardedProblem(Problem):
     def q(self, sample: Sample) -> Reals:
         """A task's depend on nothing but its own answers, so the sample gives them to the last bit."""
         sweep = sample.problem.sweep
-        sweep.expect(self._last[0], self._last[1], None, self._gold_of(sample.tasks))
+        sweep.expect(self._last[0], self._last[1], sample.problem.offset, self._gold_of(sample.tasks))
         return sweep.q()
 
     def total_with_q(self, function: Callable[[Problem, Reals], Sum]) -> Sum:
@@ -101,9 +103,9 @@ class ShardedProblem(Problem):
         if self.n_tasks * len(self.scheme.classes) > gathered.get():
             return fit._replace(details=fit.details | {"tasks_apart": self.n_tasks})
         tasks, *arrays = zip(*cluster.computed(self.shards.client, self.shards.judged), strict=True)
-        probas, sizes, gold, unruled = map(np.concatenate, arrays)
+        probas, sizes, gold, unruled, split = map(np.concatenate, arrays)
         fit = fit._replace(tasks=tasks[0].append(list(tasks[1:])), probas=probas, n_answers=sizes)
-        return fit._replace(details=fit.details | {"gold": gold, "unruled": unruled})
+        return fit._replace(details=fit.details | {"gold": gold, "unruled": unruled, "split": np.flatnonzero(split)})
 
     def _gold_of(self, tasks: Offsets) -> Any:
         if not self.setting.gold:
@@ -131,11 +133,11 @@ def _n_chosen(problem: Problem, chosen: Callable[..., Flags], args: Any) -> tupl
 
 def _chosen(
     problem: ShardProblem, chosen: Callable[..., Flags], args: Any, before: dict[int, int], stride: int
-) -> tuple[Offsets, Coded, Any]:
+) -> tuple[Offsets, Coded, Any, Any]:
     """before has, for each shard's first task, how many are chosen before it."""
     tasks = np.flatnonzero(chosen(problem, *args))[-before[problem.first] % stride :: stride]
     part = problem.part(tasks)
-    return tasks + problem.first, replace(part.answers, tasks=pd.RangeIndex(len(tasks))), part.gold
+    return tasks + problem.first, replace(part.answers, tasks=pd.RangeIndex(len(tasks))), part.gold, part.local
 
 
 def _entries(problem: Problem, produce: Callable[..., tuple[Any, ...]], args: Any, n_ranges: int) -> pd.DataFrame:

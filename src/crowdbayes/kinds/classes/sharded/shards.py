@@ -10,7 +10,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.data.answers import Coded
-from crowdbayes.kernels.arrays import Codes, Offsets, Reals
+from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
 from crowdbayes.kinds.classes.fitted import Fit
 from crowdbayes.kinds.classes.label_table import label_table, unlabelled
 from crowdbayes.kinds.classes.problem import Problem
@@ -59,6 +59,7 @@ class Judged(NamedTuple):
     sizes: Codes
     gold: Offsets
     unruled: Reals
+    split: Flags
 
 
 @dataclass
@@ -73,7 +74,8 @@ class Shards:
 
     def table(self, fit: Fit) -> Any:
         scheme = fit.scorer.scheme
-        own = label_table(pd.DataFrame(fit.probas, fit.tasks, scheme.classes), fit.n_answers, scheme, fit.blank)
+        probas = pd.DataFrame(fit.probas, fit.tasks, scheme.classes)
+        own = label_table(probas, fit.n_answers, scheme, fit.blank, fit.details["split"])
         if self.client.status == "running":
             return dd.from_delayed(
                 cluster.each(_table, self.judged, cluster.shared(self.client, (scheme, fit.scorer.unanswered))),
@@ -95,9 +97,11 @@ def _applied(number: int, shard: Shard, call: tuple[Setting, Callable[..., Any],
 def judged(problem: ShardProblem, scorer: Scorer) -> Judged:
     probas, found = problem.posterior(scorer)
     sizes = problem.answers.sizes.astype(np.int32)
-    return Judged(problem.answers.tasks, probas, sizes, found["gold"] + problem.first, found["unruled"])
+    split = np.bincount(found["split"], minlength=len(sizes)) > 0
+    return Judged(problem.answers.tasks, probas, sizes, found["gold"] + problem.first, found["unruled"], split)
 
 
 def _table(_: int, own: Judged, common: tuple[Any, Any]) -> pd.DataFrame:
     scheme, blank = common[0], unlabelled(own.probas, own.sizes, common[1])
-    return label_table(pd.DataFrame(own.probas, own.tasks, scheme.classes, copy=False), own.sizes, scheme, blank)
+    probas = pd.DataFrame(own.probas, own.tasks, scheme.classes, copy=False)
+    return label_table(probas, own.sizes, scheme, blank, np.flatnonzero(own.split))
