@@ -50,7 +50,7 @@ billion: .venv/.bench  ## a billion answers on Dask; it needs 50 GB of disk and 
 	$(BIN)/python -m benchmarks.billion benchmarks/results
 
 experiments: .venv/.bench  ## the tables of docs/benchmarks.md that are not about speed
-	for name in accuracy simple_rule held_out bad_crowds campaigns promise surveys savings measures machines totals neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in accuracy simple_rule held_out bad_crowds campaigns promise surveys savings measures machines language_models totals neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 dist: .venv/.pip  ## an sdist, and a manylinux wheel that is built from it
 	$(PIP) --group dist
@@ -75,6 +75,7 @@ test-dist: dist  ## that wheel on each Python, and on the first with the lowest 
 
 .venv/.test: .venv/.pip $(CORE)
 	$(PIP) --no-compile --group test --editable ".[dask,maps,serve,sound]"
+	$(PIP) --no-deps irrCAC==0.4.4  # a reference for the tests, which pins an old SciPy and works with a new one
 	touch $@ .venv/.package
 
 .venv/.label-studio: .venv/.pip

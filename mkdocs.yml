@@ -39,6 +39,8 @@ nav:
       - Tutorial: tutorial.md
       - Camera traps: camera-traps.md
       - Labels for machine learning: machine-learning.md
+      - Agreement among coders: agreement.md
+      - Language models: language-models.md
       - Damage mapping: damage-mapping.md
       - From crowd-kit: crowd-kit.md
   - Labels:

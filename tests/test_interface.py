@@ -24,7 +24,11 @@ def describe(name, thing):
             yield f"{name}({place}: {entry.name}{'' if entry.default is entry.empty else f'={entry.default!r}'})"
     for member in vars_of(thing):
         value = getattr(thing, member)
-        yield from describe(f"{name}.{member}", value) if inspect.isroutine(value) else [f"{name}.{member}"]
+        yield from (
+            describe(f"{name}.{member}", value)
+            if inspect.isroutine(value) and callable(value)
+            else [f"{name}.{member}"]
+        )
 
 
 def vars_of(thing):

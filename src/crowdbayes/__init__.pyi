@@ -9,6 +9,9 @@ from .campaign.project import Campaign as Campaign
 from .data.answers import Answers as Answers
 from .data.simulation import simulate as simulate
 from .evaluation.context import in_context as in_context
+from .evaluation.raters.agreement import Agreement as Agreement
+from .evaluation.raters.agreement import agreement as agreement
+from .evaluation.raters.comparison import compare as compare
 from .evaluation.rehearsal import rehearse as rehearse
 from .evaluation.sample import draw_sample as draw_sample
 from .io.marks import read_marks as read_marks

@@ -174,3 +174,19 @@ def test_what_it_cannot_use_is_refused(project, model):
         project.new().fit(project.answers, machines="a model")
     with pytest.raises(cb.InputError, match="same ids"):
         project.new().fit(project.answers.assign(task=project.answers["task"] + 1000), project.truth)
+
+
+def test_agreement_follows_the_answers_and_an_oracle_stands_in(project):
+    def alpha(answers):
+        table = cb.agreement(answers, model=project.new()).table
+        return table.xs("krippendorff_alpha", level=-1) if table.index.nlevels > 1 else table[:1]
+
+    found = alpha(project.answers)
+    assert ((found["low"] > 0.05) & (found["low"] < found["estimate"]) & (found["estimate"] < found["high"])).all()
+    # Each worker's answers go to other tasks.
+    moved = (project.answers["task"] + 7 * pd.factorize(project.answers["worker"])[0]) % N_TASKS
+    assert alpha(project.answers.assign(task=moved))["estimate"].abs().max() < 0.1
+    sheet = cb.agreement(project.answers, model=project.new()).disputed
+    assert len(sheet) > 10 and sheet["model_label"].notna().all() and sheet["verdict"].isna().all()
+    table = cb.compare(project.answers, project.machine(), model=project.new())
+    assert (table["agreement"] > table["people"]).all() and (table["advantage"] > 0.5).all()

@@ -19,6 +19,7 @@ from crowdbayes.io.export import Export
 
 if TYPE_CHECKING:
     from crowdbayes.base.judge import Judge
+    from crowdbayes.base.ratings import Ratings
 
 Described = TypeVar("Described", bound="Settings")
 Table: TypeAlias = pd.DataFrame | Answers | Coded | Export  # of answers
@@ -154,6 +155,10 @@ class Model(Settings, ABC):
         """Before a fit, it judges by what the settings say."""
 
     @abstractmethod
+    def _ratings(self, data: Any, machines: Any) -> "Ratings":
+        """A user's answers, with any machines as further workers."""
+
+    @abstractmethod
     def _censuses(self, sampling: Sampling) -> Censuses: ...
 
     @abstractmethod
@@ -218,6 +223,11 @@ def answer_kind(model: Model) -> str:
 
 def judge_of(model: Model) -> "Judge":
     return model._judge()
+
+
+def ratings_of(model: Model, data: Any, machines: Any = None) -> "Ratings":
+    """By the model's settings alone."""
+    return clone(model, repeats="last" if model.repeats == "last" else "first")._ratings(data, machines)
 
 
 def censuses_of(model: Model, sampling: Sampling) -> Censuses:

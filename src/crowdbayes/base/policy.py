@@ -37,8 +37,8 @@ class Policy:
     def of(cls, levels: Sequence[Any], least: Any, most: Any) -> Self:
         """From a user's arguments, of which the last two may be None."""
         thresholds = np.array([real("threshold", level, 0.5, 1, "[)") for level in levels])
-        least = 1 if least is None else whole("min_answers", least, 0)
-        most = UNLIMITED if most is None else min(whole("max_answers", most, 1), UNLIMITED)
+        most = UNLIMITED if most is None else min(whole("max_answers", most, 0), UNLIMITED)
+        least = min(most, 1) if least is None else whole("min_answers", least, 0)
         if least > most:
             raise InputError(f"min_answers ({least}) cannot exceed max_answers ({most})")
         return cls(thresholds, least, most)

@@ -6,6 +6,8 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
+import pandas as pd
+
 from crowdbayes.io.zooniverse.workflows import Design
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ class Kind:
         models: Its estimators. The first is the default.
         for_form: A model that knows nothing yet, for some questions of a platform's form and the labels that abstain;
             or None, if they are not of this kind.
+        for_table: A model for a table that can only hold this kind of answer, or None.
         stage: Prepares and scores a rehearsal, in place of `SheetStage`.
         questions: Parts the report into sections, in place of one for each question.
         section: What a section says of a fitted model, beyond or in place of what it says of any.
@@ -40,6 +43,7 @@ class Kind:
 
     models: "tuple[type[Model], ...]"
     for_form: "Callable[[Design, Sequence[str], list[str] | None], Model | None] | None" = None
+    for_table: "Callable[[pd.DataFrame], Model | None] | None" = None
     stage: "Callable[[Project], Stage] | None" = None
     questions: "Callable[[Brief], Iterator[Brief]] | None" = None
     section: "Callable[[Brief], dict[str, Any]] | None" = None
@@ -56,6 +60,15 @@ def kinds() -> Iterator[Kind]:
 
 def default_model() -> "Model":
     return next(kinds()).models[0]()
+
+
+def model_for(data: Any) -> "Model":
+    """The default, unless these answers cannot be classes. A kind that is registered later has the first word."""
+    if isinstance(data, pd.DataFrame):
+        for own in reversed(list(kinds())):
+            if own.for_table and (model := own.for_table(data)) is not None:
+                return model
+    return default_model()
 
 
 def model_named(name: str) -> "type[Model] | None":

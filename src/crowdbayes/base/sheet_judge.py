@@ -19,6 +19,7 @@ from crowdbayes.base.beside import Beside, as_table, beside_of, with_beside, wit
 from crowdbayes.base.judge import Answer, Case, Judge, Stored, ballot_question, of_one_question
 from crowdbayes.base.model import Model, answer_kind
 from crowdbayes.base.policy import Policy
+from crowdbayes.base.ratings import Level, Ratings
 from crowdbayes.base.records import Guesses, Lesson
 from crowdbayes.base.sheet import Examine, Judgement, Sheet, Trail
 from crowdbayes.base.sheet_case import SheetCase, sides, stops_along
@@ -30,7 +31,8 @@ from crowdbayes.data.answers import Coded, check_one_question, coded
 from crowdbayes.data.attributes import align_attributes
 from crowdbayes.data.books import as_list, locate, words
 from crowdbayes.data.gold import check_known, clean_truth, declared_in, stray_words
-from crowdbayes.kernels.arrays import Flags, Offsets, Reals
+from crowdbayes.data.predictions import by_column
+from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
 from crowdbayes.kernels.segments import owners
 
 if TYPE_CHECKING:
@@ -44,6 +46,7 @@ class SheetJudge(Judge):
     hope = 1.3  # a plan does not foresee the answers that a stray tick or a wild number calls for
     sides, prior = SIDES, np.full(2, 0.5)
     nothing: ClassVar[str] = ""  # the label of a task without answers
+    in_cells: ClassVar[bool] = True  # whether an answer is one cell of a table
     model: "SheetModel"
 
     def __init__(self, model: "SheetModel") -> None:
@@ -90,6 +93,21 @@ class SheetJudge(Judge):
 
     def vote(self, label: str) -> Any:
         return label
+
+    def ratings(self, data: Any, machines: Any = None) -> Ratings:
+        people = self.coded(data)
+        both = people if machines is None else self.joined(people, machines)[0]
+        names = words(both.workers).difference(words(people.workers))
+        return Ratings.of(both, *self.level(words(both.labels).tolist(), people), names)
+
+    def level(self, labels: list[str], answers: Coded) -> tuple[Any, Level]:
+        """Each of these stored answers' code in a level, or -1 for an abstention. answers are those of the people."""
+        codes, book = pd.factorize(np.array([self.vote(label) for label in labels], object))
+
+        def distance(first: Codes, second: Codes) -> Reals:
+            return 1 - self.agreement(book[first], book[second])
+
+        return codes, Level(answer_kind(self.model), pd.Index([self.said(label) for label in book]), distance=distance)
 
     def known(self, truth: Any, what: str) -> dict[str, str]:
         """What some truth says of each task, which may be less than a verdict must."""
@@ -328,6 +346,7 @@ class SheetJudge(Judge):
         """A machine's last prediction for a task counts."""
         if not isinstance(machines, pd.DataFrame):
             raise InputError("machines must be a DataFrame like the answers, whose worker names each machine")
+        machines = by_column(machines) if self.in_cells else machines
         with about("the machines"):
             found = coded(rows := self.rows(machines.drop(columns=["time", "answer_id"], errors="ignore")), "last")
         dropped = Counter(found.dropped) + Counter(rows.attrs.get("dropped"))

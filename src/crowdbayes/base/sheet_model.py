@@ -9,6 +9,7 @@ import pandas as pd
 from crowdbayes._errors import InputError
 from crowdbayes.base.beside import Beside, as_rows, beside_of, with_beside
 from crowdbayes.base.model import Model, Table, Truth, clone, fitted
+from crowdbayes.base.ratings import Ratings
 from crowdbayes.base.sheet import Sheet
 from crowdbayes.base.sheet_judge import SheetJudge
 from crowdbayes.base.tasks import filled
@@ -120,6 +121,9 @@ class SheetModel(Model):
         found, sizes = judge.examiner(sheet)(*sheet.spans), np.diff(sheet.indptr)
         confidence = np.where(sizes > 0, found.confidence, np.nan)
         return pd.DataFrame(judge.shown(found.label) | {"confidence": confidence, "n_answers": sizes}, tasks)
+
+    def _ratings(self, data: Any, machines: Any) -> Ratings:
+        return self._judge().ratings(data, machines)
 
     def _censuses(self, sampling: Sampling) -> Censuses:
         fitted(self)

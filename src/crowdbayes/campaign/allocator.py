@@ -15,6 +15,7 @@ from crowdbayes.base.tasks import (
     CONTROL,
     ENDED,
     GOLD,
+    GUIDED,
     SAMPLED,
     UNSURE,
     Tasks,
@@ -77,11 +78,11 @@ class Allocator:
         wanted = self._wanted(tasks, value, state) & ~known
         if not was_open.all():
             wanted &= was_open | self._reopening(tasks, np.where(wanted, value, 0), state)
-        goes_on = used < self._quota(tasks)
-        is_open = ~spent & (owed | wanted | (was_open & (goes_on | leased)))
+        goes_on, explores = used < self._quota(tasks), self._unexplored(tasks, state)
+        is_open = ~spent & (owed | wanted | (was_open & (goes_on | explores | leased)))
         if (watched := marked(tasks, CONTROL) & (tasks["stopped"] == 0)).any():
             tasks["stopped"] += used * (watched & ~(is_open & (owed | wanted)))
-        tasks["value"] = np.where(owed, OWED + lots(tasks), np.where(goes_on, SAMPLE, value))
+        tasks["value"] = np.where(owed, OWED + lots(tasks), np.where(goes_on, SAMPLE, value + explores * SAMPLE / 2))
         self.conclude(tasks, ~is_open, state)
 
     def conclude(self, tasks: Tasks, closed: Flags, state: State) -> None:
@@ -134,6 +135,7 @@ class Allocator:
         free, now = ~self._spent(tasks), 1 - tasks["probas"].max(axis=1)
         kept = self.confidence(tasks) / (1 - now)  # of the crowd's own confidence
         sure = free * np.maximum(np.maximum(self.goal.least, self._quota(tasks) * is_open) - used, 0)
+        sure = np.maximum(sure, free * is_open * self._unexplored(tasks, state))
         bid = (
             free
             * ~filled(tasks["verdict"])
@@ -189,6 +191,10 @@ class Allocator:
     def _quota(self, tasks: Tasks) -> Offsets:
         quotas = np.array([0, self.goal.length, self.goal.gold_length], np.int64)
         return np.asarray(quotas[tasks["flags"] & (CONTROL | GOLD)])
+
+    def _unexplored(self, tasks: Tasks, state: State) -> Flags:
+        first = (tasks["answers_used"] == 0) & marked(tasks, GUIDED)
+        return np.asarray(first & (tasks["draw"] < self.goal.explored(state.n_tasks)))
 
     def _spent(self, tasks: Tasks) -> Flags:
         ruled = filled(tasks["verdict"]) & ~marked(tasks, GOLD)

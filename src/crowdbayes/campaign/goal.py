@@ -14,6 +14,9 @@ MENDED, LENGTHS = 0.2, (4, 40)
 # The control and the audit: each a share of the tasks, and of many tasks a multiple of their square root.
 SAMPLES = (0.02, 1.5), (0.02, 1.0)
 FOR_TOTALS = 30  # to keep an error, all but so many of the audit's tasks are drawn among those that retire
+# Answers to the tasks on which machines differ cannot show how often they are right where they agree. So this part of a
+# budget under one answer a task, up to so many answers, goes to random ones.
+EXPLORED, MOST_EXPLORED = 0.3, 500
 MOST_ERROR = 0.5
 CONTROL_MONEY = 0.03, 0.25  # the most that the control adds: of a budget, and of its part beyond min_answers
 
@@ -54,7 +57,7 @@ class Goal:
     def length(self) -> int:
         """The answers that a task gets if it runs to the end."""
         if self.most < UNLIMITED:
-            return self.most
+            return max(self.most, 1)
         return max(USUAL_LENGTH, math.ceil(2.5 * max(self.budget or 0, self.least)))
 
     @property
@@ -71,12 +74,19 @@ class Goal:
         """The most that may be paid for."""
         return 2**62 if self.budget is None else math.floor(self.budget * n_tasks + 1e-9)
 
+    def explored(self, n_tasks: int) -> float:
+        """Tasks with a draw under this get an answer, however sure the machines are of them."""
+        if self.budget is None or self.least:
+            return 0.0
+        return min(EXPLORED * self.budget, MOST_EXPLORED / max(n_tasks, 1))
+
     def shares(self, n_tasks: int) -> tuple[float, float]:
         """Control tasks have a draw under the first, and audit tasks one within the second of 1.
 
         Neither share grows, so the tasks within today's are a uniform sample, whenever they came.
         """
         control, audit = (min(share, times / math.sqrt(max(n_tasks, 1))) for share, times in SAMPLES)
+        control *= self.most > 0
         if self.error is not None:
             audit = min(audit, FOR_TOTALS / max(n_tasks, 1))
         if self.budget is not None:

@@ -81,7 +81,7 @@ class Ledger:
         self.gold: dict[str, Any] = store.setting("gold")
         self.allocator: Allocator | None = None  # if there is none, the policy decides
         if goal is not None:
-            plan = Plan.of(self.judge.signal(), self.policy.most)
+            plan = Plan.of(self.judge.signal(), max(self.policy.most, 1))
             self.allocator = Allocator(
                 Goal(**goal), plan, self.judge.hope, self.judge.confidence, store.setting("taught")
             )

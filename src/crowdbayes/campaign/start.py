@@ -43,6 +43,11 @@ def start(
     if model.repeats == "last":
         raise InputError('a campaign cannot take an answer back, so it needs a model with repeats="first" or "all"')
     policy = policy_for(judge := judge_of(model), threshold, least, most, certificate)
+    if not policy.most and not fitted:
+        raise InputError(
+            "with max_answers=0 nobody checks the machines, so it needs a model that was fitted with them; "
+            "or give a small budget in its place, such as 0.02"
+        )
     if runs_itself and len(judge.sides) < 2:
         raise InputError("a budget or an error needs a model with two or more classes")
     goal = Goal.of(policy, threshold, least, **aims) if runs_itself else None

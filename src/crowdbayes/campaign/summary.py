@@ -154,7 +154,7 @@ def _out_of_reach(audit: Audit, doubt: float, target: float | None) -> list[str]
 def _saving(ledger: Ledger, found: Checks) -> tuple[float, Interval]:
     """With the mean length of a task that runs to the end, which only the control tasks show if some end sooner."""
     state, allocator, most = ledger.state, ledger.allocator, ledger.policy.most
-    full = allocator.goal.length if allocator else most if most < UNLIMITED else USUAL_LENGTH
+    full = allocator.goal.length if allocator else max(most, 1) if most < UNLIMITED else USUAL_LENGTH
     if not state.n_tasks:
         return full, Interval(0.0, 0.0, 1.0)
     query = f"SELECT total(max(? - answers_used, 1) * (status = {OPEN})), total(flags & {ENDED} AND answers_used < ?)"

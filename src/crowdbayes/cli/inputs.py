@@ -19,7 +19,7 @@ from crowdbayes.data.books import fold, locate_label
 from crowdbayes.data.features import texts_in
 from crowdbayes.data.gold import declared_in
 from crowdbayes.data.numerals import NUMERAL, numbers
-from crowdbayes.data.predictions import UNNAMED
+from crowdbayes.data.predictions import UNNAMED, by_column
 from crowdbayes.io.export import Export
 from crowdbayes.io.labels import ROLES, read_labels
 from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_marks, read_objects
@@ -251,6 +251,8 @@ def machines_in(
     parts = []
     for path in paths or ():
         table = beside(read_marks, path, reading) if kind in DRAWINGS else labels_file(path, reading)
+        if "worker" not in table and not (data and _names_classes(table, data)):
+            table = by_column(table) if kind not in DRAWINGS and (data or "label" in table) else table
         if "worker" not in table:
             table = table.assign(worker=path.stem if len(paths or ()) > 1 else UNNAMED)
         asked = reading.question or (data.export.questions if data and not data.several else None)
@@ -260,6 +262,11 @@ def machines_in(
             raise InputError(f"{path} holds no predictions" + f" for {listed(asked or ())}" * bool(asked))
         parts.append(table)
     return {"machines": pd.concat(parts, ignore_index=True)} if parts else {}
+
+
+def _names_classes(table: pd.DataFrame, data: Inputs) -> bool:
+    labels = [label for frame in data.export.frames() for label in frame["label"].dropna().astype(str).unique()]
+    return bool((locate_label(table.columns.drop("task"), labels) >= 0).any())
 
 
 def task_prior_file(path: Path | None, reading: Reading) -> pd.DataFrame | None:

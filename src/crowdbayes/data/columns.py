@@ -10,7 +10,7 @@ Roles = Mapping[str, str]  # a role, and the names that it usually goes by. Its 
 _TASK = "task item subject image img example instance object sample document doc hit unit file filename clip tile photo"
 _WORKER = "worker annotator user rater volunteer coder labeler labeller performer respondent participant judge observer"
 _LABEL = "answer response class category annotation vote rating choice judgment judgement classification"
-_TRUTH = "truth gold groundtruth truelabel trueclass goldlabel correct correctanswer golden expected"
+_TRUTH = "truth gold groundtruth truelabel trueclass goldlabel correct correctanswer golden expected verdict"
 
 ANSWERS: Roles = {
     "task": _TASK,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed, quoted, warn
 from crowdbayes.data.books import encode, locate, locate_label, text, words
+from crowdbayes.data.free_text import is_text
 from crowdbayes.data.numerals import numbers
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Codes, Reals, normalised
@@ -42,8 +43,34 @@ class Predictions(NamedTuple):
         return {name: own.part(own.tasks >= 0) for name, own in moved.items()}
 
 
-def prediction_rows(given: Any) -> pd.DataFrame:
-    """With the columns task and worker. One machine's may come as labels or probabilities by task."""
+def by_column(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with a column of labels for each machine becomes one with a row for each prediction. Any other stays."""
+    names = [name for name in table.columns if name not in ("task", "question")]
+    if not names or any(
+        text(name) in ("label", "worker", "x") or text(name).casefold().startswith("p_") for name in names
+    ):
+        return table
+    table = table if "task" in table else table.rename_axis("task").reset_index()
+    names = [
+        name
+        for name in names
+        if table[name].dtype.kind in "iufb" or not is_text(table[name].dropna().astype(str), text(name))
+    ]
+    parts = {name: table[name].astype(object) for name in names}
+    ids = [name for name in ("task", "question") if name in table]
+    return (
+        table[ids]
+        .assign(**{text(name): own for name, own in parts.items()})
+        .melt(ids, None, "worker", "label")
+        .dropna()
+    )
+
+
+def prediction_rows(given: Any, classes: Any = ()) -> pd.DataFrame:
+    """With the columns task and worker. One machine's may come as labels or probabilities by task.
+
+    Other columns are taken for machines, unless one is named for one of the classes.
+    """
     table = given.to_frame("label") if isinstance(given, pd.Series) else given
     if not isinstance(table, pd.DataFrame):
         raise InputError(
@@ -58,12 +85,14 @@ def prediction_rows(given: Any) -> pd.DataFrame:
         if isinstance(table.index, pd.MultiIndex) or (table.index.name is None and "worker" in table):
             raise InputError(f"the machines need a column named 'task'; they have {listed(table.columns)}")
         table = table.rename_axis("task").reset_index()
+    if not (locate_label(table.columns.drop("task"), classes) >= 0).any():
+        table = by_column(table)
     return table if "worker" in table else table.assign(worker=UNNAMED)
 
 
 def predictions(given: Any, scheme: Scheme, repeats: str = "first") -> Predictions:
     """A row counts by its probabilities if it has any, and else by its label, with its confidence or the usual one."""
-    rows = prediction_rows(given)
+    rows = prediction_rows(given, scheme.classes)
     (task, tasks), (machine, names) = encode(rows["task"]), encode(rows["worker"])
     if len(names) > MOST_MACHINES:
         raise InputError(

@@ -29,6 +29,7 @@ class Account:
     rows: int = 0
     set_aside: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list, repr=False)  # the columns of a wide table that hold the tasks' text
     decimal: str | None = field(default=None, repr=False)  # what is known of the decimal mark, for `numerals`
     doubts: dict[str, str] = field(default_factory=dict, repr=False)  # where labels such as 1.250 first stand
     line_of: Callable[[int], int] = field(default=int, repr=False, compare=False)  # on which a row starts

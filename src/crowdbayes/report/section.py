@@ -11,12 +11,22 @@ from crowdbayes.base.judge import Judge
 from crowdbayes.base.model import Model, answer_kind, clone, judge_of, kind_of
 from crowdbayes.base.policy import Policy
 from crowdbayes.data.books import locate, words
+from crowdbayes.evaluation.raters.agreement import NoPairsError, agreement
 from crowdbayes.pictures.style import embedded
 from crowdbayes.pictures.totals import draw_totals
 from crowdbayes.report.saving import saving
 
 MOST_SAID = 8  # of a task's answers
 SURE = 0.95
+FIGURES = {
+    "krippendorff_alpha": "Krippendorff's alpha",
+    "fleiss_kappa": "Fleiss' kappa",
+    "cohen_kappa": "Cohen's kappa, the mean over pairs",
+    "cohen_kappa_quadratic": "The same with quadratic weights",
+    "gwet_ac1": "Gwet's AC1",
+    "icc": "Intraclass correlation",
+    "agreement": "Share of identical answers",
+}
 
 
 def section(brief: Brief, by: Any, random_gold: bool | None) -> dict[str, Any]:
@@ -39,6 +49,7 @@ def section(brief: Brief, by: Any, random_gold: bool | None) -> dict[str, Any]:
     found |= own if "template" in own else _usual(brief) | own
     if brief.detailed:
         found["totals"] = _totals(model, by, random_gold)
+        found["agreement"] = _agreement(brief)
         found["saving"] = brief.rehearsed and saving(brief, kind.most_rehearsed)
     return found
 
@@ -87,6 +98,19 @@ def _shown_by_truth(brief: Brief, judge: Judge) -> str | None:
             f" Of the {counted(int(sure.sum()), 'label')} above {SURE:.0%} sure, {right[sure].mean():.1%} were right."
         )
     return said
+
+
+def _agreement(brief: Brief) -> dict[str, Any] | None:
+    """A workflow's is in the sections of its questions."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the fit has given them
+            found = None if judge_of(brief.model).has_questions else agreement(brief.data, model=brief.model)
+    except NoPairsError:
+        return None
+    if found is None or found.table.index.nlevels > 1:
+        return None
+    figures = {FIGURES[name]: row for name, row in found.table.to_dict("index").items() if name in FIGURES}
+    return {"figures": figures, "advice": found.advice, "methods": found.methods.split("\n\n")}
 
 
 def _totals(model: Model, by: Any, random_gold: bool | None) -> dict[str, Any]:

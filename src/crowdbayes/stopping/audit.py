@@ -66,7 +66,8 @@ def certify(
             With marks it is a share of an image's objects, and the bound is then Bentkus's.
         data: The answers to a random sample of tasks that the model was not fitted on.
         truth: Their true classes. Without it, only disagreement with the full crowd is bounded.
-        max_answers: The certificate's own is never more than the audit's tasks can speak for.
+        max_answers: The certificate's own is never more than the audit's tasks can speak for. With 0 it covers the
+            labels of the machines alone.
         per_class: Bound instead, for every class at once, the share of its tasks that are retired as another.
     """
     real("error", error, 0, 1, "()")
@@ -74,7 +75,10 @@ def certify(
     judge = judge_of(fitted(model))
     if per_class and not judge.has_classes:
         raise InputError(f"per_class is for classes and grades, and not for {answer_kind(model)}")
-    policy, case = policy_for(judge, 0.5, min_answers, max_answers), judge.case(data, workers, task_prior, machines)
+    if max_answers == 0 and machines is None and task_prior is None:
+        raise InputError("with max_answers=0 only machines can label a task; pass their predictions")
+    least = None if (min_answers, max_answers) == (1, 0) else min_answers
+    policy, case = policy_for(judge, 0.5, least, max_answers), judge.case(data, workers, task_prior, machines)
     (sides, loss), answers = case.audited(truth), case.answers
     audited = sides >= 0
     # A loss between 0 and 1 has at most e times the tail of a binomial (Bentkus 2004).

@@ -67,6 +67,7 @@ class Certificate:
             more = counted(self.more_gold, "more audit task")
             return f"Cannot certify that {claim}: {self.reason}. It would take at least {more}."
         limit = f", within {counted(self.max_answers, 'answer')}" if self.max_answers else ""
+        limit = ", by machines alone" if self.max_answers == 0 else limit
         return (
             f"At the threshold {self.threshold}{limit}, {claim}. "
             f"Of {counted(self.n_audit, 'audit task')}, {self.n_retired:,} retired, "

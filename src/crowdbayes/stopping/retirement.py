@@ -34,7 +34,7 @@ def retire(
             what is left of that after the errors that the crowd shares. For a subject, some choices can be given a
             stricter one.
         min_answers: No task retires on fewer; the default is 1. With 0, machines or a task_prior alone can retire one.
-        max_answers: A task that is undecided after this many needs an expert.
+        max_answers: A task that is undecided after this many needs an expert. With 0, machines alone decide.
         task_prior: Probabilities, task × class, that replace the class prior. Its tasks need not have answers.
         machines: The predictions of machines that the model was fitted with. They come first, and are not counted.
         workers: The attributes of workers whom the model has not seen.

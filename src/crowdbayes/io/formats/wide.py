@@ -101,6 +101,7 @@ def _without_texts(grid: pd.DataFrame, account: Account) -> pd.DataFrame:
     )
     apart = (texts & ~texts.all()) | np.array([is_summary(name) and len(name) > 2 for name in grid.columns], bool)
     if apart.any():
+        account.texts += list(grid.columns[apart & texts])
         account.notes.append(f"{listed(grid.columns[apart])} holds no answers; --keep carries a column into the result")
     return pd.DataFrame(grid.loc[:, ~apart])
 

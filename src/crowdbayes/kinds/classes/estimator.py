@@ -13,6 +13,7 @@ from crowdbayes.base.judge import Judge
 from crowdbayes.base.model import Model, NotFittedError, Table, Truth, check_model, clone
 from crowdbayes.base.per_question import UNANSWERED
 from crowdbayes.base.policy import blanked
+from crowdbayes.base.ratings import Ratings
 from crowdbayes.base.totals.census import Censuses, Sampling
 from crowdbayes.data.answers import COLUMNS, Coded, Data, is_dask
 from crowdbayes.data.books import Names, locate
@@ -26,6 +27,7 @@ from crowdbayes.kinds.classes.label_table import label_table, split_votes, unans
 from crowdbayes.kinds.classes.machines.joining import joined, with_machines
 from crowdbayes.kinds.classes.posing import pose
 from crowdbayes.kinds.classes.problem import Problem
+from crowdbayes.kinds.classes.ratings import class_ratings
 from crowdbayes.kinds.classes.scorer import Newcomers, Scorer
 from crowdbayes.kinds.classes.warm import continued
 from crowdbayes.kinds.classes.workers import confusion_frame, worker_summary
@@ -232,6 +234,9 @@ class Estimator(Model):
         from crowdbayes.kinds.classes.judge import ClassJudge
 
         return ClassJudge(self)
+
+    def _ratings(self, data: Any, machines: Any) -> Ratings:
+        return class_ratings(self, data.answers if isinstance(data, Export) else data, machines)
 
     def _censuses(self, sampling: Sampling) -> Censuses:
         return {None: of_fit(self._gathered, sampling)}

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed
+from crowdbayes._errors import InputError, listed, warn
 from crowdbayes.data import priors
 from crowdbayes.data.answers import Coded, Data, coded
 from crowdbayes.data.attributes import training_attributes
@@ -14,7 +14,9 @@ from crowdbayes.data.free_text import check_classes
 from crowdbayes.data.gold import Gold, align_gold, check_given, check_known
 from crowdbayes.data.predictions import prediction_rows, predictions
 from crowdbayes.data.scheme import check_few, declared, scheme_for
+from crowdbayes.data.slips import slips, slips_words
 from crowdbayes.kernels.runner import CHUNK, thread_count
+from crowdbayes.kernels.segments import tally
 from crowdbayes.kinds.classes.problem import Problem
 
 
@@ -34,12 +36,16 @@ def pose(
     if isinstance(task_prior, pd.DataFrame):
         answers = answers.with_tasks(task_prior.index)
     if machines is not None:
-        machines = prediction_rows(machines)
+        machines = prediction_rows(machines, [*answers.labels, *as_list(declared(settings))])
         answers = answers.with_tasks(_check_machines(machines, answers))
     gold = None if true_labels is None else align_gold(true_labels, answers.tasks)
     gold = gold if gold and len(gold.values) else None
     if labels is None:
         check_classes(settings, answers)
+        if declared(settings) is None and (
+            found := slips(answers.labels, tally(answers.label, len(answers.labels)), settings)
+        ):
+            warn(slips_words(found))
     if gold and labels is None:
         check_few(gold.values, "the gold has")
         check_given(settings, answers.labels, gold.values, true_labels)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from crowdbayes._errors import InputError, counted, listed
 from crowdbayes.base.beside import as_table
 from crowdbayes.base.judge import ballot_question
 from crowdbayes.base.measure import GUESS, MeasureJudge, banded
+from crowdbayes.base.ratings import Level
 from crowdbayes.base.sheet import Examine, Judgement, Sheet
 from crowdbayes.base.totals.census import Amounts
 from crowdbayes.data.answers import Coded
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 
 
 class MarkJudge(MeasureJudge[MarkScorer]):
-    partly_right = True
+    partly_right, in_cells = True, False
 
     def __init__(self, model: "MarkConsensus") -> None:
         super().__init__(model)
@@ -111,6 +112,12 @@ class MarkJudge(MeasureJudge[MarkScorer]):
                 both = paired(first, second, self.shape == "boxes", radius, names).sum()
                 shares[at] = both / (len(one) + len(other) - both) if len(one) + len(other) else 1
         return shares
+
+    def level(self, labels: list[str], answers: Coded) -> tuple[Any, Level]:
+        """How near two points must be is learned from the answers."""
+        if self.scorer is None and (model := self.refitted(answers, pd.Series(dtype=object), 0)):
+            return MarkJudge(cast("MarkConsensus", model)).level(labels, answers)
+        return super().level(labels, answers)
 
     def found(self, sheet: Sheet, tasks: pd.Index) -> tuple[Marked, Found]:
         assert self.scorer

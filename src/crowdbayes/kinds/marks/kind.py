@@ -14,4 +14,9 @@ def _for_form(design: Design, names: Sequence[str], abstain: list[str] | None) -
     return MarkConsensus(shape=shape) if len(names) == 1 and shape in SHAPES else None
 
 
-KIND = Kind(models=(MarkConsensus,), for_form=_for_form, section=lazily("crowdbayes.kinds.marks.report.section"))
+KIND = Kind(
+    models=(MarkConsensus,),
+    for_form=_for_form,
+    for_table=lambda table: MarkConsensus() if {"x", "y"} <= set(table) else None,
+    section=lazily("crowdbayes.kinds.marks.report.section"),
+)

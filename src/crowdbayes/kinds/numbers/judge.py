@@ -15,6 +15,7 @@ from crowdbayes.base.beside import as_table
 from crowdbayes.base.judge import Stored, ballot_question
 from crowdbayes.base.measure import GUESS, MeasureJudge, banded
 from crowdbayes.base.policy import THRESHOLD
+from crowdbayes.base.ratings import Level
 from crowdbayes.base.sheet import Examine, Judgement, Sheet, positions
 from crowdbayes.base.tasks import CONFIRMED, Tasks, filled, marked
 from crowdbayes.base.totals.census import Amounts
@@ -81,6 +82,10 @@ class NumberJudge(MeasureJudge[NumberScorer]):
         values, true = self.parsed(labels), self.parsed(truth)
         low, high = (values, values) if self.scorer is None else band(self.scorer, values, self.tolerance)
         return np.asarray(((low <= true) & (true <= high)) | (np.isnan(values) & np.isnan(true)), float)
+
+    def level(self, labels: list[str], answers: Coded) -> tuple[Any, Level]:
+        codes, values = pd.factorize(self.parsed(labels), sort=True)
+        return codes, Level("interval", pd.Index(values), np.asarray(values, float))
 
     def table(self, sheet: Sheet, tasks: pd.Index) -> pd.DataFrame:
         """The answers are summed in the order of a fit, which gives its results to the last digit."""

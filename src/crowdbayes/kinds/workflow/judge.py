@@ -6,12 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.base.beside import as_table, beside_of
 from crowdbayes.base.judge import Rows, Stored, ballot_question
 from crowdbayes.base.model import is_fitted
+from crowdbayes.base.ratings import Level
 from crowdbayes.base.sheet import Examine, Sheet
 from crowdbayes.base.sheet_judge import SheetJudge
 from crowdbayes.base.tasks import Tasks
@@ -126,6 +128,18 @@ class SubjectJudge(SheetJudge):
         given, declared = parsed(verdicts.values()), [*as_list(declared), *as_list(self.model.choices)]
         if strange_choices(given, self.subjects, (), declared):
             check_choices(given, self.subjects, parsed(named()), declared, what)
+
+    def level(self, labels: list[str], answers: Coded) -> tuple[Any, Level]:
+        from scipy.sparse import csr_array
+
+        part = self.subjects.parts[UNNAMED]
+        assert isinstance(part, TickPart)
+        replies = part.coded([reply.get(UNNAMED) for reply in parsed(labels)])
+        shape = len(replies.indptr) - 1, len(replies.choices)
+        members = csr_array((np.ones(len(replies.ticks)), replies.ticks, replies.indptr), shape)
+        used, names = np.unique(replies.ticks), np.array(replies.choices, object)
+        said = [JOIN.join(sorted(names[own])) or part.blank for own in np.split(replies.ticks, replies.indptr[1:-1])]
+        return replies.code, Level("sets", pd.Index(said), None, members[:, used], pd.Index(names[used]))
 
     def examiner(self, sheet: Sheet) -> Examine:
         return examiner(self.subjects, sheet)

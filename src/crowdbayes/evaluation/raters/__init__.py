@@ -1,0 +1,1 @@
+"""How well raters agree, and whether a machine can stand in for one."""
