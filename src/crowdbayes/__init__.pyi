@@ -28,6 +28,10 @@ from .kinds.classes.metrics import evaluate as evaluate
 from .kinds.marks.drawings import plot_marks as plot_marks
 from .kinds.marks.estimator import MarkConsensus as MarkConsensus
 from .kinds.numbers.estimator import NumberConsensus as NumberConsensus
+from .kinds.pairs.estimator import Leaderboard as Leaderboard
+from .kinds.ranks.estimator import RankConsensus as RankConsensus
+from .kinds.spans.estimator import SpanConsensus as SpanConsensus
+from .kinds.text.estimator import TextConsensus as TextConsensus
 from .kinds.ticks.survey import Survey as Survey
 from .kinds.workflow.estimators import Workflow as Workflow
 from .report.page import write_report as write_report

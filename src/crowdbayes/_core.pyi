@@ -140,3 +140,20 @@ def match_marks(
     sweeps: int,
     found: Offsets,
 ) -> None: ...
+def edit_distances(indptr: Offsets, words: Codes, one: Codes, other: Codes, distances: Reals) -> None: ...
+def align_words(
+    tasks: Offsets,
+    indptr: Offsets,
+    words: Codes,
+    forms: Codes,
+    weight: Reals,
+    n_words: int,
+    gap: float,
+    winner: Offsets,
+    share: Reals,
+    n_slots: Offsets,
+) -> None: ...
+def span_marginals(score: Reals, before: Codes, order: Codes, after: Codes, chance: Reals) -> None: ...
+def discordance(
+    indptr: Offsets, items: Codes, ranks: Reals, n_items: int, below: bool, one: Codes, other: Codes, distances: Reals
+) -> None: ...

@@ -11,6 +11,7 @@ import crowdbayes as cb
 from tests import surveys
 from tests.kinds.toy import Bearings
 from tests.measures import crowds
+from tests.wholes import crowds as wholes
 
 N_TASKS, LENGTH = 120, 6
 
@@ -102,6 +103,31 @@ def bearings():
     return Crowd(Bearings, answers.round(), truth, lambda truth: ((truth / 90).round() % 4).map(names).value_counts())
 
 
+def _whole(new, make, total):
+    answers, truth = make(*_pairs(rng := np.random.default_rng(0)), rng)
+    return Crowd(new, answers, truth, total)
+
+
+def spans():
+    return _whole(cb.SpanConsensus, wholes.spans, lambda truth: truth["label"].value_counts())
+
+
+def outlines():
+    return _whole(lambda: cb.MarkConsensus(shape="outlines"), wholes.outlines, lambda own: own["label"].value_counts())
+
+
+def text():
+    return _whole(cb.TextConsensus, wholes.texts, lambda own: pd.Series({"words": own.str.split().str.len().sum()}))
+
+
+def ranks():
+    return _whole(cb.RankConsensus, wholes.ranks, lambda truth: truth.query("rank == 1")["item"].value_counts())
+
+
+def pairs():
+    return _whole(cb.Leaderboard, wholes.pairs, lambda truth: truth["label"].value_counts())
+
+
 @cache
 def crowd_of(kind):
-    return {make.__name__: make for make in (classes, grades, numbers, marks, ticks, workflow, bearings)}[kind]()
+    return globals()[kind]()

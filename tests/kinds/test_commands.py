@@ -18,14 +18,12 @@ FLAGS = {
     "marks": "--kind points",
     "ticks": "--survey",
     "workflow": "--wide",
-}
+} | {kind: f"--kind {kind}" for kind in ("spans", "text", "ranks", "pairs", "outlines")}
 
 
 def write(table, name):
     table = table if table.ndim == 2 else table.rename("label").reset_index()
-    table.assign(label=table["label"].map(lambda one: json.dumps(list(one)) if isinstance(one, dict) else one)).to_csv(
-        name, index=False
-    )
+    table.map(lambda one: json.dumps(list(one)) if isinstance(one, dict) else one).to_csv(name, index=False)
 
 
 @pytest.mark.parametrize("kind", KINDS)

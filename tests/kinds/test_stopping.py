@@ -9,6 +9,8 @@ from crowdbayes.base.model import judge_of
 from crowdbayes.base.policy import RETIRED, Policy
 from tests.kinds.crowds import LENGTH, N_TASKS
 
+PARTLY = "marks", "outlines", "spans", "text", "ranks"  # whose label can be partly wrong
+
 
 def first(answers, n):
     """Each task's first workers."""
@@ -37,7 +39,7 @@ def test_a_certificate_bounds_the_loss_and_holds_for_its_model_only(kind, projec
     lost = case.audited(project.truth)[1](stops)[stops.status == RETIRED].sum()
     assert certificate.n_errors == np.ceil(lost) and lost / retired.sum() < certificate.error_bound
     tail = binom.cdf(certificate.n_errors, certificate.n_retired, certificate.error_bound)
-    assert tail * (np.e if kind == "marks" else 1) == pytest.approx(0.05)  # only a share of an image can be wrong
+    assert tail * (np.e if kind in PARTLY else 1) == pytest.approx(0.05)
     assert cb.certify(pilot, later, project.truth, error=0.01).threshold is None
     with pytest.raises(cb.InputError, match="another model"):
         cb.retire(model, later, certificate=certificate)

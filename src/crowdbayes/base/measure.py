@@ -56,6 +56,7 @@ class Outcome(Generic[Learned]):
     dropped: dict[str, int]
     diagnoses: list[str]
     amounts: Amounts | None
+    details: pd.DataFrame | None = None  # a row for each part of a label
 
 
 class Measure(SheetModel, Generic[Learned]):
@@ -78,6 +79,10 @@ class Measure(SheetModel, Generic[Learned]):
     def _learn(self, rows: Any, gold: "Truth | None", workers: pd.DataFrame | None, source: Table) -> None:
         self._state: Outcome[Learned] = self._fitted(rows, gold, None)
 
+    def _written(self) -> pd.DataFrame:
+        """The table that a command writes, by task."""
+        return self.table_
+
     def _own_table(self) -> pd.DataFrame:
         return pd.concat([outcome_of(self).results, outcome_of(self).tasks], axis=1).set_index("task")
 
@@ -93,7 +98,12 @@ class Measure(SheetModel, Generic[Learned]):
 
     def _restore(self, content: dict[str, Any]) -> None:
         super()._restore(content)
-        self._state = decoded(Outcome, content["fit"] | {"scorer": decoded(self._scorer, content["fit"]["scorer"])})
+        scorer = content["fit"]["scorer"]
+        self._state = decoded(Outcome, content["fit"] | {"scorer": decoded(self._scorer_in(scorer), scorer)})
+
+    def _scorer_in(self, content: Any) -> Any:
+        """The class of a stored scorer."""
+        return self._scorer
 
 
 class MeasureJudge(SheetJudge, Generic[Learned]):
@@ -189,6 +199,16 @@ def plain_outcome(
 def outcome_of(model: Measure[Learned]) -> Outcome[Learned]:
     fitted(model)
     return model._state
+
+
+def details_of(model: Measure[Any]) -> pd.DataFrame:
+    details = outcome_of(model).details
+    assert details is not None
+    return details.copy()
+
+
+def written_of(model: Measure[Any]) -> pd.DataFrame:
+    return model._written()
 
 
 def banded(values: Reals) -> Counter[str]:

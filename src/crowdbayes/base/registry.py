@@ -1,7 +1,7 @@
 """The kinds of answer. Each is imported only when it is asked for, since some need SciPy."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
@@ -23,6 +23,11 @@ KINDS = {
     "workflow": "crowdbayes.kinds.workflow.kind",
     "numbers": "crowdbayes.kinds.numbers.kind",
     "marks": "crowdbayes.kinds.marks.kind",
+    "outlines": "crowdbayes.kinds.outlines.kind",
+    "spans": "crowdbayes.kinds.spans.kind",
+    "text": "crowdbayes.kinds.text.kind",
+    "ranks": "crowdbayes.kinds.ranks.kind",
+    "pairs": "crowdbayes.kinds.pairs.kind",
 }
 
 
@@ -32,6 +37,7 @@ class Kind:
 
     Attributes:
         models: Its estimators. The first is the default.
+        settings: Those of its default model.
         for_form: A model that knows nothing yet, for some questions of a platform's form and the labels that abstain;
             or None, if they are not of this kind.
         for_table: A model for a table that can only hold this kind of answer, or None.
@@ -42,6 +48,7 @@ class Kind:
     """
 
     models: "tuple[type[Model], ...]"
+    settings: Mapping[str, Any] = field(default_factory=dict)
     for_form: "Callable[[Design, Sequence[str], list[str] | None], Model | None] | None" = None
     for_table: "Callable[[pd.DataFrame], Model | None] | None" = None
     stage: "Callable[[Project], Stage] | None" = None

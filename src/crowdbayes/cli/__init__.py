@@ -30,6 +30,7 @@ from crowdbayes.cli import (
     survey,
     totals,
     train,
+    wholes,
 )
 from crowdbayes.cli.console import Command
 
@@ -37,7 +38,15 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 JOBS: dict[str, list[Callable[..., None]]] = {
     "Try it": [demo.demo],
-    "Turn answers into labels": [aggregate.aggregate, survey.survey, marks.marks, places.context, convert.convert],
+    "Turn answers into labels": [
+        aggregate.aggregate,
+        survey.survey,
+        marks.marks,
+        wholes.spans,
+        wholes.leaderboard,
+        places.context,
+        convert.convert,
+    ],
     "Count, map and check the labels": [
         totals.totals,
         totals.sample,

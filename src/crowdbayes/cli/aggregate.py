@@ -39,7 +39,7 @@ def aggregate(
         ),
     ] = None,
 ) -> None:
-    """Give each task a label and a confidence: a class, a grade, a number, ticked choices or marked objects.
+    """Give each task a label and a confidence: for any kind of answer, from classes to outlines.
 
     A folder of Parquet files is fitted on Dask, and -o may then name a folder too.
     """
@@ -54,7 +54,7 @@ def aggregate(
         unfit = {"--truth": truth, "--machines": machines, "--wide": wide, "--shape": shape == "wide"}
         unfit |= {
             "--survey": survey,
-            str(fitting.taken): fitting.taken in (*options.NUMBERS, *options.DRAWINGS),
+            str(fitting.taken): fitting.taken in options.MEASURES,
             "--method demographic": fitting.method == "demographic",
         }
         if flags := [name for name, value in unfit.items() if value]:
@@ -92,7 +92,7 @@ def aggregate(
         table = subjects.survey_table(model) if survey else model.table_
         results.write_fit(model, table, output, save_model, workers_out, data.export.tasks)
         return
-    if fitting.taken in (*options.NUMBERS, *options.DRAWINGS):
+    if fitting.taken in options.MEASURES:
         from crowdbayes.cli.measures import fit_measure
 
         if shape == "wide":

@@ -13,7 +13,7 @@ from crowdbayes._load import load_crowd_model
 from crowdbayes.base.model import Model, answer_kind, is_fitted, judge_of
 from crowdbayes.base.per_question import PerQuestion, of_question
 from crowdbayes.cli.console import say
-from crowdbayes.cli.options import DRAWINGS, Describing, Fitting, Meaning, Reading, pairs
+from crowdbayes.cli.options import DRAWINGS, WHOLES, Describing, Fitting, Meaning, Reading, pairs
 from crowdbayes.data import columns
 from crowdbayes.data.books import fold, locate_label
 from crowdbayes.data.features import texts_in
@@ -24,10 +24,11 @@ from crowdbayes.io.export import Export
 from crowdbayes.io.labels import ROLES, read_labels
 from crowdbayes.io.marks import MARKS, OBJECTS, read_drawings, read_marks, read_objects
 from crowdbayes.io.options import make_options
-from crowdbayes.io.readers import read_export, read_keyed, read_known, read_truth, read_workers
+from crowdbayes.io.readers import read_export, read_keyed, read_known, read_parts, read_truth, read_workers
 from crowdbayes.io.source import Paths, opened
 from crowdbayes.io.submissions import IdleColumnError
 from crowdbayes.io.tables.sheets import SeveralSheetsError
+from crowdbayes.io.wholes import roles_of
 
 Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 SHARED = "encoding", "skip_malformed", "decimal"  # the options that hold for every file of a command
@@ -102,11 +103,20 @@ def read_inputs(
     if gold and reading.gold_from:
         raise InputError("pass --gold or --gold-from, not both")
     options = reading.keywords()
-    if kind in DRAWINGS:
-        export = read_drawings(path, MARKS, ("task", "worker"), options)
+    if kind in (*DRAWINGS, *WHOLES):
+        export = (
+            read_export(path, **options, kind=kind)
+            if kind in WHOLES
+            else read_drawings(path, MARKS, ("task", "worker"), options)
+        )
         say(export.account)
         known, scored = (file and truth_file(file, reading, kind=kind) for file in (gold, truth))
-        return Inputs(export, known, scored, beside(read_workers, workers, reading, "worker") if workers else None)
+        return Inputs(
+            export,
+            known if gold or kind in DRAWINGS else export.gold,
+            scored,
+            beside(read_workers, workers, reading, "worker") if workers else None,
+        )
     if by and workers is None:
         options["attributes"] = list(dict.fromkeys([*(reading.attribute or ()), *by]))
     if follow_ups and not reading.follow_up:
@@ -195,6 +205,8 @@ def truth_file(path: Path, reading: Reading, whole: bool = False, kind: str | No
     relabel = pairs(reading.relabel, "--relabel")
     if kind in DRAWINGS:
         return beside(read_objects, path, reading, *OBJECTS, relabel=relabel)
+    if kind in WHOLES:
+        return beside(read_parts, path, reading, *roles_of(kind), relabel=relabel, kind=kind)
     read = read_known if whole else read_truth
     return _declare(beside(read, path, reading, "task", "question", "truth", relabel=relabel), reading)
 
@@ -250,8 +262,11 @@ def machines_in(
     """As a keyword, if there are any. Of several files, one that names no machine is named for itself."""
     parts = []
     for path in paths or ():
-        table = beside(read_marks, path, reading) if kind in DRAWINGS else labels_file(path, reading)
-        if "worker" not in table and not (data and _names_classes(table, data)):
+        if kind in WHOLES:
+            table = truth_file(path, reading, kind=kind)
+        else:
+            table = beside(read_marks, path, reading) if kind in DRAWINGS else labels_file(path, reading)
+        if "worker" not in table and kind not in WHOLES and not (data and _names_classes(table, data)):
             table = by_column(table) if kind not in DRAWINGS and (data or "label" in table) else table
         if "worker" not in table:
             table = table.assign(worker=path.stem if len(paths or ()) > 1 else UNNAMED)

@@ -22,7 +22,9 @@ def marks(
     plot: Annotated[Path | None, option(help="Draw one image's marks and objects.", metavar="FILE")] = None,
     task: Annotated[str | None, option(help="The image to draw; by default the least certain.", metavar="ID")] = None,
     images: Annotated[Path | None, option(help="Images named by task, for --plot and COCO.", metavar="FOLDER")] = None,
-    kind: Annotated[str | None, option(help="points or boxes; by default what most marks are.", metavar="NAME")] = None,
+    kind: Annotated[
+        str | None, option(help="points, boxes or outlines; else points or boxes, as most are.", metavar="NAME")
+    ] = None,
     repeats: Annotated[
         str, option(help="Of a worker's views of one image: first, last or all.", metavar="WHICH")
     ] = "first",
@@ -33,19 +35,23 @@ def marks(
     save_model: options.SaveModel = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Find the objects that drawn points or boxes are about, each with its chance of being real."""
+    """Find the objects that drawn marks are about, each with its chance of being real."""
     from crowdbayes.cli import inputs, measures, results
     from crowdbayes.io.images import described_images
 
     if task is not None and plot is None:
         raise InputError("--task chooses the image for --plot; pass that too")
+    shape = kind and one_of("--kind", kind.casefold(), (*options.DRAWINGS, "outlines"))
+    if (outlines := shape == "outlines") and (plot or within):
+        raise InputError("--plot and --within are for points and boxes")
     radius = options.radius(within)
     results.drawer(plot)
-    data = inputs.read_inputs(drawings, reading, gold=gold, truth=truth, kind="points")
-    model: Any = cb.MarkConsensus(
-        shape=kind and one_of("--kind", kind.casefold(), options.DRAWINGS), repeats=repeats, n_jobs=jobs
-    ).fit(data.export, data.gold)
-    measures.describe_marks(model, data, radius)
+    data = inputs.read_inputs(drawings, reading, gold=gold, truth=truth, kind="outlines" if outlines else "points")
+    model: Any = cb.MarkConsensus(shape=shape, repeats=repeats, n_jobs=jobs).fit(data.export, data.gold)
+    if outlines:
+        measures.describe_whole(model, data.answers(), data.truth, data.gold)
+    else:
+        measures.describe_marks(model, data, radius)
     if plot:
         cb.plot_marks(model, data.export, task, images=images, path=plot)
         say(f"wrote {plot}")

@@ -1,22 +1,35 @@
-"""What the commands say of a fit to numbers or to marks, and the tables that they write of one."""
+"""What the commands say of a fit to answers that are not classes, and the tables that they write of one."""
 
 from typing import Any
 
 import pandas as pd
 
 from crowdbayes._errors import about, counted, figure_of, quoted
-from crowdbayes.base.measure import Measure
-from crowdbayes.base.per_question import PerQuestion, by_question, of_question
+from crowdbayes.base.measure import Measure, written_of
+from crowdbayes.base.model import judge_of
+from crowdbayes.base.per_question import PerQuestion, by_question, of_question, stacked
+from crowdbayes.base.policy import Policy
 from crowdbayes.cli.console import say
-from crowdbayes.cli.inputs import Inputs
+from crowdbayes.cli.inputs import Inputs, kind_taken
+from crowdbayes.cli.options import WHOLES
 from crowdbayes.kinds.marks.estimator import MarkConsensus
 from crowdbayes.kinds.marks.scores import object_scores
 from crowdbayes.kinds.numbers.estimator import NumberConsensus
 from crowdbayes.kinds.numbers.scores import number_scores
 
+MEANS = {
+    "spans": "the F1 of a task's spans",
+    "text": "the share of a task's words that are right",
+    "ranks": "the share of a task's pairs that are in order",
+    "pairs": "the share of the tasks whose side is right",
+    "outlines": "the overlap of an image's objects",
+}
+
 
 def fit_measure(model: Any, data: Inputs, given: dict[str, Any]) -> tuple[Any, pd.DataFrame]:
     """Each question is fitted by itself, since each has its own unit. Returns the model, and the table to write."""
+    if kind_taken(model) in WHOLES:
+        return _fit_wholes(model, data, given)
     if isinstance(model, MarkConsensus):
         describe_marks(model.fit(data.export, data.gold, **given), data, None)
         return model, model.objects_.set_index("task")
@@ -35,6 +48,38 @@ def fit_measure(model: Any, data: Inputs, given: dict[str, Any]) -> tuple[Any, p
         with about(f"question {quoted(question)}"):
             _describe_numbers(model.models_[question], question, rows, *known)
     return model, model.table_
+
+
+def _fit_wholes(model: Any, data: Inputs, given: dict[str, Any]) -> tuple[Any, pd.DataFrame]:
+    if not data.several:
+        describe_whole(model.fit(data.answers(), data.gold, **given), data.answers(), data.truth, data.gold)
+        return model, written_of(model)
+    model = PerQuestion(model).fit(data.export, data.gold, **given)
+    for question, rows in by_question(data.export):
+        say(question)
+        known = of_question(data.truth, question, "the truth"), of_question(data.gold, question, "the gold")
+        describe_whole(model.models_[question], rows, *known)
+    return model, stacked({question: written_of(own) for question, own in model.models_.items()})
+
+
+def describe_whole(model: Any, answers: pd.DataFrame, truth: Any, gold: Any = None) -> None:
+    table = model.table_
+    sizes = counted(int(table["n_answers"].sum()), "answer"), counted(len(table), "task")
+    say(f"{type(model).__name__}: {sizes[0]} to {sizes[1]} by {counted(len(model.workers_), 'worker')}")
+    say(f"  the mean confidence is {table['confidence'].mean():.3f}, as {MEANS[kind_taken(model)]}")
+    _notes(model)
+    if truth is not None:
+        score_whole(model, answers, truth if gold is None else truth[~truth["task"].isin(gold["task"])])
+
+
+def score_whole(model: Any, answers: pd.DataFrame, truth: pd.DataFrame, **given: Any) -> None:
+    if truth.empty:
+        say("No scores: every task of the truth was given as gold.")
+        return
+    case = judge_of(model).case(answers, **given)
+    known, loss = case.audited(truth)
+    lost = loss(case.stops(Policy.endless(1)))[known]
+    say(f"Scored on {counted(len(lost), 'task')}: {1 - lost.mean():.3f}, as {MEANS[kind_taken(model)]}")
 
 
 def _describe_numbers(model: NumberConsensus, name: str, rows: pd.DataFrame, gold: Any, truth: Any) -> None:

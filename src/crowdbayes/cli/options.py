@@ -12,7 +12,10 @@ from crowdbayes._errors import InputError, one_of, quoted, real
 Words = list[str] | None
 NUMBERS, DRAWINGS = ("numbers", "counts"), ("points", "boxes")
 PERIODS = {"hour": "%H", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
-KINDS = ("classes", "grades", *NUMBERS, *DRAWINGS)
+WHOLES = {"spans": "SpanConsensus", "text": "TextConsensus", "ranks": "RankConsensus", "pairs": "Leaderboard"}
+WHOLES["outlines"] = "MarkConsensus"
+MEASURES = (*NUMBERS, *DRAWINGS, *WHOLES)  # the kinds that have no classes
+KINDS = ("classes", "grades", *MEASURES)
 
 
 def option(*names: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
@@ -160,7 +163,7 @@ class Method:
 
 
 Confirm = Annotated[Words, _meaning("A task whose known number is right, though far from every answer.", "TASK")]
-Kind = Annotated[str | None, _meaning("classes (the default), grades, numbers, counts, points or boxes.", "NAME")]
+Kind = Annotated[str | None, _meaning(f"One of {', '.join(KINDS)}; classes by default.", "NAME")]
 
 
 @dataclass(frozen=True)
@@ -195,7 +198,7 @@ class Fitting(Method):
         return self.order or None
 
     def model(self, meaning: Meaning) -> Any:
-        if (kind := self.taken) in (*NUMBERS, *DRAWINGS):
+        if (kind := self.taken) in MEASURES:
             return self._measure(str(kind), meaning)
         model = super().model(meaning)
         if self.order and self.method != "consensus":
@@ -205,12 +208,14 @@ class Fitting(Method):
     def _measure(self, kind: str, meaning: Meaning) -> Any:
         idle: dict[str, Any] = {"--method": self.method != "consensus", "--by": self.by, "--n-iter": self.n_iter}
         idle |= {"--class": meaning.classes, "--label-class": meaning.label_class, "--class-prior": meaning.class_prior}
-        idle["--abstain"] = kind in DRAWINGS and meaning.abstain
+        idle["--abstain"] = kind not in NUMBERS and meaning.abstain
         if given := [flag for flag, value in idle.items() if value]:
             raise InputError(f"--kind {kind} has its own model, which takes no {given[0]}")
         common: dict[str, Any] = {"repeats": meaning.repeats, "n_jobs": self.jobs}
-        if kind in DRAWINGS:
+        if kind in (*DRAWINGS, "outlines"):
             return cb.MarkConsensus(shape=kind, **common)
+        if kind in WHOLES:
+            return getattr(cb, WHOLES[kind])(**common)
         return cb.NumberConsensus(
             counts=kind == "counts",
             tolerance=self.tolerance,

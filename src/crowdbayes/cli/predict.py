@@ -24,7 +24,7 @@ def predict(
     """Label new tasks with a saved model: from answers or machines, and with one from train also from features."""
     from crowdbayes._load import load, load_crowd_model
     from crowdbayes.base.measure import outcome_of
-    from crowdbayes.cli import inputs, results, scoring
+    from crowdbayes.cli import inputs, measures, results, scoring
     from crowdbayes.kinds.classes.estimator import Estimator, scorer_of
     from crowdbayes.kinds.classes.label_table import label_table
     from crowdbayes.kinds.ticks.survey import Survey
@@ -55,6 +55,13 @@ def predict(
                 outcome_of(fitted).scorer,
             )
             rules = scoring.Rules(learned.shape, within=learned.radius)
+        elif kind in options.WHOLES and not isinstance(fitted, cb.PerQuestion):
+            parts = kind in ("spans", "outlines")
+            table = (fitted.predict if parts else fitted.predict_table)(data.answers(), **given)
+            results.write_result(table.set_index("task") if parts else table, output, fields)
+            if known is not None:
+                measures.score_whole(fitted, data.answers(), known, **given)
+            return
         else:
             table = fitted.predict_table(data.for_model(fitted), **given)
     else:

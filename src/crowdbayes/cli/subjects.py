@@ -11,7 +11,7 @@ from crowdbayes._errors import InputError, counted, listed, quoted
 from crowdbayes.base.beside import beside_of
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import Inputs
-from crowdbayes.cli.options import DRAWINGS, NUMBERS, Fitting, Meaning, Reading, Rules, Whole
+from crowdbayes.cli.options import MEASURES, Fitting, Meaning, Reading, Rules, Whole
 from crowdbayes.data.replies import UNNAMED
 from crowdbayes.io.export import Export
 from crowdbayes.io.options import make_options
@@ -41,9 +41,7 @@ def survey_table(model: SubjectModel) -> pd.DataFrame:
 
 def for_answers(data: Inputs, fitting: Fitting, meaning: Meaning, whole: Whole) -> Any:
     """The model for a command that makes one decision for each task, whatever the questions."""
-    if fitting.taken in (*NUMBERS, *DRAWINGS) or not (
-        data.several or whole.survey or (data.export.surveys and data.export.whole)
-    ):
+    if fitting.taken in MEASURES or not (data.several or whole.survey or (data.export.surveys and data.export.whole)):
         check_no_survey(whole.nothing)
         return with_rules(fitting.model(meaning), whole)
     return with_rules(new_model(fitting, meaning, whole), whole)
@@ -56,7 +54,7 @@ def check_no_survey(nothing: Any) -> None:
 
 def new_model(fitting: Fitting, meaning: Meaning, whole: Whole, **more: Any) -> SubjectModel:
     common: dict[str, Any] = {"nothing": whole.nothing or None, "repeats": meaning.repeats, "n_jobs": fitting.jobs}
-    if fitting.taken in (*NUMBERS, *DRAWINGS):
+    if fitting.taken in MEASURES:
         raise InputError(f"a survey or a workflow has choices, and not {fitting.taken}")
     if not whole.survey:
         return Workflow(fitting.model(meaning), **common, **more)

@@ -18,6 +18,7 @@ from crowdbayes.io.export import Export, agreed, chosen_questions, constant, mer
 from crowdbayes.io.ids import plain_ids
 from crowdbayes.io.options import Options
 from crowdbayes.io.submissions import Said, Submissions
+from crowdbayes.io.wholes import exported_parts
 from crowdbayes.io.zooniverse.scan import LOGGED_OUT
 
 MARK_COLUMNS = ["tile", "worker", "x", "y", "label", "width", "height", "question"]
@@ -28,6 +29,8 @@ def assembled(found: Submissions, options: Options, account: Account) -> Export:
     if not account.rows and not found.said:
         raise InputError("there are no rows")
     rows = _identified(found.rows, account)
+    if options.kind and not (found.said and options.kind == "text"):
+        return exported_parts(found, rows, options, account)
     if options.question and list(found.said) == [""]:
         raise InputError("there is no question column to choose from; leave out --question")
     every = dict(_questions(found, options, account))
@@ -93,7 +96,11 @@ def _questions(found: Submissions, options: Options, account: Account) -> Iterat
             given: Any = (
                 said.value_counts().to_dict() if plain else Counter(label for one in said for label in _ticks(one))
             )
-            if not options.question and len(found.said) + len(found.marks) > 1 and is_free_text(given, name):
+            if (
+                not (options.question or options.kind)
+                and len(found.said) + len(found.marks) > 1
+                and is_free_text(given, name)
+            ):
                 account.notes.append(f"{quoted(name)} is free text, and is left out unless --question asks for it")
                 continue
         if plain:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import orjson
 import pandas as pd
 
@@ -29,9 +30,8 @@ def write_coco(objects: pd.DataFrame, tasks: pd.Index, images: pd.DataFrame | No
         box = [own["x"], own["y"], own.get("width", 0), own.get("height", 0)]
         ids = {"id": len(annotations) + 1, "image_id": image + 1, "category_id": kinds[text(own["label"])]}
         point = {} if boxes else {"keypoints": [*box[:2], 2], "num_keypoints": 1}
-        annotations.append(
-            ids | {"bbox": box, "area": box[2] * box[3], "iscrowd": 0, "score": own["confidence"]} | point
-        )
+        common = {"bbox": box, "area": box[2] * box[3], "iscrowd": 0, "score": own["confidence"]}
+        annotations.append(ids | common | point | (_segmented(own["polygon"]) if "polygon" in own else {}))
     more = {} if boxes else {"keypoints": ["position"], "skeleton": []}
     content = {
         "info": {"description": f"Model-labelled from crowd marks by crowdbayes {__version__}"},
@@ -42,3 +42,19 @@ def write_coco(objects: pd.DataFrame, tasks: pd.Index, images: pd.DataFrame | No
     check_written(path, JSON)
     with replacing(path) as file:
         file.write(orjson.dumps(content))
+
+
+def _segmented(polygon: str) -> dict[str, Any]:
+    """COCO's polygons have no holes, so a part is cut through each of its own."""
+    import shapely
+    from shapely.ops import split
+
+    parts, rings = list(shapely.get_parts(shape := shapely.from_wkt(polygon))), []
+    while parts:
+        if not (part := parts.pop()).interiors:
+            rings.append(np.ravel(part.exterior.coords[:-1]).tolist())
+            continue
+        x, (_, low, _, high) = shapely.Polygon(part.interiors[0]).point_on_surface().x, part.bounds
+        pieces = shapely.get_parts(split(part, shapely.LineString([(x, low - 1), (x, high + 1)])))
+        parts += list(pieces) if len(pieces) > 1 else [shapely.Polygon(part.exterior, list(part.interiors)[1:])]
+    return {"segmentation": rings, "area": shape.area}

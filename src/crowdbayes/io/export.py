@@ -95,6 +95,8 @@ def chosen_questions(names: list[str], options: Options, holds: str = "") -> lis
 
 def spellings(counts: Mapping[str, int], options: Options, account: Account) -> dict[str, str]:
     """What each label becomes: the user's own wording, and then the commonest of the spellings that fold alike."""
+    if options.kind == "text":  # whose letter case is part of the answer
+        return {label: label for label in counts}
     renamed = options.renamed
     targets = {label: renamed.get(fold(label), label) for label in counts}
     best: dict[str, str] = {fold(new): new for new in renamed.values()}

@@ -10,6 +10,7 @@ from crowdbayes.data.numerals import MARKS
 
 AUTO = "auto"
 LAYOUTS = (AUTO, "long", "wide")
+WHOLES = ("spans", "text", "ranks", "pairs", "outlines")  # the kinds that a reader must be told of
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Options:
     keep: Sequence[str] = ()
     marks: bool = False
     workflows: Any = None
+    kind: str | None = None
 
     @property
     def roles(self) -> dict[str, str]:
@@ -64,4 +66,5 @@ def make_options(given: Mapping[str, Any]) -> Options:
         marks = {name: mark for mark, word in MARKS.items() for name in (word, mark)}
         values["decimal"] = marks[one_of("decimal", values["decimal"], marks)]
     one_of("layout", values.get("layout", "auto"), LAYOUTS)
+    one_of("kind", values.get("kind", WHOLES[0]), WHOLES)
     return Options(**values)

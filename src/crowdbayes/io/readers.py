@@ -1,6 +1,7 @@
 """The public readers. Every cell is read as text, so 007 stays 007 and NA is a label."""
 
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -9,13 +10,15 @@ from crowdbayes.data import columns
 from crowdbayes.data.books import fold
 from crowdbayes.data.gold import clean_truth
 from crowdbayes.data.replies import JOIN, NOTHING, ticked
+from crowdbayes.io import wholes
 from crowdbayes.io.account import Account
+from crowdbayes.io.assembly import assembled
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export, merged_labels
 from crowdbayes.io.ids import plain_ids
 from crowdbayes.io.options import make_options
 from crowdbayes.io.registry import exported
-from crowdbayes.io.source import Paths, opened, sources
+from crowdbayes.io.source import Paths, Source, opened, sources
 from crowdbayes.io.submissions import with_ids
 from crowdbayes.io.ticks import as_ticks
 
@@ -42,10 +45,20 @@ def read_export(path: Paths, **options: Any) -> Export:
         gold_from: "expert" for the answers that the platform marks as an expert's, or the name of a task's field.
         keep: Fields of the tasks to carry along.
         marks: Also read drawn marks.
+        kind: "spans", "text", "ranks", "pairs" or "outlines". The answers then have the columns of that kind's model.
     """
     settings = make_options(options)
-    with sources(path, columns.ANSWERS, settings) as files:
+    with sources(path, wholes.roles_of(settings.kind) if settings.kind else columns.ANSWERS, settings) as files:
         return exported(files, settings)
+
+
+def read_parts(path: PathLike, **options: Any) -> pd.DataFrame:
+    """Known answers of the kind that the options name, or a machine's. There is a column worker if the file has one."""
+    settings = make_options(options)
+    source = Source(path, wholes.roles_of(str(settings.kind)), settings)
+    with source.reading():
+        table = assembled(wholes.read_table(source, known=True), settings, source.account).answers
+    return table.drop(columns="worker") if (table["worker"] == source.name).all() else table
 
 
 def read_answers(path: Paths, **options: Any) -> pd.DataFrame:
@@ -141,3 +154,20 @@ def read_keyed(path: PathLike, roles: columns.Roles, **options: Any) -> pd.DataF
         ids = plain_ids(ids, role, account)
         values = cells.loc[ids.index, others].set_axis(names, axis=1).set_axis(pd.Index(ids, name=role))
         return account.attached(values.mask(values == ""))
+
+
+def read_texts(path: PathLike, **options: Any) -> "pd.Series[str]":
+    """Each task's text exactly as it is stored, since to trim it or to join its accents would move the offsets."""
+    settings, roles = make_options(options), {**columns.TASKS, "text": "sentence content body"}
+    with opened(path, roles, settings) as table:
+        places = columns.assign(table.header, roles, settings.columns)
+        columns.require(table.header, places, *roles)
+        batches = [cells for _, cells in table.batches([places[role] for role in roles], False, checked=True)]
+        rows = pd.DataFrame(
+            {role: [one for own in batches for one in own[at].to_pylist()] for at, role in enumerate(roles)}
+        )
+        rows = rows.assign(task=rows["task"].map(lambda own: normalize("NFC", own or "").strip())).drop_duplicates()
+        rows = with_ids(rows[rows["text"].fillna("") != ""], ["task"], table.account, settings)
+        if (twice := rows["task"].duplicated()).any():
+            raise InputError(f"task {listed(rows['task'][twice], 3)} has two different texts; keep one")
+        return table.account.attached(rows["text"].set_axis(pd.Index(plain_ids(rows["task"], "task", table.account))))

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 
 from crowdbayes._errors import InputError, about
+from crowdbayes.io import wholes
 from crowdbayes.io.account import combined
 from crowdbayes.io.assembly import assembled
 from crowdbayes.io.export import Export
@@ -60,8 +62,8 @@ def format_of(source: Source) -> ModuleType | None:
     """None for an empty file in a zip, as from a member who did nothing."""
     with source.reading():
         try:
-            found = next(one for one in FORMATS if one.recognises(source))
-            if found is plain and source.zipped and not source.table.header:
+            found = plain if wholes.is_conll(source) else next(one for one in FORMATS if one.recognises(source))
+            if found is plain and source.zipped and not wholes.is_conll(source) and not source.table.header:
                 raise EmptyError
         except EmptyError:
             if source.zipped:
@@ -79,6 +81,13 @@ def exported(files: Sequence[Source], options: Options) -> Export:
         raise InputError(f"a Zooniverse export cannot be read with {others[0]}; make a table of it with convert")
     with about(", ".join(source.shown for source in files[:3])):
         check_taken(list(formats.values()), options)
+    if zooniverse in formats.values() and options.kind:
+        if options.kind != "outlines" and not (options.kind == "text" and options.question):
+            raise InputError(
+                "of these kinds Zooniverse has outlines, and text if --question names its task, such as T0"
+            )
+        export = zooniverse.read(list(formats), replace(options, marks=options.kind == "outlines"))
+        return wholes.with_outlines(export) if options.kind == "outlines" else export
     if zooniverse in formats.values():
         return zooniverse.read(list(formats), options)
     if len(stored := [one for one in formats if formats[one] is label_studio and isinstance(one.document, dict)]) > 1:
@@ -88,6 +97,8 @@ def exported(files: Sequence[Source], options: Options) -> Export:
             if not isinstance(one.document, dict) or found is not label_studio
         }
         formats[whole := as_one(stored)], whole.account.format = label_studio, label_studio.NAME
+    if options.kind and label_studio_flat in formats.values():
+        raise InputError(f"Label Studio's {options.kind} are read from its JSON export, which has every field")
     parts: dict[Source, Submissions] = {}
     by_format = defaultdict(list)
     for source, found in formats.items():
@@ -107,6 +118,8 @@ def exported(files: Sequence[Source], options: Options) -> Export:
 def check_taken(formats: Sequence[ModuleType], options: Options) -> None:
     """Refuses an option that none of these formats has a use for."""
     taken, usual = {name for found in formats for name in getattr(found, "TAKES", ())}, Options()
+    taken |= {*wholes.PARTS[options.kind]} if options.kind else set()
+    taken -= {"layout", "attributes", "follow_ups"} if options.kind else set()
     taken |= {"worker_per_file"} if zooniverse not in formats else set()
     for name, flag in PARTICULAR.items():
         if name not in taken and (getattr(options, name) or None) not in (getattr(usual, name) or None, [AUTO]):

@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from crowdbayes._errors import InputError, counted, listed
+from crowdbayes.io.formats.parts import of_argilla
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Said, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
@@ -59,6 +60,9 @@ def read(source: Source) -> Submissions:
             if not sent:
                 account.drop(str(responses[0][3]))
                 continue
+            if options.kind:
+                _add_parts(found, number, {"task": task, "worker": sent[0][1]}, sent, fields)
+                continue
             said = {question: _said(value) for question, _, value, _ in sent}
             unread |= dict.fromkeys(question for question, value in said.items() if value is None)
             choices = {question: value for question, value in said.items() if value is not None}
@@ -67,10 +71,25 @@ def read(source: Source) -> Submissions:
         ticks = set(values.values())
         if len(ticks) > 1 == len({frozenset(one) for one in ticks}) and all(isinstance(one, tuple) for one in ticks):
             unread[question] = None
+    if options.kind:  # an empty list may be that of a multiple choice
+        asked = {mark["question"] for mark in found.marks if len(mark) > 2}
+        found.marks = [mark for mark in found.marks if mark["question"] in asked]
     if unread:
         account.notes.append(f"left out {counted(len(unread), 'question')} of spans or rankings: {listed(unread)}")
     found.said = {question: values for question, values in found.said.items() if question not in unread}
     return found.done()
+
+
+def _add_parts(found: Gathering, number: int, row: dict[str, Any], sent: list[Response], fields: Any) -> None:
+    try:
+        given = {question: of_argilla(value, str(found.options.kind)) for question, _, value, _ in sent}
+    except (KeyError, TypeError):
+        found.account.malformed(number, "has a response that cannot be read", found.options.skip_malformed)
+        return
+    marks = [
+        own | {"question": question} for question, parts in given.items() if parts is not None for own in parts or [{}]
+    ]
+    found.add(len(found.rows) + 1, row, {}, fields, marks)
 
 
 def _responses(record: dict[Any, str]) -> Iterator[Response]:

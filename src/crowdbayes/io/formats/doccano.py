@@ -8,13 +8,16 @@ from crowdbayes.data.columns import ANSWERS, candidates
 from crowdbayes.io.account import Account
 from crowdbayes.io.formats.forms import parsed
 from crowdbayes.io.formats.guesses import peek
+from crowdbayes.io.formats.label_studio_results import BROKEN
+from crowdbayes.io.formats.parts import of_doccano, text_among
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Submissions
 from crowdbayes.io.tables.table import cell_text
+from crowdbayes.io.wholes import TEXT
 
 NAME = "doccano export"
 TAKES = ("task",)
-LABELS, CONTENT = ("cats", "label"), ("text", "data", "filename")
+LABELS, CONTENT = ("cats", "label", "entities"), ("text", "data", "filename")
 
 
 def recognises(source: Source) -> bool:
@@ -38,6 +41,8 @@ def read(source: Source) -> Submissions:
             "choose one with --column worker=NAME"
         )
     task, label = options.columns.get("task") or "id", next(filter(table.has, LABELS))
+    if options.kind:
+        return _parts(source, task)
     cells, found = table.named([task, label, *filter(None, table.header)]), Gathering(source)
     for number, row in zip(cells.index, cells.to_dict("records"), strict=True):
         given = parsed(row[label])
@@ -52,6 +57,24 @@ def read(source: Source) -> Submissions:
             said = {"label": tuple(cell_text(tick).strip() for tick in ticks if tick != "")}
             found.add(number, {"task": row[task], "worker": member}, said, {str(name): row[name] for name in row})
     return found.done(nameless=bool(candidates(table.header, "worker", ANSWERS["worker"])))
+
+
+def _parts(source: Source, task: str) -> Submissions:
+    """A member's file lists every text, so one with no span may never have been seen."""
+    account, options, found = source.account, source.options, Gathering(source)
+    if source.document is None:
+        raise InputError(f"doccano's {options.kind} are read from its JSONL export")
+    for number, record in enumerate(source.records, 1):
+        account.rows += 1
+        try:
+            text, name = text_among(record, *CONTENT), cell_text(record[task])
+            given = of_doccano(record.get("entities") or record.get("label") or [], text, str(options.kind))
+        except BROKEN:
+            account.malformed(number, f"is not a text with its {task} and {options.kind}", options.skip_malformed)
+            continue
+        row = {"task": name, "worker": source.name} | ({TEXT: text} if options.kind == "spans" else {})
+        found.add(number, row, {}, record, [own | {"question": ""} for own in given])
+    return found.done(silence="no label, and perhaps not seen")
 
 
 def settle(parts: Sequence[Submissions], account: Account) -> None:

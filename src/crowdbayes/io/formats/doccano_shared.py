@@ -4,9 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from crowdbayes.io.formats import doccano
+from crowdbayes.io.formats.parts import of_doccano
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
+from crowdbayes.io.wholes import TEXT
 
 NAME = doccano.NAME
 TAKES = ("task",)
@@ -37,7 +39,11 @@ def read(source: Source) -> Submissions:
             fields = record | (record["meta"] if isinstance(record.get("meta"), dict) else {})
             task = chosen_id("task", fields, source.options) or cell_text(record["id"])
             for user, own in by_user.items():
-                if any("start_offset" in one for one in own):
+                if source.options.kind == "spans" and all("start_offset" in one for one in own):
+                    marks = [one | {"question": ""} for one in of_doccano(own, record.get("text"), "spans")]
+                    row = {"task": task, "worker": user, TEXT: record.get("text")}
+                    found.add(len(found.rows) + 1, row, {}, fields, marks)
+                elif any("start_offset" in one for one in own):
                     account.drop("spans or shapes, and no choice")
                 else:
                     said = {"label": tuple(cell_text(one["label"]) for one in own)}

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from crowdbayes._errors import counted
-from crowdbayes.io.formats.label_studio_results import BROKEN, Item, read_results
+from crowdbayes._errors import InputError, counted
+from crowdbayes.io.formats.label_studio_results import BROKEN, Item, read_parts, read_results
+from crowdbayes.io.formats.parts import text_among
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
+from crowdbayes.io.wholes import TEXT
 
 NAME = "Label Studio export"
 TAKES = "task", "worker"
@@ -96,7 +98,15 @@ def _annotations(source: Source) -> Iterator[Annotation]:
                 row = {"task": cell_text(task["id"]), "worker": author(annotation.get("completed_by"))}
                 more = {"time": annotation.get("created_at"), "answer_id": cell_text(annotation.get("id")) or None}
                 more["expert"] = bool(annotation.get("ground_truth"))
-                fields, results = dict(task.get("data") or {}), read_results(annotation["result"] or [])
+                fields, said = dict(task.get("data") or {}), annotation["result"] or []
+                results = read_parts(said, fields, source.options) if source.options.kind else read_results(said)
+                if source.options.kind:
+                    names = [own.get("to_name") for own in said]
+                    more |= {"seen": True} | (
+                        {TEXT: text_among(fields, *names)} if source.options.kind == "spans" else {}
+                    )
+            except InputError:
+                raise
             except BROKEN as error:
                 account.malformed(number, f"has an annotation that cannot be read ({error!r})", skip)
             else:

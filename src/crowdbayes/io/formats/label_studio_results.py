@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from crowdbayes.data.outlines import box_around, ellipse, outline_of, rectangle, turned
+from crowdbayes.io.formats import parts
+from crowdbayes.io.options import Options
 from crowdbayes.io.submissions import Said
 from crowdbayes.io.tables.table import cell_text
 
@@ -42,6 +44,31 @@ def read_results(results: list[Any]) -> tuple[dict[int | None, Item], Counter[st
             items[index].marks.append(mark | _placed(shape, value, result))
         elif not (kind == "labels" and result.get("id") in shapes and "start" not in value):
             unread[kind] += 1
+    return dict(items), unread
+
+
+def read_parts(results: list[Any], fields: Any, options: Options) -> tuple[dict[int | None, Item], Counter[str]]:
+    """As read_results, for the kind that the options name."""
+    items: dict[int | None, Item] = defaultdict(lambda: Item({}, []))
+    unread: Counter[str] = Counter()
+    labels = {one.get("id"): one["value"]["labels"] for one in results if one["type"] == "labels"}
+    for result in results:
+        value, shape = result.get("value", {}), result["type"].removesuffix("labels")
+        label = "|".join(sorted(value.get(shape + "labels") or labels.get(result.get("id"), ())))
+        found = list(parts.of_label_studio(result, label, fields, options))
+        if options.kind == "outlines" and shape in SHAPES:
+            place = _placed(shape, value, result)
+            box = (
+                outline_of(rectangle(*(place[own] for own in ("x", "y", "width", "height"))))
+                if "width" in place
+                else None
+            )
+            size = result.get("original_width"), result.get("original_height")
+            drawn = parts.brushed(value["rle"], *size) if "rle" in value else place.get("outline", box)
+            found = [{"question": result.get("from_name", "").strip(), "polygon": drawn, "label": label}] * bool(drawn)
+        items[result.get("item_index")].marks.extend(found)
+        if not found and not (options.kind == "outlines" and result["type"] == "labels"):
+            unread[result["type"]] += 1
     return dict(items), unread
 
 

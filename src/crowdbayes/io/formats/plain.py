@@ -5,6 +5,7 @@ import pandas as pd
 from crowdbayes._errors import InputError, quoted
 from crowdbayes.data import columns
 from crowdbayes.data.boxes import has_position
+from crowdbayes.io import wholes
 from crowdbayes.io.formats import guesses, wide
 from crowdbayes.io.options import AUTO, Options
 from crowdbayes.io.source import Source
@@ -21,6 +22,8 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Submissions:
+    if source.options.kind:
+        return wholes.read_table(source)
     table, options = source.table, source.options
     places = columns.assign(table.header, columns.ANSWERS, options.roles)
     unread = set(map(columns.key, table.header)) - set(map(columns.key, options.keep))

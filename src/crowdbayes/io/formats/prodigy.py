@@ -6,9 +6,13 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes.io.account import Account
+from crowdbayes.io.formats.label_studio_results import BROKEN
+from crowdbayes.io.formats.parts import of_prodigy
+from crowdbayes.io.options import Options
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
+from crowdbayes.io.wholes import TEXT
 
 NAME = "Prodigy export"
 TAKES = "task", "worker"
@@ -30,6 +34,8 @@ def read(source: Source) -> Submissions:
             account.drop("blank")
         elif not _is_decision(record):
             account.malformed(number, "is not a decision with _input_hash and answer", options.skip_malformed)
+        elif options.kind:
+            _add_parts(found, number, record)
         elif reason := _no_vote(record):
             account.drop(reason)
         else:
@@ -37,10 +43,7 @@ def read(source: Source) -> Submissions:
             question = cell_text(record.get("label")) or ("accept" if is_choice else "answer")
             if is_choice and (record.get("config") or {}).get("choice_style") == "multiple":
                 offered.setdefault(question, set()).update(cell_text(option["id"]) for option in record["options"])
-            fields = record | dict(record.get("meta") or {})
-            task = chosen_id("task", fields, options) or cell_text(record["_input_hash"])
-            worker = chosen_id("worker", fields, options) or record.get("_annotator_id") or record.get("_session_id")
-            row = {"task": task, "worker": cell_text(worker), "time": record.get("_timestamp")}
+            row, fields = _row(record, options)
             row |= {"scope": cell_text(record.get("_task_hash")), "question": question, "asked": _asked(record)}
             vote = tuple(map(cell_text, record.get("accept") or ())) if is_choice else record["answer"].lower()
             found.add(number, row, {question: vote}, fields)
@@ -50,10 +53,34 @@ def read(source: Source) -> Submissions:
     return submissions
 
 
+def _row(record: dict[str, Any], options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
+    fields = record | dict(record.get("meta") or {})
+    task = chosen_id("task", fields, options) or cell_text(record["_input_hash"])
+    worker = chosen_id("worker", fields, options) or record.get("_annotator_id") or record.get("_session_id")
+    return {"task": task, "worker": cell_text(worker), "time": record.get("_timestamp")}, fields
+
+
+def _add_parts(found: Gathering, number: int, record: dict[str, Any]) -> None:
+    """Where the view shows a model's span for a vote, that span is not the worker's."""
+    view, kind = str(record.get("_view_id")), str(found.options.kind)
+    if record["answer"].lower() != "accept" or view in ("ner", "spans", "image", "pos", "classification"):
+        found.account.drop("not accepted" if record["answer"].lower() != "accept" else f"a vote, and no {kind}")
+        return
+    row, fields = _row(record, found.options)
+    try:
+        given = [own | {"question": ""} for own in of_prodigy(record, kind)]
+    except BROKEN:
+        found.account.malformed(number, f"has {kind} that cannot be read", found.options.skip_malformed)
+    else:
+        found.add(
+            number, row | {"seen": True} | ({TEXT: record.get("text")} if kind == "spans" else {}), {}, fields, given
+        )
+
+
 def settle(parts: Sequence[Submissions], account: Account) -> None:
     """The hash of a task changes with the order of its options. One set of them is one question, under its first."""
     first: dict[tuple[str, str], str] = {}
-    for rows in [part.rows for part in parts if len(part.rows)]:
+    for rows in [part.rows for part in parts if "asked" in part.rows]:
         given = zip(rows["task"], rows.pop("asked"), rows["scope"], strict=True)
         rows["scope"] = [first.setdefault((task, asked), scope) if asked else scope for task, asked, scope in given]
 

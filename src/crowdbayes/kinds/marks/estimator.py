@@ -1,21 +1,24 @@
 """MarkConsensus, as users meet it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed
-from crowdbayes.base.measure import Measure, Outcome, outcome_of
-from crowdbayes.base.model import Model, Table, Truth, clone
+from crowdbayes.base.measure import Measure, Outcome, details_of, outcome_of
+from crowdbayes.base.model import Model, Table, Truth, clone, is_fitted, judge_of
 from crowdbayes.base.policy import blanked
 from crowdbayes.base.sheet import Sheet
+from crowdbayes.base.wholes.model import predicted_parts, whole_outcome
+from crowdbayes.base.wholes.scorer import WholeScorer
 from crowdbayes.data.answers import Answers
 from crowdbayes.data.gold import declared_in
 from crowdbayes.data.marks import Marked, marked
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.coco import write_coco
+from crowdbayes.io.export import Export
 from crowdbayes.kernels.segments import owners
 from crowdbayes.kinds.marks.detection import detect
 from crowdbayes.kinds.marks.gold import Ruling, ruling
@@ -34,8 +37,11 @@ class MarkConsensus(Measure[MarkScorer]):
     y are a box's upper left corner. A row with no position says that the worker looked and marked nothing. Gold is such
     a table with no worker, and holds all objects of its images.
 
+    Outlines have a column polygon in the place of x and y: well-known text, shapely geometries, corners or masks.
+
     Args:
-        shape: "points" or "boxes"; by default, what most marks are. As points, boxes count by their centres.
+        shape: "points", "boxes" or "outlines"; by default, what most marks are. As points, boxes count by their
+            centres.
         repeats: Where answer_id shows that a worker saw an image again, which views count: "first", "last" or "all".
         n_jobs: Threads; None uses every core. It never changes a result.
     """
@@ -43,12 +49,29 @@ class MarkConsensus(Measure[MarkScorer]):
     shape: str | None = None
     repeats: str = "first"
     n_jobs: int | None = None
-    _kind, _scorer = "marks", MarkScorer
+    _scorer = MarkScorer
+
+    def fit(
+        self,
+        data: Table,
+        true_labels: "Truth | None" = None,
+        *,
+        workers: pd.DataFrame | None = None,
+        machines: pd.DataFrame | None = None,
+    ) -> Self:
+        """As that of any model."""
+        if self.shape is None and has_outlines(data):
+            other = clone(self, shape="outlines").fit(data, true_labels, workers=workers, machines=machines)
+            vars(self).update(vars(other), shape=None)
+            return self
+        return super().fit(data, true_labels, workers=workers, machines=machines)
 
     def predict(
         self, data: Table, *, workers: pd.DataFrame | None = None, machines: pd.DataFrame | None = None
     ) -> pd.DataFrame:
         """As objects_, for new marks. The model does not change."""
+        if self._outlines:
+            return predicted_parts(self, data, workers, machines)
         scorer = outcome_of(self).scorer
         if workers is None and machines is None:  # which names every mark that it sets aside
             marks = self._marked(data, scorer)
@@ -66,16 +89,17 @@ class MarkConsensus(Measure[MarkScorer]):
 
     @property
     def shape_(self) -> str:
-        return outcome_of(self).scorer.shape
+        return "outlines" if isinstance(scorer := outcome_of(self).scorer, WholeScorer) else scorer.shape
 
     @property
     def objects_(self) -> pd.DataFrame:
         """A row for each candidate: task, x, y, for boxes width and height, label, confidence and n_marks.
 
         confidence is the probability that it is real: keep those above 0.5. Where the marks have several labels,
-        label_confidence is the probability of its label.
+        label_confidence is the probability of its label. Outlines also have polygon, and overlap: that of the workers'
+        outlines with it.
         """
-        return outcome_of(self).results.copy()
+        return details_of(self) if self._outlines else outcome_of(self).results.copy()
 
     @property
     def table_(self) -> pd.DataFrame:
@@ -88,7 +112,8 @@ class MarkConsensus(Measure[MarkScorer]):
     @property
     def labels_(self) -> "pd.Series[Any]":
         """Each image's number of objects above 0.5."""
-        table = self.table_
+        if "label" in (table := self.table_):
+            return super().labels_
         return pd.Series(
             blanked(table["n_objects"].to_numpy(), table["confidence"].isna().to_numpy()), table.index, name="agg_label"
         )
@@ -105,16 +130,36 @@ class MarkConsensus(Measure[MarkScorer]):
     def _noun(self) -> str:
         return self._judge().shape or "points"
 
-    def _judge(self) -> MarkJudge:
-        return MarkJudge(self)
+    @property
+    def _outlines(self) -> bool:
+        return isinstance(self._state.scorer, WholeScorer) if is_fitted(self) else self.shape == "outlines"
+
+    @property
+    def _kind(self) -> str:
+        return "outlines" if self._outlines else "marks"
+
+    def _judge(self) -> Any:
+        if not self._outlines:
+            return MarkJudge(self)
+        from crowdbayes.kinds.outlines.judge import OutlineJudge
+
+        return OutlineJudge(cast(Any, self))
+
+    def _written(self) -> pd.DataFrame:
+        return self.objects_.set_index("task")
+
+    def _scorer_in(self, content: Any) -> Any:
+        return WholeScorer if "crowd" in content else MarkScorer
 
     def _blank(self) -> Model:
         return clone(self, shape=self.shape_)
 
     def _own_table(self) -> pd.DataFrame:
-        return outcome_of(self).tasks.set_index("task")
+        return super()._own_table() if self._outlines else outcome_of(self).tasks.set_index("task")
 
     def _table_for(self, tasks: pd.Index, sheet: Sheet) -> pd.DataFrame:
+        if self._outlines:
+            return super()._table_for(tasks, sheet)
         return task_table(*self._judge().found(sheet, tasks))
 
     def _marked(self, data: Any, scorer: MarkScorer | None) -> Marked:
@@ -122,6 +167,10 @@ class MarkConsensus(Measure[MarkScorer]):
         return marked(data, scorer.shape if scorer else self.shape, self.repeats)
 
     def _fitted(self, data: Any, truth: "Truth | None", earlier: MarkScorer | None) -> Outcome[MarkScorer]:
+        if self.shape == "outlines" or isinstance(earlier, WholeScorer):
+            return cast(
+                Any, whole_outcome(cast(Any, judge_of(clone(self, shape="outlines"))), data, truth, cast(Any, earlier))
+            )
         marks, gold = self._marked(data, earlier), None
         if not len(marks.worker):
             raise InputError(f"there are no usable marks{': ' * bool(marks.dropped)}{listed(marks.dropped)}")
@@ -139,6 +188,11 @@ class MarkConsensus(Measure[MarkScorer]):
         return Outcome(
             earlier.joined(scorer) if earlier else scorer, *tables, marks.dropped, _diagnoses(marks), amounts
         )
+
+
+def has_outlines(data: Any) -> bool:
+    table = next(data.frames()) if isinstance(data, Export) and data.marks is None and data.parts else data
+    return not {"polygon", "mask", "segmentation"}.isdisjoint(getattr(table, "columns", ()))
 
 
 def _records(scorer: MarkScorer, marks: Marked, found: Found, tasks: pd.DataFrame, gold: Ruling | None) -> pd.DataFrame:

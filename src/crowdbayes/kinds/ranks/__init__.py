@@ -1,0 +1,1 @@
+"""Rankings: full, partial and top-k lists, with ties."""

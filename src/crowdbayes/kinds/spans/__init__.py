@@ -1,0 +1,1 @@
+"""Spans in text: names, phrases, passages."""

@@ -1,0 +1,1 @@
+"""Free text: transcriptions and translations."""
