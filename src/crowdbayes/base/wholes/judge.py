@@ -142,8 +142,11 @@ class WholeJudge(MeasureJudge[WholeScorer]):
 
     def level(self, labels: list[str], answers: Coded) -> tuple[Any, Level]:
         replies, said = self.parsed(labels), pd.Index([self.said(label) for label in labels])
-        level = Level(answer_kind(self.model), said, distance=lambda one, other: self.distances(replies, one, other))
-        return np.arange(len(labels)), level
+
+        def distance(one: Any, other: Any) -> Reals:
+            return self.distances(replies, one.astype(np.int32), other.astype(np.int32))
+
+        return np.arange(len(labels)), Level(answer_kind(self.model), said, distance=distance)
 
     def gather(self, sheet: Sheet) -> Callable[[Offsets, Offsets], Gathered]:
         usual = np.tile(np.array(self.usual_traits)[:, None], len(sheet.workers))

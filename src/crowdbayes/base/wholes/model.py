@@ -49,7 +49,7 @@ def whole_outcome(
         sure = judge.parts(alone).assign(task=lambda own: np.flatnonzero(ruled)[own["task"]], confidence=1.0)
         details = pd.concat([details[~ruled[details["task"]]], sure]).sort_values("task", kind="stable")
     results = pd.DataFrame(judge.shown(np.where(ruled, known, crowd)))
-    results.insert(1, "confidence", np.where(ruled, 1, np.where(sizes > 0, confidence, np.nan)))
+    results["confidence"] = np.where(ruled, 1, np.where(sizes > 0, confidence, np.nan))
     records = {"worker": answers.workers, "n_answers": np.bincount(sheet.worker, minlength=len(answers.workers))}
     workers = pd.DataFrame(records | judge.described(scorer.traits.of(sheet.workers)))
     tasks, amounts = pd.DataFrame({"task": answers.tasks, "n_answers": sizes}), judge.amounts_of(crowd, 1 - confidence)
