@@ -50,7 +50,7 @@ billion: .venv/.bench  ## a billion answers on Dask; it needs 50 GB of disk and 
 	$(BIN)/python -m benchmarks.billion benchmarks/results
 
 experiments: .venv/.bench  ## the tables of docs/benchmarks.md that are not about speed
-	for name in accuracy simple_rule held_out bad_crowds campaigns promise surveys savings measures machines language_models totals neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in accuracy simple_rule held_out bad_crowds campaigns promise surveys savings measures wholes machines language_models totals neural damage sound; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 dist: .venv/.pip  ## an sdist, and a manylinux wheel that is built from it
 	$(PIP) --group dist

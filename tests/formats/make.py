@@ -16,6 +16,7 @@ from crowdbayes.cli import app
 from crowdbayes.kinds.classes.methods import METHODS
 from crowdbayes.neural import BCCNet
 from tests import guides, surveys
+from tests.kinds.crowds import crowd_of
 from tests.measures import crowds
 from tests.platforms.standin import listening
 from tests.platforms.zooniverse import CREDENTIALS, Panoptes, question
@@ -61,12 +62,14 @@ def connected(folder, answers):
 
 
 def measures(folder):
-    """Grades, numbers and boxes: a model of each, and a campaign that learns."""
+    """The kinds whose answers are no plain classes: a model of each, and a campaign that learns."""
     kinds = {
         "grades": (cb.Consensus(order=crowds.GRADES), crowds.grades(30)[0]),
         "numbers": (cb.NumberConsensus(tolerance="10%"), crowds.numbers(30)[0].round(2)),
         "boxes": (cb.MarkConsensus(), crowds.drawings(10, boxes=True, objects=2)[0].round(1)),
     }
+    for name in ("spans", "text", "ranks", "pairs", "outlines"):
+        kinds[name] = crowd_of(name).new(), crowd_of(name).answers.query("task < 12")
     for name, (model, answers) in kinds.items():
         answers.to_csv(folder / f"{name}_answers.csv", index=False)
         with cb.Campaign.create(folder / f"{name}.db", model) as campaign:

@@ -149,9 +149,13 @@ def test_what_an_older_campaign_retired_on_zooniverse_can_be_put_back(here, live
     assert closed and (ours >= closed if live else not ours)
 
 
-@pytest.mark.parametrize("name", ["grades", "numbers", "boxes"])
-@pytest.mark.parametrize("folder", FOLDERS[3:], ids=lambda folder: folder.name)
-def test_grades_numbers_and_marks_go_on(folder, name, here):
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(folder, name) for folder in FOLDERS[3:] for name in ("grades", "numbers", "boxes")]
+    + [(folder, name) for folder in FOLDERS[5:] for name in ("spans", "text", "ranks", "pairs", "outlines")],
+    ids=lambda own: getattr(own, "name", own),
+)
+def test_every_other_kind_goes_on(folder, name, here):
     expected, answers = pd.read_csv(folder / f"{name}.csv", index_col=0), pd.read_csv(folder / f"{name}_answers.csv")
     with warnings.catch_warnings(action="ignore", category=cb.CrowdWarning):  # that few tasks can pass
         retired = cb.retire(cb.load(folder / f"{name}.model"), answers, 0.95)

@@ -185,7 +185,8 @@ def test_agreement_follows_the_answers_and_an_oracle_stands_in(project):
     assert ((found["low"] > 0.05) & (found["low"] < found["estimate"]) & (found["estimate"] < found["high"])).all()
     # Each worker's answers go to other tasks.
     moved = (project.answers["task"] + 7 * pd.factorize(project.answers["worker"])[0]) % N_TASKS
-    assert alpha(project.answers.assign(task=moved))["estimate"].abs().max() < 0.1
+    sides = {name: project.truth[name].to_numpy()[moved] for name in ("left", "right") if name in project.answers}
+    assert alpha(project.answers.assign(task=moved, **sides))["estimate"].abs().max() < 0.1
     sheet = cb.agreement(project.answers, model=project.new()).disputed
     assert len(sheet) > 10 and sheet["model_label"].notna().all() and sheet["verdict"].isna().all()
     table = cb.compare(project.answers, project.machine(), model=project.new())

@@ -30,8 +30,8 @@ def discordance(first, second, below):
 
     def sign(ranks, one, other):
         one, other = ranks.get(one, math.inf), ranks.get(other, math.inf)
-        return (one > other) - (one < other)
+        return int(one > other) - int(one < other)
 
     items = first.keys() | second.keys() if below else first.keys() & second.keys()
     gaps = [abs(sign(first, *pair) - sign(second, *pair)) / 2 for pair in combinations(items, 2)]
-    return sum(gaps) / len(gaps) if gaps else 0.5
+    return sum(gaps) / len(gaps) if gaps else 0.5 * (first is not second)

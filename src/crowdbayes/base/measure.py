@@ -193,7 +193,7 @@ def plain_outcome(
     workers = {"worker": answers.workers, "n_answers": np.bincount(sheet.worker, minlength=len(answers.workers))}
     accuracy = {"accuracy": 1 - judge.errors(pd.Index(sheet.workers))}
     tables = pd.DataFrame({"task": answers.tasks, "n_answers": sizes}), results, pd.DataFrame(workers | accuracy)
-    return Outcome(scorer, *tables, answers.dropped, [], judge.amounts(sheet)[None])
+    return Outcome(scorer, *tables, answers.dropped, [], judge.label_amounts(found)[None])
 
 
 def outcome_of(model: Measure[Learned]) -> Outcome[Learned]:

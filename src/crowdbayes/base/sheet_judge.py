@@ -126,7 +126,9 @@ class SheetJudge(Judge):
 
     def amounts(self, sheet: Sheet) -> dict[str | None, Amounts]:
         """What totals count, by question: here, the tasks that have each label."""
-        found = self.examiner(sheet)(*sheet.spans)
+        return self.label_amounts(self.examiner(sheet)(*sheet.spans))
+
+    def label_amounts(self, found: Judgement) -> dict[str | None, Amounts]:
         labelled = self.counted(found.label, None, pd.Index([])).reindex(range(len(found.confidence)), fill_value=0)
         given, sure = labelled.to_numpy(float), found.confidence[:, None]
         others = (1 - given) * given.mean(axis=0)  # the doubt goes to the other labels, as common as they are
@@ -135,7 +137,8 @@ class SheetJudge(Judge):
 
     def counted(self, labels: Any, question: str | None, columns: pd.Index) -> pd.DataFrame:
         """The amounts in those of some labels that speak of a question, by their place; with at least these columns."""
-        counts = pd.get_dummies(pd.Series(self.worded(labels)).dropna(), dtype=float)
+        codes, distinct = pd.factorize(np.asarray(labels), use_na_sentinel=False)
+        counts = pd.get_dummies(pd.Series(np.array(self.worded(distinct), object)[codes]).dropna(), dtype=float)
         return counts.reindex(columns=columns.union(counts.columns), fill_value=0.0)
 
     def chosen(self, amounts: dict[str | None, Amounts], question: str | None) -> dict[str | None, Amounts]:

@@ -18,10 +18,12 @@ from crowdbayes.cli.options import GROUPS
 from crowdbayes.io.atomic import note_input, own_inputs, raw_csv
 from crowdbayes.io.endings import (
     JSON,
+    JSON_LINES,
     MODEL,
     PAGE,
     PICTURE,
     TABLE,
+    TAGS,
     WORKBOOKS,
     check_written,
     holds_parquet,
@@ -38,6 +40,8 @@ RESULTS = {
     "checkpoint": MODEL,
     "plot": PICTURE,
     "coco_out": JSON,
+    "conll_out": TAGS,
+    "jsonl_out": JSON_LINES,
 }
 RESULTS |= {"report output": PAGE, "certify output": JSON}
 PATHS = (Path, Path | None, list[Path], list[Path] | None)

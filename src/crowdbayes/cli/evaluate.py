@@ -20,7 +20,7 @@ def evaluate(
     output: options.Output = None,
     classes_out: Annotated[Path | None, option(help="Write each class's precision and recall.", metavar="FILE")] = None,
     plot: Annotated[Path | None, option(help="Draw accuracy against confidence.", metavar="FILE")] = None,
-    kind: Annotated[str | None, option(help="classes (the default), numbers, points or boxes.", metavar="NAME")] = None,
+    kind: Annotated[str | None, option(help="As in aggregate; by default the columns say.", metavar="NAME")] = None,
     order: options.Order = None,
     survey: Annotated[bool, option("--survey", help="A task has any number of choices.")] = False,
     nothing: options.Nothing = None,
@@ -34,8 +34,11 @@ def evaluate(
 
     draw, meant = results.drawer(plot), options.Fitting(kind=kind, order=order)
     radius = options.radius(within)
-    table, taken = inputs.labels_file(file, reading), "choices" if survey else meant.taken
-    taken = taken or scoring.kind_of(table)
+    taken = "choices" if survey else meant.taken
+    whole = taken in options.WHOLES
+    table = inputs.truth_file(file, reading, kind=taken) if whole else inputs.labels_file(file, reading)
+    if (taken := taken or scoring.kind_of(table)) in options.WHOLES and not whole:
+        table = inputs.truth_file(file, reading, kind=taken)
     subjects.check_no_survey(taken != "choices" and nothing)
     if within is not None and taken != "points":
         raise InputError(f"--within does nothing for {taken}, since it is for points; leave it out")

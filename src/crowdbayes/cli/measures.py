@@ -78,7 +78,7 @@ def score_whole(model: Any, answers: pd.DataFrame, truth: pd.DataFrame, **given:
         return
     case = judge_of(model).case(answers, **given)
     known, loss = case.audited(truth)
-    lost = loss(case.stops(Policy.endless(1)))[known]
+    lost = loss(case.stops(Policy.endless(1)))[known >= 0]
     say(f"Scored on {counted(len(lost), 'task')}: {1 - lost.mean():.3f}, as {MEANS[kind_taken(model)]}")
 
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
 from crowdbayes._errors import InputError, about, counted, listed, quoted
+from crowdbayes.base.model import judge_of
 from crowdbayes.base.per_question import of_question
 from crowdbayes.base.scores import Scores
+from crowdbayes.base.sheet_judge import SheetJudge
+from crowdbayes.base.wholes.scores import score_wholes
 from crowdbayes.cli.console import say
-from crowdbayes.cli.options import DRAWINGS, NUMBERS
+from crowdbayes.cli.options import DRAWINGS, NUMBERS, WHOLES, Fitting, Meaning
 from crowdbayes.data.books import fold, locate_label
 from crowdbayes.kinds.classes.scores import score_classes
 from crowdbayes.kinds.marks.scores import score_objects
@@ -29,7 +32,11 @@ class Rules(NamedTuple):
 
 def kind_of(table: pd.DataFrame) -> str:
     """By the columns that this package's own results have."""
-    if {"x", "y"} <= (names := set(table.columns)):
+    names = set(table.columns)
+    for kind, own in {"outlines": {"polygon"}, "spans": {"start", "end"}, "ranks": {"item", "rank"}}.items():
+        if own <= names:
+            return kind
+    if {"x", "y"} <= names:
         return "boxes" if "width" in names else "points"
     return "numbers" if {"low", "high"} <= names else "choices" if {"plurality", "n_votes"} <= names else "classes"
 
@@ -55,6 +62,9 @@ def describe(table: pd.DataFrame, truth: Any, rules: Rules, wanted: list[str] | 
 def _scores(table: pd.DataFrame, truth: Any, rules: Rules) -> Scores:
     if not len(truth) or not len(table):
         raise InputError(f"there {'are no labels' if len(truth) else 'is no truth'} to score")
+    if rules.kind in WHOLES:
+        model = Fitting(kind=rules.kind).model(Meaning())
+        return score_wholes(cast(SheetJudge, judge_of(model)), table.reset_index(), truth)
     if rules.kind in DRAWINGS:
         return score_objects(table, truth, rules.kind, rules.within)
     if rules.kind in NUMBERS:

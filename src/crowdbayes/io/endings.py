@@ -12,12 +12,15 @@ LINES = (".jsonl", ".ndjson", ".manifest")
 PARQUET = (".parquet", ".pq")
 
 TABLE, PAGE, PICTURE, JSON, MODEL = "a table", "a page", "a picture", "JSON", "a model"
+TAGS, JSON_LINES = "tags", "JSON lines"
 WRITTEN = {
     TABLE: (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".txt", ".tab", ".pq", ".ndjson"),
     PAGE: (".html", ".htm"),
     PICTURE: (".png", ".svg", ".pdf", ".jpg"),
     JSON: (".json",),
-    MODEL: (".model",),  # these two take any ending that is no other format's
+    TAGS: (".conll", ".iob", ".bio", ".txt", ".tsv"),
+    JSON_LINES: LINES[:2],
+    MODEL: (".model",),  # these four take any ending that is no other format's
 }
 
 

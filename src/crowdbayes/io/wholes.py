@@ -10,6 +10,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, counted, listed
 from crowdbayes.data import columns
+from crowdbayes.data.numerals import numbers
 from crowdbayes.data.outlines import outline_of, rectangle
 from crowdbayes.io.account import Account
 from crowdbayes.io.export import Export, chosen_questions, constant, merged_labels
@@ -76,6 +77,9 @@ def read_table(source: Source, known: bool = False) -> Submissions:
     own = [name for name in PARTS[kind] if name in rows and (name in needed or (name == "label" and not tagged))]
     own += [name for name in ("left", "right") if name in rows and name not in own]
     parts = by_position(rows[own].assign(question=rows.get("question", "")))
+    if known and kind == "outlines" and table.has("confidence"):  # a result, which lists the rejected candidates too
+        real = numbers(table.named(["confidence"])["confidence"][rows.index], "row") > 0.5
+        parts["polygon"] = parts["polygon"].where(np.asarray(real))
     kept = pd.DataFrame({name: by_position(cells.loc[rows.index, at]) for name, at in fields.items()})
     parts = (
         parts if kind in MAY_BE_EMPTY else parts.dropna(subset=needed[-1:] if kind != "ranks" else needed, how="all")
@@ -101,7 +105,7 @@ def _conll(source: Source) -> Submissions:
 
 def exported_parts(found: Submissions, rows: pd.DataFrame, options: Options, account: Account) -> Export:
     """Each question's answers have a row for each part. rows are those of found, with their ids settled."""
-    kind, parts, numbers = str(options.kind), found.marks, rows.index.to_numpy()
+    kind, parts, lines = str(options.kind), found.marks, rows.index.to_numpy()
     if not len(parts):
         aside = [f"; set aside {n:,}: {reason}" for reason, n in account.set_aside.items()]
         raise InputError(f"no row holds {kind}{''.join(aside)}")
@@ -116,10 +120,10 @@ def exported_parts(found: Submissions, rows: pd.DataFrame, options: Options, acc
         own = parts[parts["question"] == name].drop(columns="question")
         frames[name] = rows.filter(["task", "worker", "time", "answer_id", TEXT]).join(own, how=how)
         used[frames[name].index] = True
-    account.drop(found.silence, len(set(numbers) - set(numbers[used])))
+    account.drop(found.silence, len(set(lines) - set(lines[used])))
     export, ruled = Export(account, {}, tasks=constant(found.fields.filter(list(options.keep)), rows["task"])), []
     if options.gold_from:
-        account.drop("ground truth, used as gold", len(set(numbers[ruled := np.flatnonzero(experts & used)])))
+        account.drop("ground truth, used as gold", len(set(lines[ruled := np.flatnonzero(experts & used)])))
         gold = pd.concat({name: own[own.index.isin(ruled)] for name, own in frames.items()}, names=["question", None])
         gold = gold[gold["worker"] == gold.groupby("task")["worker"].transform("first")].drop(columns="worker")
         export.gold = by_position(gold.reset_index(0, drop=len(frames) == 1))

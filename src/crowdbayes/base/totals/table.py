@@ -76,6 +76,7 @@ def totals(census: Census, by: Any, confidence: float) -> pd.DataFrame:
     probas[sample], bias = truth, LOCAL_ERROR if len(sample) else SHARED_ERROR
     if census.doubt:
         (total, variance), doubt, mistake = by_amounts(probas, census.doubt, census.known, group, len(groups))
+        mistake = mistake if (census.truth % 1).any() else np.maximum(mistake, 1)  # a count is off by one at least
     else:
         ((total, variance), doubt), mistake = by_model(probas, group, sizes, strength, bias), np.ones(1)
     half, own = ndtri(level) * np.sqrt(variance), n_gold >= LEAST_SAMPLE

@@ -77,6 +77,10 @@ class WholeJudge(MeasureJudge[WholeScorer]):
         """With what else the kind learns. gold has each task's true reply, or -1."""
         return scorer
 
+    def revised(self, labels: Any, details: pd.DataFrame, tasks: pd.Index) -> tuple[Any, pd.DataFrame]:
+        """With what the tasks of one table say of each other."""
+        return labels, details
+
     def described(self, traits: Reals) -> dict[str, Any]:
         """The columns of workers_."""
         return {"accuracy": 1 - np.exp(traits[0])}

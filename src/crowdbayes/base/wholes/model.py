@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted
-from crowdbayes.base.measure import FEW_CHECKS, GUESS, Measure, Outcome
+from crowdbayes.base.measure import FEW_CHECKS, GUESS, Outcome
 from crowdbayes.base.model import Table, Truth, fitted
 from crowdbayes.base.sheet import Sheet
 from crowdbayes.base.tasks import filled
@@ -38,7 +38,7 @@ def whole_outcome(
     found, own, shared = judge.weighed(judge.gather(sheet)(*sheet.spans))
     crowd, confidence = np.where(sizes > 0, np.array(found.labels(), object), ""), 1 - own - shared
     confidence = confidence if scorer.n_checks >= FEW_CHECKS else np.minimum(confidence, GUESS)
-    details = found.details(shared)
+    crowd, details = judge.revised(crowd, found.details(shared), answers.tasks)
     if ruled.any():  # each is as its gold alone would make it
         alone = replace(
             sheet,
@@ -57,13 +57,12 @@ def whole_outcome(
     return Outcome(scorer, tasks, results, workers, answers.dropped, _diagnoses(scorer), amounts, details)
 
 
-def predicted_parts(model: Measure[Any], data: Table, workers: Any, machines: Any) -> pd.DataFrame:
+def predicted_parts(judge: WholeJudge, data: Table, workers: Any, machines: Any) -> pd.DataFrame:
     """As a fit's details, for new answers."""
-    fitted(model)
-    judge: Any = model._judge()  # noqa: SLF001
+    fitted(judge.model)
     answers, sheet = judge.prepared(data, workers, machines)
     found, _, shared = judge.weighed(judge.gather(sheet)(*sheet.spans))
-    details: pd.DataFrame = found.details(shared)
+    details = judge.revised(np.array(found.labels(), object), found.details(shared), answers.tasks)[1]
     return details.assign(task=answers.tasks[details["task"]]).reset_index(drop=True)
 
 

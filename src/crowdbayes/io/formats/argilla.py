@@ -9,10 +9,11 @@ from typing import Any
 import orjson
 
 from crowdbayes._errors import InputError, counted, listed
-from crowdbayes.io.formats.parts import of_argilla
+from crowdbayes.io.formats.parts import of_argilla, text_among
 from crowdbayes.io.source import Source
 from crowdbayes.io.submissions import Gathering, Said, Submissions, chosen_id
 from crowdbayes.io.tables.table import cell_text
+from crowdbayes.io.wholes import TEXT
 
 NAME = "Argilla export"
 TAKES = ("task",)
@@ -61,7 +62,14 @@ def read(source: Source) -> Submissions:
                 account.drop(str(responses[0][3]))
                 continue
             if options.kind:
-                _add_parts(found, number, {"task": task, "worker": sent[0][1]}, sent, fields)
+                _add_parts(
+                    found,
+                    number,
+                    {"task": task, "worker": sent[0][1]},
+                    sent,
+                    fields,
+                    _inner(record, "fields") or {"text": record.get("text")},
+                )
                 continue
             said = {question: _said(value) for question, _, value, _ in sent}
             unread |= dict.fromkeys(question for question, value in said.items() if value is None)
@@ -75,12 +83,16 @@ def read(source: Source) -> Submissions:
         asked = {mark["question"] for mark in found.marks if len(mark) > 2}
         found.marks = [mark for mark in found.marks if mark["question"] in asked]
     if unread:
-        account.notes.append(f"left out {counted(len(unread), 'question')} of spans or rankings: {listed(unread)}")
+        account.notes.append(
+            f"left out {counted(len(unread), 'question')} of spans or rankings: {listed(unread)}; see --kind"
+        )
     found.said = {question: values for question, values in found.said.items() if question not in unread}
     return found.done()
 
 
-def _add_parts(found: Gathering, number: int, row: dict[str, Any], sent: list[Response], fields: Any) -> None:
+def _add_parts(
+    found: Gathering, number: int, row: dict[str, Any], sent: list[Response], fields: Any, shown: Any
+) -> None:
     try:
         given = {question: of_argilla(value, str(found.options.kind)) for question, _, value, _ in sent}
     except (KeyError, TypeError):
@@ -89,6 +101,8 @@ def _add_parts(found: Gathering, number: int, row: dict[str, Any], sent: list[Re
     marks = [
         own | {"question": question} for question, parts in given.items() if parts is not None for own in parts or [{}]
     ]
+    if found.options.kind == "spans":
+        row |= {TEXT: text_among(shown)}
     found.add(len(found.rows) + 1, row, {}, fields, marks)
 
 

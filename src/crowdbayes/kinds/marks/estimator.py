@@ -11,6 +11,7 @@ from crowdbayes.base.measure import Measure, Outcome, details_of, outcome_of
 from crowdbayes.base.model import Model, Table, Truth, clone, is_fitted, judge_of
 from crowdbayes.base.policy import blanked
 from crowdbayes.base.sheet import Sheet
+from crowdbayes.base.wholes.judge import WholeJudge
 from crowdbayes.base.wholes.model import predicted_parts, whole_outcome
 from crowdbayes.base.wholes.scorer import WholeScorer
 from crowdbayes.data.answers import Answers
@@ -71,7 +72,7 @@ class MarkConsensus(Measure[MarkScorer]):
     ) -> pd.DataFrame:
         """As objects_, for new marks. The model does not change."""
         if self._outlines:
-            return predicted_parts(self, data, workers, machines)
+            return predicted_parts(cast(WholeJudge, self._judge()), data, workers, machines)
         scorer = outcome_of(self).scorer
         if workers is None and machines is None:  # which names every mark that it sets aside
             marks = self._marked(data, scorer)

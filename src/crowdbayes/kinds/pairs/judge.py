@@ -27,7 +27,8 @@ WORDS |= {"second": RIGHT} | dict.fromkeys(
 )
 ALIASES = {"model_a": "left", "model_b": "right", "winner": "label", "judge": "worker"}  # as arenas log their battles
 NODES = ndtri((np.arange(41) + 0.5) / 41) * 1.3  # of a task's margin, in standard deviations, with tails to spare
-TEMPER = 0.1  # n votes on a task are worth n / (1 + TEMPER (n - 1)), since workers share their tastes
+PART = 1000  # votes at a time, whose grids then stay in the cache
+TEMPER = 0.05  # n votes on a task are worth n / (1 + TEMPER (n - 1)), since workers share their tastes
 
 
 class Battles(NamedTuple):
@@ -127,51 +128,44 @@ class PairJudge(MeasureJudge[PairScorer]):
         side = battles.side[found.label] * turned(battles, found.label, first)
         return found._replace(label=(1 - side).astype(np.int32), level=Level.of_classes(SIDES))
 
-    def posteriors(self, sheet: Sheet, starts: Offsets, ends: Offsets) -> Reals:
-        """(tasks, sides). A task's margin lies about the difference of its items' scores, and its votes say where."""
-        battles, scorer, (at, owner) = sheet.replies, self.scorer, positions(starts, ends)
-        reply, first = sheet.reply[at], np.append(sheet.reply, 0)[np.where(ends > starts, starts, -1)]
-        if not len(at):
-            return np.full((len(starts), 3), 1 / 3)
+    def _examiner(self, sheet: Sheet) -> Examine:
+        """A task's margin lies about the difference of its items' scores, and its votes say where."""
+        battles, scorer, replies = sheet.replies, self.scorer, np.append(sheet.reply, 0)
         usual = scorer.traits.values[-1] if scorer else np.array([1.0, 0, -0.5])
         traits = scorer.traits.of(sheet.workers, sheet.kin) if scorer else np.tile(usual[:, None], len(sheet.workers))
-        scores = (
-            np.append(scorer.scores, 0)[scorer.items.get_indexer(battles.items)]
-            if scorer
-            else np.zeros(len(battles.items))
-        )
-        spread = scorer.spread if scorer else 2 * SPREAD_GUESS
-        middle, way = (
-            (scores[battles.left] - scores[battles.right])[first] * (ends > starts),
-            turned(battles, reply, first[owner]),
-        )
+        known = np.append(scorer.scores, 0)[scorer.items.get_indexer(battles.items)] if scorer else 0.0
+        scores, spread = known + np.zeros(len(battles.items)), scorer.spread if scorer else 2 * SPREAD_GUESS
         # What varies from task to task had blurred the odds by which the scores and the workers were fitted.
         sharp, width = np.sqrt(1 + spread / 4), np.sqrt(spread)
-        keys, key = np.unique(
-            (reply.astype(np.int64) * len(sheet.workers) + sheet.worker[at]) * 2 + (way > 0),
-            return_index=True,
-            return_inverse=True,
-        )[1:]
-        margins = sharp * way[keys, None] * (middle[owner[keys], None] + width * NODES)
-        left, tie, right = chances(margins, traits[:, sheet.worker[at][keys], None])
-        side = battles.side[reply[keys], None]
-        logs = np.log(np.where(side == LEFT, left, np.where(side == TIE, tie, right)) + 1e-3)
-        sums = sum_rows(np.append(0, np.cumsum(ends - starts)), key.astype(np.int32), logs, self.model.n_jobs)
-        sums *= 1 / (1 + TEMPER * np.maximum(ends - starts - 1, 0))[:, None]
-        sums -= NODES**2 / 2 * (1 - 1 / 1.3**2) + sums.max(axis=1, keepdims=True)
-        weights = normalised(np.exp(sums, out=sums))
         edge = max(2 * usual[TIES], 0) / (sharp * max(usual[CARE], 0.1))
-        above, below = (
-            np.einsum(
-                "ij,ij->i", weights, np.clip((sign * (middle[:, None] / width + NODES) - edge / width) * 6 + 0.5, 0, 1)
-            )
-            for sign in (1, -1)
-        )
-        return np.column_stack([above, np.maximum(1 - above - below, 0), below]) * 0.997 + 0.001
 
-    def _examiner(self, sheet: Sheet) -> Examine:
+        def posteriors(starts: Offsets, ends: Offsets) -> Reals:
+            """(tasks, sides)"""
+            (at, owner), sizes = positions(starts, ends), ends - starts
+            if not len(at):
+                return np.full((len(starts), 3), 1 / 3)
+            reply, first = sheet.reply[at], replies[np.where(sizes > 0, starts, -1)]
+            middle = (scores[battles.left[first]] - scores[battles.right[first]]) * (sizes > 0)
+            margins, side = middle[:, None] + width * NODES, battles.side[reply, None]
+            care, lean, ties = traits[:, sheet.worker[at], None]
+            way = sharp * turned(battles, reply, first[owner])[:, None]
+            half = np.clip(care * way * margins[owner] + lean, -60, 60) / 2
+            total = np.exp(half)
+            total += 1 / total + np.exp(ties)
+            logs = np.log(np.exp(half * side + ties * (side == TIE)) / total + 1e-3)
+            sums = sum_rows(np.append(0, np.cumsum(sizes)), np.arange(len(at), dtype=np.int32), logs, 1)
+            sums *= 1 / (1 + TEMPER * np.maximum(sizes - 1, 0))[:, None]
+            sums -= NODES**2 / 2 * (1 - 1 / 1.3**2) + sums.max(axis=1, keepdims=True)
+            weights = normalised(np.exp(sums, out=sums))
+            above, below = (
+                np.einsum("ij,ij->i", weights, np.clip(margins * (sign * 6 / width) + (0.5 - 6 * edge / width), 0, 1))
+                for sign in (1, -1)
+            )
+            return np.column_stack([above, np.maximum(1 - above - below, 0), below]) * 0.997 + 0.001
+
         def examine(starts: Offsets, ends: Offsets) -> Judgement:
-            probas = self.posteriors(sheet, starts, ends)
+            parts = np.flatnonzero(np.diff(np.cumsum(ends - starts) // PART)) + 1
+            probas = np.vstack(list(map(posteriors, np.split(starts, parts), np.split(ends, parts))))
             labels = np.where(ends > starts, SIDES.to_numpy(object)[probas.argmax(axis=1)], "")
             return Judgement(labels.__getitem__, probas.max(axis=1))
 

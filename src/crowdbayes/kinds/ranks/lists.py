@@ -73,10 +73,12 @@ def scores(answers: Gathered, below: bool) -> Scores:
     usual = np.clip(np.cos(np.pi * np.minimum(answers.errors, 0.5)), 0.05, 0.99)  # a correlation, from Kendall's
     length = np.diff(answers.indptr)[answers.owner]
     fit, offset, score, total = usual, np.zeros(n), np.zeros(len(cells)), np.zeros(len(cells))
-    for _ in range(ROUNDS):
+    partial = (sizes < np.diff(ends)[answers.owner]).any()  # then an order has to spread from list to list
+    for _ in range(ROUNDS * (1 + 4 * partial)):
         weight = (fit / (1 - fit**2)) ** SKILL
         weight = (weight * length / np.bincount(answers.owner, weight)[answers.owner])[answer]
-        total, own = np.bincount(cell, weight, len(cells)) + DOUBT, weight * (values + offset[answer])
+        total, own = np.bincount(cell, weight, len(cells)), weight * (values + offset[answer])
+        total += DOUBT * np.minimum(total, 1)
         score = np.bincount(cell, own, len(cells)) / total
         others = (score[cell] * total[cell] - own) / (total[cell] - weight)
         offset = np.bincount(answer, others, n) / sizes

@@ -15,6 +15,9 @@ from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
 LONGEST = 1 << 31  # characters in a text
 PLACES = 3.0  # there are so many places that might be taken for a span, for each real one
 VARIANTS = 4.0  # and so many ways in which to get its edges wrong
+USUAL = np.array([0.04, 0.25, 0.85, 0.9])  # rates of false spans, misses, exact edges and right labels
+RECORD = 10.0  # the spans that the crowd's rates are worth beside a worker's own
+CROWD = 100.0  # the spans that the usual rates are worth. With less, a small crowd can explain all its spans away
 # The columns of the traits. The last three are log-odds, and FALSE is the logarithm of a rate.
 FALSE, MISS, EXACT, NAMED = 1, 2, 3, 4
 
@@ -103,20 +106,22 @@ def weighed(found: Candidates, traits: Reals, shares: Reals) -> tuple[Reals, Rea
     return chance, np.exp(scores - total[:, None])
 
 
-def rates(
-    found: Candidates, real: Reals, labels: Reals, worker: Codes, n_marks: Reals, usual: Reals, worth: float
-) -> Reals:
-    """(workers + 1, the last four traits). n_marks is by worker, and a prior is worth so many spans."""
+def rates(found: Candidates, real: Reals, labels: Reals, worker: Codes, n_marks: Reals, miss: Reals) -> Reals:
+    """(workers + 1, the last four traits). n_marks is by worker, and so is miss, their rate so far."""
     chance, who, n = real[found.candidate], worker[found.answer], len(n_marks)
 
     def count(values: Any) -> Reals:
         return np.bincount(who, chance * values, n).astype(float)
 
-    offered, hits = count(1), count(found.hit)
+    # Each real span stands for some more, which all of its task's workers missed.
+    none = np.minimum(np.exp(np.bincount(found.candidate, np.log(miss[who]), len(real))), 0.5)
+    offered, hits = count(1 / (1 - none)[found.candidate]), count(found.hit)
     right = count(found.hit * labels[found.candidate, found.label]) if len(who) else hits
     events = np.maximum(n_marks - count(found.inside), 0), offered - hits, count(found.exact), right
     columns = []
-    for own, trials, guess in zip(events, (PLACES * offered, offered, hits, hits), usual, strict=True):
-        crowd = (own.sum() + worth * guess) / (trials.sum() + worth)
-        columns.append(np.clip(np.append((own + worth * crowd) / (trials + worth), crowd), 1e-4, 1 - 1e-4))
+    for own, trials, guess in zip(
+        events, (PLACES * np.maximum(offered, n_marks), offered, hits, hits), USUAL, strict=True
+    ):
+        crowd = (own.sum() + CROWD * guess) / (trials.sum() + CROWD)
+        columns.append(np.clip(np.append((own + RECORD * crowd) / (trials + RECORD), crowd), 1e-4, 1 - 1e-4))
     return np.column_stack([np.log(columns[0]), *map(logit, columns[1:])])

@@ -1,7 +1,7 @@
 """SpanConsensus, as users meet it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import pandas as pd
 
@@ -10,8 +10,9 @@ from crowdbayes.base.measure import Measure, Outcome, details_of
 from crowdbayes.base.model import Table, Truth, clone
 from crowdbayes.base.wholes.model import predicted_parts, whole_outcome
 from crowdbayes.base.wholes.scorer import WholeScorer
-from crowdbayes.data.books import text
+from crowdbayes.data.books import text, words
 from crowdbayes.io.atomic import PathLike
+from crowdbayes.io.endings import JSON_LINES, TAGS, check_written
 from crowdbayes.io.wholes import TEXT
 from crowdbayes.kinds.spans import texts as documents
 from crowdbayes.kinds.spans.judge import SpanJudge
@@ -44,30 +45,34 @@ class SpanConsensus(Measure[WholeScorer]):
         machines: pd.DataFrame | None = None,
         texts: "pd.Series[str] | pd.DataFrame | None" = None,
     ) -> Self:
-        """As that of any model. With texts by task, the offsets are checked, and the result has each span's words."""
-        table: Any = as_table(data)
-        names = set(getattr(table, "columns", ()))
-        known = documents.from_tags(table)[1] if {"task", "token", "tag"} <= names else {}
-        if texts is None and {"task", TEXT} <= names and table[TEXT].notna().any():
-            texts = table.groupby("task", observed=True)[TEXT].first()
+        """As that of any model. With texts by task, the offsets are checked, the result has each span's words, and a
+        phrase that is a span in most places is also found where the workers missed it."""
+        known = self._texts_of(data, texts)
         if texts is not None:
-            documents.check_within(self._judge().rows(data), known := documents.by_task(texts))
+            data = (table := cast(Any, as_table(data))).assign(**{TEXT: words(pd.Index(table["task"])).map(known)})
         super().fit(data, true_labels, workers=workers, machines=machines)
         self._texts: dict[str, str] = known
         return self
 
     def predict(
-        self, data: Table, *, workers: pd.DataFrame | None = None, machines: pd.DataFrame | None = None
+        self,
+        data: Table,
+        *,
+        workers: pd.DataFrame | None = None,
+        machines: pd.DataFrame | None = None,
+        texts: "pd.Series[str] | pd.DataFrame | None" = None,
     ) -> pd.DataFrame:
         """As spans_, for new answers. The model does not change."""
-        return predicted_parts(self, data, workers, machines)
+        return predicted_parts(SpanJudge(self, self._texts_of(data, texts)), data, workers, machines)
 
     def save_conll(self, path: PathLike) -> None:
         """Writes tags_, with a token and its tag on each line, and an empty line after each task."""
+        check_written(path, TAGS)
         documents.write_conll(self.tags_, path)
 
     def save_jsonl(self, path: PathLike) -> None:
         """Writes a line for each task, with its text and its spans, as spaCy and Prodigy take them."""
+        check_written(path, JSON_LINES)
         documents.write_lines(iter(list(documents.documents(self.spans_, self._labelled, self._known_texts))), path)
 
     @property
@@ -98,6 +103,20 @@ class SpanConsensus(Measure[WholeScorer]):
     def _known_texts(self) -> dict[str, str]:
         return getattr(self, "_texts", {})
 
+    def _texts_of(self, data: Table, texts: Any) -> dict[str, str]:
+        table: Any = as_table(data)
+        names = set(getattr(table, "columns", ()))
+        if texts is None and {"task", TEXT} <= names and table[TEXT].notna().any():
+            texts = table.groupby("task", observed=True)[TEXT].first()
+        if texts is None:
+            return documents.from_tags(table)[1] if {"task", "token", "tag"} <= names else {}
+        documents.check_within(self._judge().rows(data), known := documents.by_task(texts))
+        return known
+
+    def _learn(self, rows: Any, gold: "Truth | None", workers: pd.DataFrame | None, source: Table) -> None:
+        self._texts = self._texts_of(source, None)
+        super()._learn(rows, gold, workers, source)
+
     def _judge(self) -> SpanJudge:
         return SpanJudge(self)
 
@@ -105,7 +124,7 @@ class SpanConsensus(Measure[WholeScorer]):
         return self.spans_.set_index("task")
 
     def _fitted(self, data: Any, gold: "Truth | None", earlier: WholeScorer | None) -> Outcome[WholeScorer]:
-        return whole_outcome(SpanJudge(clone(self)), data, gold, earlier)
+        return whole_outcome(SpanJudge(clone(self), self._known_texts), data, gold, earlier)
 
     def _results(self) -> dict[str, Any]:
         return {"texts": self._known_texts}

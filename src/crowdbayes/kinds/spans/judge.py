@@ -16,7 +16,7 @@ from crowdbayes.base.sheet import Sheet, positions
 from crowdbayes.base.wholes.judge import Combined, Gathered, WholeJudge
 from crowdbayes.base.wholes.rows import by_answer, numeric, refuse, stored
 from crowdbayes.base.wholes.scorer import WholeScorer
-from crowdbayes.data.books import as_words
+from crowdbayes.data.books import as_words, words
 from crowdbayes.kernels.arrays import Codes, Offsets, Reals, normalised
 from crowdbayes.kinds.spans.candidates import (
     EXACT,
@@ -25,18 +25,19 @@ from crowdbayes.kinds.spans.candidates import (
     MISS,
     NAMED,
     PLACES,
+    USUAL,
     Marked,
     candidates,
     marked,
     rates,
     weighed,
 )
+from crowdbayes.kinds.spans.phrases import reread
 from crowdbayes.kinds.spans.texts import from_tags
 
 UNLABELLED = "span"
 MOST_SPANS, MOST_LABELS = 20_000, 500  # in one answer; in all
-USUAL = np.array([0.04, 0.25, 0.85, 0.9])  # rates of false spans, misses, exact edges and right labels
-ROUNDS, RECORD = 8, 10.0  # the spans that the crowd's rates are worth beside a worker's own
+ROUNDS = 8
 KEPT = 0.3  # the probability from which a span raises the expected F1
 
 
@@ -44,6 +45,21 @@ class SpanJudge(WholeJudge):
     columns, example, unit = ("start", "end", "label"), '[[0, 5, "PERSON"], [10, 16, "PLACE"]]', "spans"
     usual_traits = (*WholeJudge.usual_traits, np.log(USUAL[0]), *logit(USUAL[1:]))
     sure_traits = (-7.0, -12.0, -12.0, 12.0, 12.0)
+
+    def __init__(self, model: Any, texts: Mapping[str, str] | None = None) -> None:
+        super().__init__(model)
+        self.texts = texts
+
+    def revised(self, labels: Any, details: pd.DataFrame, tasks: pd.Index) -> tuple[Any, pd.DataFrame]:
+        if not self.texts or details.empty:
+            return labels, details
+        texts = [self.texts.get(task, "") if label else "" for task, label in zip(words(tasks), labels, strict=True)]
+        details = reread(details, texts, KEPT)
+        parts, ends = (
+            details[list(self.columns)].to_numpy().tolist(),
+            np.searchsorted(details["task"], range(len(tasks) + 1)),
+        )
+        return np.where(labels == "", "", np.array([stored(parts[a:b]) for a, b in pairwise(ends)], object)), details
 
     def packed(self, table: pd.DataFrame) -> list[Any]:
         start, end = numeric(table, "start"), numeric(table, "end")
@@ -107,7 +123,7 @@ class SpanJudge(WholeJudge):
         shares = normalised(np.bincount(spans.label, minlength=len(spans.names)) + 1.0)
         for _ in range(ROUNDS):
             real, labels = weighed(found, traits[author].T, shares)
-            traits[:-1, 1:] = rates(people, real, labels, worker, n_marks[:-1], USUAL, RECORD)
+            traits[:-1, 1:] = rates(people, real, labels, worker, n_marks[:-1], expit(traits[:, MISS]))
             shares = normalised(real @ labels + 1)
         values = np.column_stack([scorer.traits.values, traits[:-1, 1:]])
         return replace(
