@@ -15,8 +15,10 @@ from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
 from crowdbayes.campaign import store
-from crowdbayes.campaign.live import views
+from crowdbayes.campaign.live import experts, views
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.live.overview import workers
+from crowdbayes.campaign.team import OWNER
 from crowdbayes.io import archive
 from crowdbayes.kinds.classes.methods import METHODS
 from crowdbayes.stopping import certificate
@@ -131,11 +133,12 @@ def test_a_workflow_and_its_campaign_go_on(folder, here):
 @pytest.mark.parametrize("folder", FOLDERS[2:], ids=lambda folder: folder.name)
 def test_a_shadow_run_goes_on(folder, here):
     with Engine(shutil.copy(folder / "shadow.db", here)) as engine:
-        overview, [task] = engine.settle(), engine.ask(views.queue, 1)["tasks"]
+        overview, [task] = engine.settle(), engine.ask(experts.candidates, experts.Desk(OWNER))[:1]
+        task, people = engine.ask(views.case, task, OWNER), engine.ask(workers)
     assert f"shadow, {overview['shadow']['spared']} of 400 answers" in (folder / "shadow.txt").read_text()
     assert (sum(overview["aside"].values()), overview["history"][0]["n_answers"] > 0) == (1, True)
     assert task["media"] == [{"kind": "image", "value": f"https://media.invalid/{task['task']}.jpeg"}]
-    assert {worker["worker"][:4] for worker in overview["workers"]} == {"name"}
+    assert {worker["worker"][:4] for worker in people} == {"name"}
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -193,3 +196,14 @@ def test_an_older_model_and_campaign_give_totals_and_take_machines(sample):
         assert campaign.totals()["estimate"].sum() == pytest.approx(len(campaign.status()))
         with pytest.raises(cb.InputError, match="has not weighed the machine"):
             campaign.add_tasks(machines=later[:1].assign(worker="m", label="c0"))
+
+
+def test_a_stored_verdict_is_the_owners_and_can_be_corrected(sample):
+    task = sample[0]["task"].iloc[0]
+    with cb.Campaign("campaign.db") as campaign:
+        campaign.add_verdicts({task: "c1"})
+        assert campaign.verdicts()[["task", "author", "label"]].to_numpy().tolist() == [
+            [task, "owner", "c2"],
+            [task, "owner", "c1"],
+        ]
+        assert len(campaign.add_member("Ana")) == 40

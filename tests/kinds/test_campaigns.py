@@ -10,9 +10,13 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
+from crowdbayes.base.model import judge_of
+from crowdbayes.base.workers import worker_records
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.live import views
-from crowdbayes.campaign.live.overview import overview
+from crowdbayes.campaign.live import experts, views
+from crowdbayes.campaign.live.downloads import TABLES
+from crowdbayes.campaign.live.overview import overview, workers
+from crowdbayes.campaign.team import OWNER
 from tests.kinds.crowds import LENGTH, N_TASKS
 
 
@@ -58,16 +62,32 @@ def test_the_dashboard_has_every_view(project, here):
         assert len(campaign.next("a newcomer")) == 0 < len(campaign.expert_queue())
         task = campaign.status().query("status == 'retired'").index[0]
     with (ledger := Ledger("c.db")).transaction():
-        whole, queue, story = overview(ledger), views.queue(ledger, 3), views.story(ledger, str(task))
-        json.dumps([whole, queue, story, views.standing(ledger)])
+        whole, story, people = overview(ledger), views.story(ledger, str(task)), workers(ledger)
+        queue = [views.case(ledger, name, OWNER) for name in experts.candidates(ledger, experts.Desk(OWNER))[:3]]
+        json.dumps([whole, queue, story, views.standing(ledger), views.doubtful(ledger, 5)])
+        assert all(len(download(ledger).columns) > 1 for download in TABLES.values())
     ledger.store.close()
-    assert whole["classes"] and all(0 < worker["accuracy"] <= 1 for worker in whole["workers"])
-    assert all(one["choices"] or one["typed"] for one in queue["questions"]) and len(queue["tasks"]) == 3
+    assert whole["classes"] and all(0 < worker["accuracy"] <= 1 for worker in people)
+    assert all(one["choices"] or one["typed"] for one in queue[0]["questions"]) and len(queue) == 3
+    assert re.fullmatch(
+        r"(\d said .+|Its 6 answers .+), and (it reached the limit|another answer was not worth its cost)\.",
+        story["why"],
+    )
     assert len(story["answers"]) == LENGTH and all(one["said"] for one in story["answers"])
     assert (story["answers"][-1]["label"], story["answers"][-1]["confidence"]) == (
         story["label"],
         pytest.approx(story["confidence"]),
     )
+
+
+def test_a_worker_who_does_not_look_gets_a_warning(project):
+    """Their answers are those that somebody gave to other tasks."""
+    given = project.answers[project.answers["worker"] == project.answers.groupby("task")["worker"].transform("first")]
+    moved = given.assign(worker=99, task=(given["task"] + 7) % N_TASKS)
+    moved = given.assign(worker=99, label=moved.sort_values("task")["label"].to_numpy()) if "left" in given else moved
+    judge = judge_of(project.new().fit(answers := pd.concat([project.answers, moved], ignore_index=True)))
+    records = worker_records(judge, answers.groupby(answers["worker"].astype(str))["task"].nunique())
+    assert records["warning"]["99"] and (records["warning"] != "").sum() <= 4
 
 
 def test_the_report(project, here):

@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
-from crowdbayes.campaign.live.corrections import undo_verdict
+from crowdbayes.campaign.verdicts import undo_verdict
 from crowdbayes.platforms import forms, outbox
 from crowdbayes.platforms.zooniverse.wording import UNSEEN
 from tests import surveys

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import crowdbayes as cb
-from crowdbayes.campaign.live.corrections import undo_verdict
+from crowdbayes.campaign.verdicts import undo_verdict
 from tests.platforms.episode import stored
 from tests.platforms.following import ANSWERS, LABELS, classify, closed, linked, status
 from tests.platforms.zooniverse import question

@@ -15,8 +15,8 @@ from pathlib import Path
 import httpx
 
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.team import digest
 from crowdbayes.service.app import Extras, make_app
-from crowdbayes.service.guard import digest
 from crowdbayes.service.server import Server
 
 TOKEN, SECRET = "the-token-of-the-tests", "the-secret-of-the-hook"

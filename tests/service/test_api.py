@@ -23,8 +23,8 @@ from tests.service.running import contents, eventually, post, rows, served
 
 LATER = cb.simulate(60, 50, 3, answers_per_task=6, abstention=0.05, seed=2).answers.eval("task = task + 1000")
 ROUTES = "post /api/answers, get /api/next, get /api/events, get /api/summary, post /api/tasks, "
-ROUTES += "post /api/machines, post /api/workers, post /api/verdicts, "
-ROUTES += "delete /api/verdicts, post /api/refit, get /health"
+ROUTES += "post /api/machines, post /api/workers, post /api/refit, get /health, "
+ROUTES += "get /api/experts/next, post /api/verdicts, delete /api/verdicts"
 
 
 def status(**options):
@@ -167,10 +167,11 @@ def test_a_survey_takes_lists_and_learns(here):
         )
         post(client, "verdicts", [{"task": 0, "label": ["SP03", "SP02"]}])
         overview = client.engine.settle()
+        people = client.get("/dashboard/workers").json()
         assert client.get("/dashboard/story", params={"task": 99}).json()["answers"][0]["said"] == "SP00; SP01"
     assert status()["label"][0] == "SP02; SP03"
     assert (surveys.as_sets(status()["label"][1:40]) == truth[1:]).mean() > 0.85
-    assert overview["classes"][0][0] == surveys.NOTHING and 0.5 < overview["workers"][0]["accuracy"] < 1
+    assert overview["classes"][0][0] == surveys.NOTHING and 0.5 < people[0]["accuracy"] < 1
 
 
 def test_a_workflow_takes_a_row_for_each_question(here):

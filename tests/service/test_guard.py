@@ -12,7 +12,7 @@ from tests.service.running import SECRET, TOKEN, client_for, command, contents, 
 
 ANSWER = {"task": 1, "worker": "ana", "label": "c0"}
 PRIVATE = "/", "/docs", "/openapi.json", "/redoc", "/no-such-route", "/hooks/echo", "/api/answers"
-PRIVATE += tuple(f"/dashboard/{name}" for name in ("overview", "queue", "story", "media", "download"))
+PRIVATE += tuple(f"/dashboard/{name}" for name in ("overview", "workers", "doubtful", "story", "media", "download"))
 
 
 @pytest.fixture(scope="module")

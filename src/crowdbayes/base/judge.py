@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,15 @@ from crowdbayes.kernels.arrays import Codes, Flags, Reals
 Answer = tuple[Any, ...]  # as it is stored: worker, label, answer_id, and anything after those
 Stored = Sequence[Sequence[Answer]]  # by task, in order of arrival
 Rows = Sequence[Mapping[str, Any]]  # of a request: task, worker and label; perhaps answer_id, question, time and price
+
+
+class Tallied(NamedTuple):
+    """How to show a tally."""
+
+    title: str
+    name: str  # of what is listed
+    unit: str = "Tasks"
+    ordered: bool = False  # whether it has an order of its own
 
 
 class Case(ABC):
@@ -65,6 +74,9 @@ class Judge(ABC):
     has_classes: ClassVar[bool] = False  # whether the sides mean the same for every task
     partly_right: ClassVar[bool] = False  # whether a label can be
     has_strays: ClassVar[bool] = False  # whether a verdict can be so far from the answers that it looks like a slip
+    guessing = 0.0  # the accuracy of a worker who does not look
+    poorly: ClassVar[str] = "has an accuracy of"  # starts the warning on a poor one
+    tallied = Tallied("Labels found", "Label")
     has_questions = False  # whether an answer is to several
 
     # What an answer is.
@@ -188,6 +200,10 @@ class Judge(ABC):
     def ruled(self, tasks: Tasks, labels: Any) -> Tasks:
         """A copy, with an expert's labels."""
 
+    def restored(self, verdicts: Sequence[str]) -> Any:
+        """Verdicts as tasks store them, in the form that `ruled` takes."""
+        return list(verdicts)
+
     def relabelled(self, before: Tasks, after: Tasks, among: Flags) -> Flags:
         """Which of these tasks have a label that the earlier one would be wrong for."""
         changed = np.zeros(len(before), bool)
@@ -245,9 +261,16 @@ class Judge(ABC):
         """How many of some labels say each thing."""
         return Counter(filter(None, self.worded(labels)))
 
+    def split(self, answers: Sequence[str]) -> str:
+        """How a task's stored answers differ, as the start of a sentence."""
+        counts = Counter(map(self.said, answers)).most_common()
+        parts = [f"{n:,} said {said}" for said, n in counts[:3]]
+        parts += [f"{sum(n for _, n in counts[3:]):,} said something else"] * (len(counts) > 3)
+        return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
     @abstractmethod
-    def ballot(self) -> list[dict[str, Any]]:
-        """The questions for an expert, each made by `ballot_question`."""
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """The questions for an expert on a task with these stored answers, each made by `ballot_question`."""
 
     @abstractmethod
     def worker_table(self) -> pd.DataFrame:
@@ -283,8 +306,9 @@ class Judge(ABC):
 
 
 def ballot_question(name: str | None = None, choices: Sequence[str] = (), **more: Any) -> dict[str, Any]:
-    """more may have none, the word for no tick where several may be ticked; branch, if the question may not apply; and
-    typed, what is to be typed where there are no choices."""
+    """more may have none, the word for no tick where several may be ticked; branch, if the question may not apply;
+    titles, which stand for the choices on the page; and typed, the kind of ballot where the answer is no choice. The
+    choices are then the labels of its parts, or the items to rank."""
     return {"name": name, "choices": list(choices), "none": None, "branch": False} | more
 
 

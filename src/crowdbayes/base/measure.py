@@ -1,7 +1,6 @@
 """The model and judge of a kind whose fit is one scorer and a few tables, as those of numbers and marks are."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -31,7 +30,6 @@ Learned = TypeVar("Learned", bound="Learning")
 FEW_CHECKS = 20  # answers beyond the first of their task. With fewer, the size of the errors is a guess
 GUESS = 0.5  # the most confidence that such a model has
 USUAL_ERROR = 0.4  # of an answer, before any fit
-BANDS = 10  # of the values on the dashboard
 
 
 class Learning(Protocol):
@@ -209,12 +207,3 @@ def details_of(model: Measure[Any]) -> pd.DataFrame:
 
 def written_of(model: Measure[Any]) -> pd.DataFrame:
     return model._written()
-
-
-def banded(values: Reals) -> Counter[str]:
-    """How many have each value, or lie in each of some bands."""
-    given = pd.Series(values).dropna()
-    if given.nunique() <= BANDS:
-        return Counter(f"{value:.6g}" for value in given)
-    groups = given.groupby(pd.qcut(given, BANDS, duplicates="drop"), observed=True)
-    return Counter({f"{own.min():.4g} to {own.max():.4g}": len(own) for _, own in groups})

@@ -6,7 +6,7 @@ here. For planning, a task has two sides, its label and that label's rivals, and
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, cast
@@ -150,8 +150,18 @@ class SheetJudge(Judge):
     def shown(self, labels: Any) -> dict[str, Any]:
         return {"label": np.array([label or None for label in labels], object)}
 
-    def ballot(self) -> list[dict[str, Any]]:
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
         return [ballot_question(typed="text")]
+
+    def split(self, answers: Sequence[str]) -> str:
+        if not self.partly_right or len(answers) < 2:
+            return super().split(answers)
+        alike = self.agreement(np.array(answers[:-1], object), np.array(answers[1:], object)).mean()
+        return f"its {len(answers):,} answers are {alike:.0%} alike"
+
+    def with_others(self, answers: Sequence[str]) -> list[str]:
+        """These stored answers and some to other tasks, which show what the project's labels are."""
+        return [*answers, *(self.records.some_answers() if self.records else ())]
 
     def unsure(self, found: Judgement, votes: Any) -> Flags:
         """The tasks that a campaign which runs itself must not retire yet, whatever another answer costs."""

@@ -20,6 +20,7 @@ ENDED = 16  # can get no more answers
 UNSURE = 32  # must not retire yet, whatever another answer costs
 GUIDED = 64  # has machines' predictions or features
 CONFIRMED = 128  # its verdict is meant, however far it is from the answers
+DISPUTED = 256  # experts differ on it, so it waits for a lead
 
 FIELDS = {
     "task": object,

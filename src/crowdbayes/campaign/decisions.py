@@ -1,4 +1,4 @@
-"""From new tasks and verdicts to the tasks' rows. Each function must be called inside a transaction."""
+"""From new tasks to the tasks' rows. Each function must be called inside a transaction."""
 
 from collections.abc import Container, Iterable, Iterator
 from itertools import chain
@@ -12,22 +12,18 @@ from crowdbayes.base import tasks as rows
 from crowdbayes.base.judge import Answer, Stored
 from crowdbayes.base.model import answer_kind
 from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED
-from crowdbayes.base.tasks import CONFIRMED, ENDED, GOLD, GUIDED, SAMPLED, Tasks, filled, marked
+from crowdbayes.base.tasks import ENDED, GUIDED, SAMPLED, Tasks, filled
 from crowdbayes.campaign import guides
 from crowdbayes.campaign.allocator import drawn
 from crowdbayes.campaign.intake import PART, column
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.media import media_in, store_media
-from crowdbayes.campaign.store import AMONG, keys
 from crowdbayes.campaign.stored_ids import as_stored
-from crowdbayes.data.books import as_list, fold, text, words
+from crowdbayes.data.books import fold, text, words
 from crowdbayes.data.draws import draws
-from crowdbayes.data.gold import declared_in
 from crowdbayes.data.priors import probabilities
 from crowdbayes.data.replies import UNNAMED, is_missing
 from crowdbayes.stopping.certificate import check_task_prior
-
-COMPARED = 100  # earlier verdicts show how far from the answers the truth may usually be
 
 
 def keep_to_question(ledger: Ledger, names: Iterable[Any], what: str = "answers") -> None:
@@ -107,41 +103,6 @@ def take_tasks(ledger: Ledger, names: list[str], priors: dict[str, bytes], guide
         decide(ledger, after, ledger.answers(before))
         ledger.save(before, after, "tasks")
     keep_to_budget(ledger)
-
-
-def checked_verdicts(ledger: Ledger, given: Any, choices: Any = None) -> dict[str, Any]:
-    """A user's, as `take_verdicts` takes them. choices are those of a survey that nobody need have named before."""
-    if choices is not None and ledger.judge.has_classes:
-        raise InputError("only a survey can gain choices; this campaign's classes were fixed when it started")
-
-    def named() -> Iterator[str]:
-        yield from ledger.gold.values()
-        query = "SELECT label FROM answers UNION SELECT verdict FROM tasks WHERE verdict NOTNULL"
-        yield from (label for (label,) in ledger.db.execute(query))
-
-    keep_to_question(ledger, ledger.judge.questions(given), "verdicts")
-    verdicts = ledger.judge.verdicts(given, "the verdicts")
-    ledger.judge.check_new(verdicts, [*as_list(choices), *declared_in(given)], named, "the verdicts")
-    return verdicts
-
-
-def take_verdicts(ledger: Ledger, verdicts: dict[str, Any], confirmed: Iterable[str] = ()) -> list[str]:
-    """Returns the tasks whose verdicts look like slips."""
-    verdicts = dict(zip(as_stored(ledger, list(verdicts)), verdicts.values(), strict=True))
-    before, confirmed = existing(ledger, list(verdicts)), set(as_stored(ledger, list(confirmed)))
-    if idle := sorted(confirmed - verdicts.keys()):
-        raise InputError(f"task {listed(idle, 3)} is confirmed, and is not among these verdicts; give its verdict too")
-    after = ledger.judge.ruled(before, [verdicts[name] for name in before["task"]])
-    after["flags"][changed := after["verdict"] != before["verdict"]] &= ~CONFIRMED
-    after["flags"][np.array([name in confirmed for name in after["task"]], bool)] |= CONFIRMED
-    after["status"], after["flags"] = RETIRED, after["flags"] & ~GOLD
-    ledger.state.n_verdicts += int(np.count_nonzero(changed | marked(after, CONFIRMED) & ~marked(before, CONFIRMED)))
-    ledger.save(before, after, "verdict")
-    if not ledger.judge.has_strays:
-        return []
-    others = ledger.select(f"WHERE verdict NOTNULL AND NOT task {AMONG} LIMIT {COMPARED}", keys(list(verdicts)))
-    ruled = rows.joined([after, others], ledger.n_sides)
-    return list(after["task"][ledger.judge.strays(ruled, ledger.answers(ruled))[: len(after)]])
 
 
 def deepen_audit(ledger: Ledger, n: int) -> None:

@@ -28,6 +28,9 @@ class Guides(NamedTuple):
         found = dict(self.db.execute(query, (keys(words(workers).tolist()),))) if self.by else {}
         return pd.DataFrame(list(map(json.loads, found.values())), pd.Index(found), self.by) if found else None
 
+    def some_answers(self) -> list[str]:
+        return [label for (label,) in self.db.execute("SELECT label FROM answers LIMIT 300")]
+
     def predictions(self, tasks: Sequence[str]) -> list[Prediction]:
         query = "SELECT machine, key, vote, probas FROM json_each(?) JOIN predictions ON task = value"
         return self.db.execute(query, (keys(tasks),)).fetchall()

@@ -129,6 +129,7 @@ class Ledger:
 
     def save(self, before: Tasks, after: Tasks, cause: str) -> None:
         """Writes tasks, keeps the totals, and logs each change of a status and of a decided task's label."""
+        after["status"][rows.marked(after, rows.DISPUTED)] = NEEDS_EXPERT
         state, was_open, is_open = self.state, before["status"] == OPEN, after["status"] == OPEN
         write_tasks(self.db, after)
         state.n_open += int(np.count_nonzero(is_open) - np.count_nonzero(was_open))

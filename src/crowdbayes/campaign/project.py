@@ -16,7 +16,7 @@ from crowdbayes.base.policy import OPEN, Threshold
 from crowdbayes.base.tasks import Tasks
 from crowdbayes.base.totals.census import Sampling
 from crowdbayes.base.totals.table import all_totals
-from crowdbayes.campaign import decisions, learner, routing, tables
+from crowdbayes.campaign import decisions, learner, routing, tables, team
 from crowdbayes.campaign.arrival import take_answers
 from crowdbayes.campaign.census import censuses
 from crowdbayes.campaign.goal import checked_error
@@ -24,6 +24,7 @@ from crowdbayes.campaign.intake import REPEATED, SECOND, read_batch
 from crowdbayes.campaign.ledger import Ledger, file_of, store_model
 from crowdbayes.campaign.start import start
 from crowdbayes.campaign.summary import Summary, summary
+from crowdbayes.campaign.verdicts import checked_verdicts, take_verdicts
 from crowdbayes.data.answers import Data
 from crowdbayes.data.books import as_list, text, words
 from crowdbayes.data.gold import stray_words
@@ -176,8 +177,8 @@ class Campaign:
                 brings a warning, and counts for its own task alone.
         """
         with self._ledger.transaction(write=True) as ledger:
-            checked = decisions.checked_verdicts(ledger, verdicts, choices)
-            strays = decisions.take_verdicts(ledger, checked, _names(confirmed) or ())
+            checked = checked_verdicts(ledger, verdicts, choices)
+            strays = take_verdicts(ledger, checked, _names(confirmed) or ())
             result, due = self._outcome(ledger.last_event())
         self._learned(result, due)
         if strays:
@@ -211,6 +212,29 @@ class Campaign:
         """
         with self._ledger.transaction() as ledger:
             return tables.answers(ledger, details)
+
+    def verdicts(self) -> pd.DataFrame:
+        """Every verdict ever given, by rising id: task, author, label, time, and when any was withdrawn.
+
+        Those of `add_verdicts` and of the service's own token have the author "owner".
+        """
+        with self._ledger.transaction() as ledger:
+            return tables.verdicts(ledger)
+
+    def add_member(self, name: str, role: str = "expert") -> str:
+        """Lets a lead, an expert or a platform use the service. Returns their token, which cannot be shown again."""
+        with self._ledger.transaction(write=True) as ledger:
+            return team.add(ledger.db, name, role)
+
+    def revoke(self, name: str) -> None:
+        """Makes a member's token useless, at once. Their verdicts stay."""
+        with self._ledger.transaction(write=True) as ledger:
+            team.revoke(ledger.db, name)
+
+    def team(self) -> pd.DataFrame:
+        """By member: role, revoked, and n_judged, the tasks on which they have a verdict."""
+        with self._ledger.transaction() as ledger:
+            return team.members(ledger.db)
 
     def events(self, after: int = 0, *, limit: int | None = None) -> pd.DataFrame:
         """Each change of a task's status, or of its label once it is decided, by rising id.

@@ -127,7 +127,36 @@ INSERT INTO retirements SELECT task FROM tasks WHERE task IN (SELECT task FROM e
     AND (SELECT json_extract(value, '$.name') FROM settings WHERE name = 'connection') = 'Zooniverse'
     AND NOT coalesce((SELECT json_extract(value, '$.shadow') FROM settings WHERE name = 'state'), 0);
 UPDATE events SET confidence = -1 WHERE answers_used = 0 AND status != 1 AND confidence < 1
-    AND task IN (SELECT task FROM tasks WHERE prior ISNULL AND NOT flags & 64)
+    AND task IN (SELECT task FROM tasks WHERE prior ISNULL AND NOT flags & 64);
+CREATE TABLE team (
+    name TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    digest TEXT UNIQUE,  -- of the token, until it is revoked
+    added REAL NOT NULL
+);
+CREATE TABLE verdicts (  -- every one that was ever given. That of tasks follows from these
+    id INTEGER PRIMARY KEY,
+    task TEXT NOT NULL,
+    author TEXT NOT NULL,
+    label TEXT NOT NULL,
+    final INTEGER NOT NULL,  -- it is a lead's
+    doubled INTEGER NOT NULL,  -- a second expert is to judge the task too
+    time REAL,
+    withdrawn REAL
+);
+CREATE INDEX judged ON verdicts (task);
+CREATE INDEX authored ON verdicts (author);
+CREATE INDEX doubles ON verdicts (task) WHERE doubled;
+INSERT INTO verdicts SELECT NULL, task, 'owner', verdict, 1, 0,
+    (SELECT max(time) FROM events WHERE events.task = tasks.task AND cause = 'verdict'), NULL
+    FROM tasks WHERE verdict NOTNULL AND NOT flags & 2;
+CREATE TABLE desks (  -- the tasks that experts hold, or have skipped
+    task TEXT NOT NULL,
+    holder TEXT NOT NULL,
+    expires REAL NOT NULL,
+    skipped INTEGER NOT NULL,
+    PRIMARY KEY (holder, task)
+) WITHOUT ROWID
 """
 
 STEPS = _FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH

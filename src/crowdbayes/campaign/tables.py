@@ -12,6 +12,7 @@ from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.promise import verifies
 from crowdbayes.campaign.routing import Offer
 from crowdbayes.campaign.store import AMONG, keys
+from crowdbayes.campaign.verdicts import labels_of
 from crowdbayes.data.books import encode
 from crowdbayes.data.numerals import EXACT
 
@@ -82,6 +83,15 @@ def events(ledger: Ledger, after: int, limit: int | None, of_task: str | None = 
     return pd.DataFrame(columns, pd.Index(np.array(number, np.int64), name="id"), copy=False)
 
 
+def verdicts(ledger: Ledger, of_task: str | None = None) -> pd.DataFrame:
+    query = f"SELECT id, task, author, label, time, withdrawn FROM verdicts {'WHERE task = :task' if of_task else ''}"
+    rows = ledger.db.execute(f"{query} ORDER BY id", {"task": of_task}).fetchall()
+    number, task, author, label, *times = zip(*rows, strict=True) if rows else [()] * 6
+    columns = {"task": ids(ledger, task).array, "author": list(author)} | ledger.judge.shown(labels_of(ledger, label))
+    columns |= {name: _dates(np.array(own, float)) for name, own in zip(("time", "withdrawn"), times, strict=True)}
+    return pd.DataFrame(columns, pd.Index(np.array(number, np.int64), name="id"))
+
+
 def answers(ledger: Ledger, with_details: bool) -> pd.DataFrame:
     names = ["task", "worker", "label", "answer_id", *["time", "price"] * with_details]
     rows = ledger.db.execute(f"SELECT {', '.join(names)} FROM answers ORDER BY arrival").fetchall()
@@ -103,6 +113,11 @@ def offered(ledger: Ledger, offers: list[Offer]) -> pd.DataFrame:
 
 
 def expert_queue(ledger: Ledger, n: int | None) -> pd.DataFrame:
+    tasks = waiting(ledger)[:n]
+    return decisions(ledger, tasks, ordered=True, audit=marked(tasks, AUDIT | SAMPLED)).drop(columns="status")
+
+
+def waiting(ledger: Ledger) -> Tasks:
     """Audit tasks take every other place, in their random order, so that any start of the queue gives a fair sample."""
     tasks = ledger.select(f"WHERE status = {NEEDS_EXPERT}")
     audit, probas = marked(tasks, AUDIT | SAMPLED), tasks["probas"]
@@ -110,8 +125,7 @@ def expert_queue(ledger: Ledger, n: int | None) -> pd.DataFrame:
     place = np.empty(len(tasks))
     for chosen, key in ((~audit, -risk), (audit, -tasks["draw"])):
         place[chosen] = np.argsort(np.argsort(key[chosen], kind="stable"))
-    order = np.lexsort((audit, place))[:n]
-    return decisions(ledger, tasks[order], ordered=True, audit=audit[order]).drop(columns="status")
+    return tasks[np.lexsort((audit, place))]
 
 
 def _dates(seconds: Any) -> Any:

@@ -28,6 +28,7 @@ from crowdbayes.cli import (
     study,
     suggest,
     survey,
+    team,
     totals,
     train,
     wholes,
@@ -65,6 +66,7 @@ for job, functions in JOBS.items():
     for function in functions:
         app.command(cls=Command, rich_help_panel=job)(function)
 app.add_typer(campaign.app, name="campaign", rich_help_panel="Run a live campaign")
+app.add_typer(team.app, name="team", rich_help_panel="Run a live campaign")
 app.add_typer(connect.app, name="connect", rich_help_panel="Run a live campaign")
 
 

@@ -23,13 +23,13 @@ def label_studio(
     serving: options.Serves,
 ) -> None:
     """Follow a Label Studio project and close its retired tasks. Its token is LABEL_STUDIO_API_KEY."""
+    from crowdbayes.campaign.team import new_secret
     from crowdbayes.cli.follower import Follower
-    from crowdbayes.cli.session import new_secret
 
     with Follower(campaign, following, starting, serving) as run:
+        from crowdbayes.campaign.team import digest
         from crowdbayes.platforms.label_studio.project import HOOK, LabelStudio
         from crowdbayes.platforms.remote import is_local
-        from crowdbayes.service.guard import digest
 
         [token], secret = run.credentials("LABEL_STUDIO_API_KEY"), new_secret()
         run.offer([HOOK], lambda: digest(secret))

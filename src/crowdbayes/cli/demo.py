@@ -62,6 +62,7 @@ def demo(
 def _live(folder: Path | None, seed: int, port: int) -> None:
     from tempfile import TemporaryDirectory
 
+    from crowdbayes._errors import InputError
     from crowdbayes.cli.console import say
     from crowdbayes.cli.session import Session
     from crowdbayes.cli.showcase import Showcase
@@ -69,7 +70,11 @@ def _live(folder: Path | None, seed: int, port: int) -> None:
 
     with TemporaryDirectory() as scratch, Session(options.Serving(port=port)) as session:
         make_folder(folder := folder or Path(scratch))
-        crowd = Showcase(path := folder / "simulated.db", seed)
+        if (path := folder / "simulated.db").exists():
+            raise InputError(
+                f"{path} is from an earlier demo; see it again with crowdbayes serve {path}, or choose another folder"
+            )
+        crowd = Showcase(path, seed)
         engine = session.open(path)
         session.serve()
         say("A simulated crowd is sorting drawings of galaxies. You are the expert.")

@@ -16,9 +16,10 @@ from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.campaign.live.overview import summary_from
 from crowdbayes.campaign.store import StoreError
+from crowdbayes.campaign.team import digest, new_secret
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import Following, Serving, Starting
-from crowdbayes.cli.session import HOOK_SECRET, Session, new_secret, secret
+from crowdbayes.cli.session import HOOK_SECRET, Session, secret
 from crowdbayes.data.books import as_list, fold
 
 if TYPE_CHECKING:
@@ -113,7 +114,6 @@ class Follower(Session):
 
     def lasting_secret(self) -> tuple[str, str]:
         """How to show the secret of a hook that is set up by hand, and its digest, which is all that is kept of it."""
-        from crowdbayes.service.guard import digest
 
         if self.hook_secret:
             if not self.hook_secret.replace("-", "").replace("_", "").isalnum():

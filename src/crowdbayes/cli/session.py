@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import secrets
 import signal
 import threading
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ from typing import Any, Self
 
 from crowdbayes._errors import InputError, optional, warn
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.team import digest, new_secret
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import Serving
 
@@ -62,7 +62,6 @@ class Session(ExitStack):
         """known is the digest of a further hook's secret, and fetch gets a platform's media."""
         from crowdbayes.service.app import Extras, make_app
         from crowdbayes.service.dashboard import from_folder
-        from crowdbayes.service.guard import digest
 
         assert self._serving
         token, folder = self._token or new_secret(), self._serving.media
@@ -100,7 +99,3 @@ def _own_secret(name: str) -> str:
             'python -c "import secrets; print(secrets.token_hex())"'
         )
     return value
-
-
-def new_secret() -> str:
-    return secrets.token_hex(20)

@@ -1,4 +1,4 @@
-"""The routes for programs, but the one that takes answers."""
+"""The routes for a platform, but the one that takes answers."""
 
 from asyncio import wrap_future
 from typing import Annotated, Any
@@ -9,12 +9,10 @@ from fastapi import FastAPI, HTTPException, Query, Request, Response
 from crowdbayes._errors import InputError
 from crowdbayes.campaign import decisions, tables
 from crowdbayes.campaign.ledger import Ledger
-from crowdbayes.campaign.live import corrections, overview, views
+from crowdbayes.campaign.live import overview, views
 from crowdbayes.campaign.live.engine import Engine
 from crowdbayes.campaign.media import KINDS
-from crowdbayes.data.books import text
-from crowdbayes.data.numerals import EXACT
-from crowdbayes.service.bodies import PREDICTIONS, TASKS, VERDICTS, WORKERS, Prediction, Task, Verdict, reply
+from crowdbayes.service.bodies import PREDICTIONS, TASKS, WORKERS, Prediction, Task, reply
 
 MOST = 10_000  # tasks or events in one reply
 Name = Annotated[str, Query(pattern=r"\S")]
@@ -62,20 +60,6 @@ def add_api(app: FastAPI, engine: Engine) -> None:
         """Stores workers' attributes, for a model that uses some. Send a newcomer's before their first answer."""
         if workers := WORKERS.of(request.scope):
             await wrap_future(engine.write(_describe, workers))
-
-    @app.post("/api/verdicts", openapi_extra=VERDICTS.described)
-    async def add_verdicts(request: Request) -> Response:
-        """Retires tasks with an expert's label. A survey's choice that no worker has named must be listed in
-        new_choices. The reply has added; and queried, if a number is so far from every answer that it counts for its
-        own task alone until it is sent again with confirmed."""
-        given = VERDICTS.of(request.scope)
-        verdicts = [Verdict(task=task, label=given[task]) for task in given] if isinstance(given, dict) else given
-        return reply(await wrap_future(engine.write(_rule, verdicts)) if verdicts else {"added": 0})
-
-    @app.delete("/api/verdicts", status_code=204)
-    async def undo_verdict(task: Name) -> None:
-        """Takes a verdict back, and puts its task where the crowd had left it."""
-        await wrap_future(engine.write(corrections.undo_verdict, task))
 
     @app.post("/api/refit", status_code=202)
     async def refit() -> Response:
@@ -125,19 +109,3 @@ def _describe(ledger: Ledger, workers: list[dict[str, Any]]) -> None:
     if nameless := [at for at, one in enumerate(workers, 1) if one.get("worker") is None]:
         raise InputError(f"worker of item {nameless[0]} is missing")
     ledger.store_workers(pd.DataFrame(workers))
-
-
-def _rule(ledger: Ledger, verdicts: list[Verdict]) -> dict[str, Any]:
-    tasks, labels = [text(one["task"]) for one in verdicts], [one["label"] for one in verdicts]
-    index: pd.Index = pd.Index(tasks)
-    labels = ledger.judge.typed(labels)
-    if all(questions := [one.get("question") for one in verdicts]):
-        index = pd.MultiIndex.from_arrays([questions, tasks])
-    elif any(questions):
-        raise InputError("some of these verdicts name their question, and others do not")
-    given = pd.Series(labels, index, object)
-    given.attrs["decimal"] = EXACT  # any numbers are spelled as they are stored by now
-    new = [choice for one in verdicts for choice in one.get("new_choices") or ()]
-    ruled = decisions.checked_verdicts(ledger, given, new or None)
-    strays = decisions.take_verdicts(ledger, ruled, [text(one["task"]) for one in verdicts if one.get("confirmed")])
-    return {"added": len(ruled)} | ({"queried": strays} if strays else {})

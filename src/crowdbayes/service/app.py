@@ -14,15 +14,18 @@ from starlette.types import ASGIApp
 from crowdbayes import __version__
 from crowdbayes._errors import InputError
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.team import digest
 from crowdbayes.service.answers import DESCRIBED, PATH, Answers
 from crowdbayes.service.api import add_api
 from crowdbayes.service.bodies import ANSWERS, PREDICTIONS, TASKS, VERDICTS, MalformedError, refusal, reply
 from crowdbayes.service.dashboard import Fetch, dashboard, page
-from crowdbayes.service.guard import MOST_BYTES, Guard, digest
+from crowdbayes.service.guard import MOST_BYTES, Guard
+from crowdbayes.service.judging import add_judging
 
 Hook = Callable[[Any], Any]  # from a platform's JSON to the reply's, or to None for no content
 ABOUT = (
-    "Every route but /health needs Authorization: Bearer TOKEN. A hook's secret, sent in the same way, can only add "
+    "Every route but /health needs Authorization: Bearer TOKEN. An expert's token can only judge tasks, a platform's "
+    "can only add tasks and answers and follow the decisions, and a hook's secret can only add "
     f"answers. A body is JSON of at most {MOST_BYTES // 10**6} MB. A request that is refused changes nothing, and its "
     "reply has a detail that says why: 400 for bad JSON, 401 or 403 for the wrong secret, 413 for too large a body, "
     "422 for content that does not fit the campaign, and 503, to be tried again, if the file cannot be written."
@@ -42,6 +45,7 @@ def make_app(engine: Engine, token: str, extras: Extras) -> ASGIApp:
     app = FastAPI(title="crowdbayes", version=__version__, description=ABOUT, docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False
     add_api(app, engine)
+    add_judging(app, engine)
     for path, hook in extras.hooks.items():
         app.post(f"/hooks/{path}", include_in_schema=False)(_route(hook))
     app.include_router(dashboard(engine, Path(engine.path).name, extras.fetch))
@@ -63,7 +67,7 @@ def make_app(engine: Engine, token: str, extras: Extras) -> ASGIApp:
     }
     for operation in (one for path in document["paths"].values() for one in path.values()):
         operation["responses"].pop("422", None)  # FastAPI's shape of an error, which is not the one that is sent
-    return Guard(Answers(engine, app), digest(token), extras.secrets, page(401))
+    return Guard(Answers(engine, app), digest(token), extras.secrets, engine.identify, page(401))
 
 
 def _route(hook: Hook) -> Any:

@@ -13,12 +13,20 @@ from crowdbayes._errors import InputError
 from crowdbayes.campaign.store import StoreError
 
 Content = TypeVar("Content")
-MOST_CHARACTERS = 2000  # of an id or a label
+MOST_CHARACTERS = 2000  # of an id
 
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=MOST_CHARACTERS)]
 Id = Text | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
 Word = Id | StrictBool | Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Label = Word | list[Word] | list[dict[str, Word | None]] | dict[str, dict[str, Word | list[Word]]]
+Long = Annotated[str, StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]  # a text, or an outline
+Label = (
+    Word
+    | Long
+    | list[Word]
+    | list[Word | Long | list[Word | Long]]
+    | list[dict[str, Word | None]]
+    | dict[str, dict[str, Word | list[Word]]]
+)
 Media = str | list[str] | None
 # As pydantic names a problem, and in plain words.
 PROBLEMS = {

@@ -11,19 +11,22 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, HTMLResponse
 from starlette.background import BackgroundTask
 
 from crowdbayes._errors import one_of
-from crowdbayes.campaign.live import downloads, views
+from crowdbayes.campaign.live import downloads, experts, views
 from crowdbayes.campaign.live.engine import Engine
+from crowdbayes.campaign.live.overview import workers
+from crowdbayes.campaign.team import LEAD
 from crowdbayes.service.api import Name
 from crowdbayes.service.bodies import reply
 
 Fetch = Callable[[str], tuple[bytes, str] | None]  # from a name of a task's media to its content and type
-SCRIPTS = "common", "charts", "overview", "media", "story", "experts", "routes", "main"
+SCRIPTS = ("common", "connection", "charts", "overview", "lists", "media", "ballots", "drawing", "spans")
+SCRIPTS += ("judging", "story", "experts", "routes", "main")
 SHOWN = "image/", "audio/", "video/"
 
 
@@ -51,19 +54,31 @@ def dashboard(engine: Engine, name: str, fetch: Fetch | None) -> APIRouter:
         return page()
 
     @routes.get("/dashboard/overview")
-    async def overview(since: float | None = None) -> Response:
+    async def overview(request: Request, since: float | None = None) -> Response:
         """What takes long to count is as the engine last saw it, and is left out if the page has it."""
-        now = {"name": name, "learning": engine.learning, "troubles": dict(engine.troubles)}
+        member = request.scope["member"]
+        own = {
+            "name": name,
+            "me": member._asdict(),
+            "n_mine": await wrap_future(engine.read(experts.n_waiting, member)),
+        }
+        if member.role != LEAD:
+            return reply(own)
+        own |= {"learning": engine.learning, "troubles": dict(engine.troubles)}
         counted = engine.overview if engine.overview and engine.overview["time"] != since else None
-        return reply(now | await wrap_future(engine.read(views.standing)) | {"counted": counted})
+        return reply(own | await wrap_future(engine.read(views.standing)) | {"counted": counted})
 
-    @routes.get("/dashboard/queue")
-    def queue(n: Annotated[int, Query(ge=1, le=100)] = 20) -> Response:
-        return reply(engine.ask(views.queue, n))
+    @routes.get("/dashboard/workers")
+    def every_worker() -> Response:
+        return reply(engine.ask(workers))
+
+    @routes.get("/dashboard/doubtful")
+    def doubtful(n: Annotated[int, Query(ge=1, le=10_000)] = 50) -> Response:
+        return reply(engine.ask(views.doubtful, n))
 
     @routes.get("/dashboard/story")
-    async def story(task: Name) -> Response:
-        return reply(await wrap_future(engine.read(views.story, task)))
+    async def story(request: Request, task: Name) -> Response:
+        return reply(await wrap_future(engine.read(views.story, task, request.scope["member"])))
 
     @routes.get("/dashboard/media")
     async def media(task: Name, place: Annotated[int, Query(ge=0)]) -> Response:

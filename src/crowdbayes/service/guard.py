@@ -1,32 +1,44 @@
 """What every request passes first: who may ask, from where, and how much they may send."""
 
-import hashlib
 import hmac
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from crowdbayes.campaign.team import EXPERT, OWNER, PLATFORM, Member, digest
+
 MOST_BYTES = 10_000_000  # in a request's body
 PAGES = "/", "/docs"
 HOOK = re.compile(r"/hooks/([^/]+)(/.+)")  # for a platform that can send its secret in the address alone
+ADDING = {"POST /api/answers", "POST /hooks/"}
+OPENS = {  # a lead's token opens every route
+    EXPERT: {"GET /", "GET /docs", "GET /api/experts/next", "POST /api/verdicts", "DELETE /api/verdicts"}
+    | {f"GET /dashboard/{name}" for name in ("overview", "story", "media")},
+    PLATFORM: ADDING
+    | {f"GET /api/{name}" for name in ("next", "events", "summary")}
+    | {f"POST /api/{name}" for name in ("tasks", "machines", "workers")}
+    | {"GET /openapi.json"},
+}
+REFUSED = {
+    EXPERT: "an expert's token can only judge tasks",
+    PLATFORM: "a platform's token can add tasks and answers, and follow the decisions; it cannot do this",
+}
 HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
-
-
-def digest(secret: str | bytes) -> str:
-    return hashlib.sha256(secret.encode() if isinstance(secret, str) else secret).hexdigest()
 
 
 @dataclass(frozen=True)
 class Guard:
-    """The token opens every route. A hook's secret opens only those that add answers. Both are held as digests."""
+    """The service's token opens every route, a member's those of their role, and a hook's secret those that add
+    answers. All are held as digests. The routes find who asks in scope["member"]."""
 
     app: ASGIApp
     token: str
     hooks: Sequence[str]
+    identify: Callable[[str], Member | None]
     page: Response  # it holds no data, and asks for the token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,14 +75,18 @@ class Guard:
         if found := HOOK.fullmatch(path):
             given, scope["path"] = digest(found[1]), "/hooks" + found[2]  # so that nothing further in can log it
             scope["raw_path"] = scope["path"].encode()
-        adds = scope["method"] == "POST" and (path == "/api/answers" or path.startswith("/hooks/"))
-        if found or not hmac.compare_digest(given, self.token):
-            if reads and path in PAGES:
-                return self.page
-            if not any(hmac.compare_digest(given, hook) for hook in self.hooks):
-                return _error(401, "send the token as Authorization: Bearer TOKEN")
-            if not adds:
-                return _error(403, "a hook's secret can only add answers")
+        route = f"{'GET' if reads else scope['method']} {'/hooks/' if path.startswith('/hooks/') else path}"
+        if any(hmac.compare_digest(given, hook) for hook in self.hooks):
+            member, refused = None, route not in ADDING and _error(403, "a hook's secret can only add answers")
+        else:
+            member = OWNER if hmac.compare_digest(given, self.token) else self.identify(given)
+            if member is None or (found and member.role != PLATFORM):  # an address is no place for a person's token
+                refused = _error(401, "send the token as Authorization: Bearer TOKEN")
+            else:
+                refused = member.role in OPENS and route not in OPENS[member.role] and _error(403, REFUSED[member.role])
+        if refused:
+            return self.page if reads and path in PAGES else refused
+        scope["member"] = member
         if not reads and _foreign(headers):
             return _error(403, "another site cannot post here")
         length = headers.get(b"content-length", b"")

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -222,8 +222,9 @@ class WholeJudge(MeasureJudge[WholeScorer]):
     def tally(self, labels: Any) -> Counter[str]:
         return Counter({str(name): int(n) for name, n in self.counted(labels, None, pd.Index([])).sum().items()})
 
-    def ballot(self) -> list[dict[str, Any]]:
-        return [ballot_question(typed=answer_kind(self.model), example=self.example)]
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
+        labels = {name for label in self.with_others(answers) for name in self.holds(label)}
+        return [ballot_question(choices=sorted(labels), typed=answer_kind(self.model))]
 
     def typed(self, labels: list[Any]) -> list[Any]:
         return labels

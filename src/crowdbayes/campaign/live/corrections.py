@@ -1,11 +1,10 @@
-"""What takes something back: answers that a platform has changed or deleted, its deleted tasks, and verdicts."""
+"""What takes something back: answers that a platform has changed or deleted, and its deleted tasks."""
 
 from collections.abc import Callable, Mapping, Sequence
 
-from crowdbayes._errors import InputError, quoted
 from crowdbayes.base.policy import OPEN
-from crowdbayes.base.tasks import GOLD, filled, informed
-from crowdbayes.campaign.decisions import decide, end_tasks, existing, keep_to_budget
+from crowdbayes.base.tasks import filled, informed
+from crowdbayes.campaign.decisions import decide, end_tasks, keep_to_budget
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live.deliveries import Entry, set_aside
 from crowdbayes.campaign.store import AMONG, keys
@@ -40,25 +39,6 @@ def withdraw(ledger: Ledger, current: Mapping[str, Sequence[Entry]], is_its: Cal
     after["status"][~filled(after["verdict"])], after["stopped"] = OPEN, 0
     decide(ledger, after, answers)
     ledger.save(before, after, "correction")
-
-
-def undo_verdict(ledger: Ledger, task: str) -> None:
-    """Puts a task back where the crowd had left it."""
-    before = existing(ledger, [task])
-    last = "SELECT cause, status FROM events WHERE task = ? ORDER BY id DESC"
-    events, after = ledger.db.execute(last, (task,)).fetchall(), before.copy()
-    after["verdict"] = None
-    if task in ledger.gold:
-        after = ledger.judge.ruled(after, [ledger.gold[task]])
-        after["flags"] |= GOLD
-    if after["verdict"][0] == before["verdict"][0]:
-        raise InputError(f"task {quoted(task)} has no verdict to undo")
-    earlier = (status for cause, status in events if cause != "verdict")
-    after["status"] = next(earlier, OPEN) if ledger.allocator else OPEN
-    ledger.state.n_verdicts += 1
-    decide(ledger, after, ledger.answers(before))
-    ledger.save(before, after, "undo")
-    keep_to_budget(ledger)
 
 
 def remove_tasks(ledger: Ledger, names: Sequence[str]) -> None:

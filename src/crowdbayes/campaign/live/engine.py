@@ -18,7 +18,8 @@ from crowdbayes.campaign.live import overview, renewal, shadow
 from crowdbayes.campaign.live.checkpoints import copy_log
 from crowdbayes.campaign.live.deliveries import Receipt, deliver
 from crowdbayes.campaign.live.helper import Helper
-from crowdbayes.campaign.store import StoreError
+from crowdbayes.campaign.store import Store, StoreError
+from crowdbayes.campaign.team import Member, identify
 from crowdbayes.io.atomic import PathLike
 
 Result = TypeVar("Result")
@@ -35,6 +36,7 @@ class Engine:
     def __init__(self, path: PathLike) -> None:
         self.path, self._ledger = path, Ledger(path)
         self._run(False, False, _warm)
+        self._door = Store(path)  # a connection of its own, so that no request waits for the writer to be let in
         self._writer, self._learner, self._reader = ThreadPoolExecutor(1), Helper(path), Helper(path)
         self.overview: dict[str, Any] | None = None  # the latest
         self.troubles: dict[str, str] = {}  # by what is failing
@@ -57,6 +59,7 @@ class Engine:
         for thread in self._threads:
             thread.join()
         self._writer.shutdown()
+        self._door.close()
         self._ledger.store.close()
 
     def write(self, function: Callable[..., Result], *arguments: Any, durable: bool = True) -> "Future[Result]":
@@ -70,6 +73,11 @@ class Engine:
     def ask(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """For what may be slow. It waits for the result."""
         return cast(Result, self._reader(_reading, function, *arguments))
+
+    def identify(self, digest: str) -> Member | None:
+        """Whose token has this digest."""
+        with self._door.transaction():
+            return identify(self._door.db, digest)
 
     def deliver(self, deliveries: Sequence[Rows]) -> "Future[list[Receipt | InputError]]":
         """One wait for the disk serves them all. One that is refused changes nothing, and spoils no other."""

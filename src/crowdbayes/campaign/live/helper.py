@@ -18,7 +18,11 @@ from crowdbayes.campaign.store import StoreError
 from crowdbayes.io.atomic import PathLike
 
 Result = TypeVar("Result")
-PRELOADED = ["crowdbayes.campaign.live.engine", "crowdbayes.campaign.live.downloads"]
+PRELOADED = [
+    "crowdbayes.campaign.live.engine",
+    "crowdbayes.campaign.live.downloads",
+    "crowdbayes.campaign.live.experts",
+]
 
 
 class Helper:

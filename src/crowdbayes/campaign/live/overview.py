@@ -10,19 +10,26 @@ import pandas as pd
 
 from crowdbayes.base.model import is_fitted
 from crowdbayes.base.policy import RETIRED
+from crowdbayes.base.workers import worker_records
 from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import shadow
 from crowdbayes.campaign.summary import Summary, summary
+from crowdbayes.campaign.team import members
+from crowdbayes.campaign.verdicts import experts_agreement
 
-POINTS, CLASSES, WORKERS = 400, 40, 100  # the most that are kept or shown
-WARNINGS = {"spammer": "answers as if at random", "copy_group": "gives the same answers as another account"}
-WARNINGS["changed"] = "has changed in skill"
+POINTS = 400  # the most that the history keeps
 
 
 def mark(ledger: Ledger) -> Any:
     """It differs whenever the overview may."""
-    ends = "max(id) FROM shadow", "min(time) FROM shadow WHERE NOT spared", "max(rowid) FROM aside"
+    ends = (
+        "max(id) FROM shadow",
+        "min(time) FROM shadow WHERE NOT spared",
+        "max(rowid) FROM aside",
+        "max(id), max(withdrawn) FROM verdicts",
+        "count(digest), max(added) FROM team",
+    )
     return vars(ledger.state), ledger.last_event(), [ledger.db.execute(f"SELECT {end}").fetchone() for end in ends]
 
 
@@ -45,17 +52,19 @@ def summary_from(found: dict[str, Any]) -> Summary:
 
 def overview(ledger: Ledger) -> dict[str, Any]:
     began = time.time()
-    found, model, workers = figures(ledger), ledger.model, worker_table(ledger)
-    shown = workers.sort_values("warning", key=lambda words: words == "", kind="stable")[:WORKERS]
+    found, model, people = figures(ledger), ledger.model, worker_table(ledger)
+    tallied, agreement = ledger.judge.tallied, experts_agreement(ledger)
     return {
         "time": began,
         "summary": found,
         "rests_on": summary_from(found).standing(),
         "warnings": found["warnings"] + (model.diagnoses_ if is_fitted(model) else []),
-        "classes": _classes(ledger).most_common(CLASSES),
-        "n_workers": len(workers),
-        "n_warned": int((workers["warning"] != "").sum()),
-        "workers": shown.reset_index().to_dict("records"),
+        "classes": list(_classes(ledger).items()) if tallied.ordered else _classes(ledger).most_common(),
+        "tallied": tallied._asdict(),
+        "team": members(ledger.db).reset_index().to_dict("records"),
+        "experts_agreement": {"n": len(agreement), "mean": float(agreement.mean()) if len(agreement) else None},
+        "n_workers": len(people),
+        "n_warned": int((people["warning"] != "").sum()),
         "aside": set_aside_by_reason(ledger),
         "shadow": shadow.findings(ledger) if ledger.state.shadow else None,
         "seconds": time.time() - began,
@@ -69,13 +78,11 @@ def set_aside_by_reason(ledger: Ledger) -> dict[str, int]:
 def worker_table(ledger: Ledger) -> pd.DataFrame:
     """The busiest first, with what the latest model knows of them."""
     rows = ledger.db.execute("SELECT * FROM records WHERE n_answers ORDER BY n_answers DESC, worker").fetchall()
-    table = pd.DataFrame(rows, columns=["worker", "n_answers"]).set_index("worker")
-    known = ledger.judge.worker_table()
-    said = np.full(len(known), "", object)
-    for name in known.columns.intersection(list(WARNINGS)):
-        said[known[name].fillna(0).to_numpy(bool)] += "; " + WARNINGS[name]
-    table = table.join(known.reindex(columns=["accuracy", "accuracy_low", "accuracy_high"]))
-    return table.assign(warning=pd.Series([one[2:] for one in said], known.index).reindex(table.index, fill_value=""))
+    return worker_records(ledger.judge, pd.Series(dict(rows), dtype=np.int64))
+
+
+def workers(ledger: Ledger) -> list[Any]:
+    return worker_table(ledger).reset_index().to_dict("records")
 
 
 def record(ledger: Ledger, found: dict[str, Any]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted, warn
-from crowdbayes.base.judge import Case, Judge, Rows, Stored, ballot_question, of_one_question
+from crowdbayes.base.judge import Case, Judge, Rows, Stored, Tallied, ballot_question, of_one_question
 from crowdbayes.base.model import Model, Truth, is_fitted
 from crowdbayes.base.policy import RETIRED, Policy, Stops
 from crowdbayes.base.records import Guesses, Lesson
@@ -51,6 +51,8 @@ class ClassJudge(Judge):
         self._labels = {name: code for code, name in enumerate([*words(scheme.labels).tolist(), *scheme.idle])}
         self._rows = np.array([*range(len(scheme.labels)), *[-1] * len(scheme.idle)], np.int32)
         self._votes = (scheme.label_class >= 0).astype(np.int32)
+        graded, self.guessing = scheme.rank is not None, 1 / len(self.sides)
+        self.tallied = Tallied("Grades found", "Grade", ordered=True) if graded else Tallied("Classes found", "Class")
 
     def rows(self, data: Any) -> Any:
         return data.answers if isinstance(data, Export) else data
@@ -200,11 +202,14 @@ class ClassJudge(Judge):
     def shown(self, labels: Any) -> dict[str, Any]:
         return {"label": self.scheme.classes.take(np.asarray(labels, int)).array}
 
-    def tally(self, labels: Any) -> Counter[str]:
-        counts = np.bincount(np.asarray(labels, int), minlength=len(self.sides))
-        return Counter(dict(zip(words(self.sides), counts.tolist(), strict=True))) if len(labels) else Counter()
+    def restored(self, verdicts: Sequence[str]) -> Any:
+        return words(self.scheme.classes).get_indexer(pd.Index(verdicts, dtype=object))
 
-    def ballot(self) -> list[dict[str, Any]]:
+    def tally(self, labels: Any) -> Counter[str]:
+        counts, order = np.bincount(np.asarray(labels, int), minlength=len(self.sides)), self.scheme.shown
+        return Counter(dict(zip(words(self.sides)[order], counts[order].tolist(), strict=True)) if len(labels) else ())
+
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
         return [ballot_question(choices=words(self.sides)[self.scheme.shown].tolist())]
 
     def worker_table(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The judge of marks. An image's label is right by the share of its objects, true or found, that are both."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -10,9 +10,10 @@ import pandas as pd
 from scipy.special import expit
 
 from crowdbayes._errors import InputError, counted, listed
+from crowdbayes.base.bands import banded
 from crowdbayes.base.beside import as_table
-from crowdbayes.base.judge import ballot_question
-from crowdbayes.base.measure import GUESS, MeasureJudge, banded
+from crowdbayes.base.judge import Tallied, ballot_question
+from crowdbayes.base.measure import GUESS, MeasureJudge
 from crowdbayes.base.ratings import Level
 from crowdbayes.base.sheet import Examine, Judgement, Sheet
 from crowdbayes.base.totals.census import Amounts
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
 class MarkJudge(MeasureJudge[MarkScorer]):
     partly_right, in_cells = True, False
+    tallied = Tallied("Objects found", "Objects on an image", ordered=True)
 
     def __init__(self, model: "MarkConsensus") -> None:
         super().__init__(model)
@@ -149,11 +151,16 @@ class MarkJudge(MeasureJudge[MarkScorer]):
     def said(self, label: str) -> str:
         return counted(len(marks_in(label)), "mark")
 
+    def worded(self, labels: Any) -> list[str | None]:
+        return [counted(len(marks_in(label)), "object") if label else None for label in labels]
+
     def tally(self, labels: Any) -> Counter[str]:
         return banded(self.shown(labels)["label"].to_numpy(float, na_value=np.nan))
 
-    def ballot(self) -> list[dict[str, Any]]:
-        return [ballot_question(typed="marks")]
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
+        views = self.with_others(answers)
+        shape = self.shape or ("boxes" if any('"width":' in view for view in views) else "points")
+        return [ballot_question(choices=sorted(filter(None, _labels_in(views))), typed=shape)]
 
     @property
     def ceiling(self) -> float:

@@ -1,7 +1,7 @@
 """The judge of numbers. A label is right if it is within the tolerance."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -11,9 +11,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri, stdtr
 
 from crowdbayes._errors import InputError, listed
+from crowdbayes.base.bands import banded, digits_of, plain
 from crowdbayes.base.beside import as_table
-from crowdbayes.base.judge import Stored, ballot_question
-from crowdbayes.base.measure import GUESS, MeasureJudge, banded
+from crowdbayes.base.judge import Stored, Tallied, ballot_question
+from crowdbayes.base.measure import GUESS, MeasureJudge
 from crowdbayes.base.policy import THRESHOLD
 from crowdbayes.base.ratings import Level
 from crowdbayes.base.sheet import Examine, Judgement, Sheet, positions
@@ -36,7 +37,8 @@ ABSTENTION = "abstention"  # as one is stored
 
 
 class NumberJudge(MeasureJudge[NumberScorer]):
-    has_strays = True
+    has_strays, poorly = True, "is within the tolerance with a chance of"
+    tallied = Tallied("Values found", "Value", ordered=True)
 
     def __init__(self, model: "NumberConsensus") -> None:
         super().__init__(model)
@@ -139,12 +141,22 @@ class NumberJudge(MeasureJudge[NumberScorer]):
         return {"label": self.parsed(labels)}
 
     def worded(self, labels: Any) -> list[str | None]:
-        return [None if np.isnan(value) else f"{value:.6g}" for value in self.parsed(labels).tolist()]
+        digits = self._digits(values := self.parsed(labels))
+        return [None if np.isnan(value) else plain(value, digits) for value in values.tolist()]
 
     def tally(self, labels: Any) -> Counter[str]:
-        return banded(self.parsed(labels))
+        return banded(values := self.parsed(labels), self._digits(values))
 
-    def ballot(self) -> list[dict[str, Any]]:
+    def split(self, answers: Sequence[str]) -> str:
+        if len(set(given := [own for own in answers if own != ABSTENTION])) < 4:
+            return super().split(answers)
+        low, high = self.worded([min(given, key=float), max(given, key=float)])
+        return f"its {len(given):,} answers run from {low} to {high}"
+
+    def _digits(self, labels: Reals) -> int:
+        return digits_of(self.parsed(self.with_others([])) if self.records else labels)
+
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
         return [ballot_question(typed="number")]
 
     def from_reply(self, said: Mapping[str, Any]) -> str:

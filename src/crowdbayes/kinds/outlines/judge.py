@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 
 from crowdbayes._errors import InputError, counted, listed
+from crowdbayes.base.judge import Tallied
 from crowdbayes.base.wholes.judge import Combined, Gathered, WholeJudge
 from crowdbayes.base.wholes.rows import by_answer, refuse, stored
 from crowdbayes.data.books import as_words
@@ -25,7 +26,7 @@ SHARP = 2.0  # the power on the odds of an object's support
 
 class OutlineJudge(WholeJudge):
     columns, example, unit = ("polygon", "label"), '[["POLYGON ((0 0, 9 0, 9 9, 0 0))", "roof"]]', "objects"
-    shape = "outlines"
+    shape, tallied = "outlines", Tallied("Objects found", "Label", "Objects")
 
     def tidied(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.rename(
@@ -76,6 +77,9 @@ class OutlineJudge(WholeJudge):
 
     def said(self, label: str) -> str:
         return counted(len(orjson.loads(label)), "outline")
+
+    def worded(self, labels: Any) -> list[str | None]:
+        return [self.said(label) if label else None for label in labels]
 
     def shown(self, labels: Any) -> dict[str, Any]:
         counts = pd.array([len(orjson.loads(label)) if label else None for label in labels], "Int64")

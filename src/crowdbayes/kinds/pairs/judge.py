@@ -1,5 +1,6 @@
 """The judge of pairs. A task's label is the side that a usual worker would choose most often, or a tie."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from crowdbayes.base.judge import ballot_question
 from crowdbayes.base.measure import MeasureJudge
 from crowdbayes.base.ratings import Level, Ratings
 from crowdbayes.base.sheet import Examine, Judgement, Sheet, positions
+from crowdbayes.base.workers import FEWEST
 from crowdbayes.data.answers import Coded, check_one_question
 from crowdbayes.data.books import as_words, fold, text
 from crowdbayes.data.gold import clean_truth
@@ -27,6 +29,7 @@ WORDS |= {"second": RIGHT} | dict.fromkeys(
 )
 ALIASES = {"model_a": "left", "model_b": "right", "winner": "label", "judge": "worker"}  # as arenas log their battles
 NODES = ndtri((np.arange(41) + 0.5) / 41) * 1.3  # of a task's margin, in standard deviations, with tails to spare
+CARELESS = 0.4  # of a usual worker's care
 PART = 1000  # votes at a time, whose grids then stay in the cache
 TEMPER = 0.05  # n votes on a task are worth n / (1 + TEMPER (n - 1)), since workers share their tastes
 
@@ -115,8 +118,24 @@ class PairJudge(MeasureJudge[PairScorer]):
             raise InputError(f"a verdict must be left, right or tie, and not {listed(strange)}")
         return [SIDES[1 - WORDS[fold(label)]] for label in labels]
 
-    def ballot(self) -> list[dict[str, Any]]:
-        return [ballot_question(choices=list(SIDES))]
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
+        left, right, _ = orjson.loads(answers[0]) if answers else SIDES[[0, 2, 1]]
+        return [ballot_question(choices=list(SIDES), titles=[f"{left} is better", "a tie", f"{right} is better"])]
+
+    def split(self, answers: Sequence[str]) -> str:
+        """Each is worded alike, whichever side it was shown on."""
+        given = [orjson.loads(label) for label in answers]
+        flipped = [
+            own if own[0] == given[0][0] else [own[1], own[0], SIDES[::-1][list(SIDES).index(own[2])]] for own in given
+        ]
+        return super().split([_stored(*own) for own in flipped])
+
+    def worker_table(self) -> pd.DataFrame:
+        table = super().worker_table()
+        if self.scorer is None:
+            return table
+        traits = self.scorer.traits
+        return table.assign(spammer=(traits.values[:-1, CARE] < CARELESS) & (traits.sizes >= FEWEST))
 
     def level(self, labels: list[str], answers: Coded) -> tuple[Any, Level]:
         return np.arange(len(labels)), Level("pairs", pd.Index(labels))

@@ -1,6 +1,6 @@
 """The judge of rankings. A label is right by the share of the pairs of items that it has in the true order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from crowdbayes._errors import InputError, listed, one_of
+from crowdbayes.base.judge import Tallied, ballot_question
 from crowdbayes.base.sheet import Sheet, positions
 from crowdbayes.base.wholes.judge import Combined, Gathered, WholeJudge
 from crowdbayes.base.wholes.rows import by_answer, numeric, refuse, stored
@@ -28,6 +29,7 @@ TOP = 3.0  # standard errors by which the items that more lists have must lie hi
 
 class RankJudge(WholeJudge):
     columns, example, unit = ("item", "rank"), '["best", "second", ["third", "tied with it"]]', "first places"
+    guessing, tallied = 0.5, Tallied("First places", "Item")
 
     def __init__(self, model: "RankConsensus") -> None:
         super().__init__(model)
@@ -83,6 +85,9 @@ class RankJudge(WholeJudge):
 
     def said(self, label: str) -> str:
         return " > ".join(map(" = ".join, orjson.loads(label)))
+
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
+        return [ballot_question(choices=list(lists_of(list(answers)).names), typed="ranks")]
 
     def shown(self, labels: Any) -> dict[str, Any]:
         return {"label": np.array([self.said(label) if label else None for label in labels], object)}

@@ -78,7 +78,7 @@ def scores(answers: Gathered, below: bool) -> Scores:
         weight = (fit / (1 - fit**2)) ** SKILL
         weight = (weight * length / np.bincount(answers.owner, weight)[answers.owner])[answer]
         total, own = np.bincount(cell, weight, len(cells)), weight * (values + offset[answer])
-        total += DOUBT * np.minimum(total, 1)
+        total = total + DOUBT * np.minimum(total, 1)
         score = np.bincount(cell, own, len(cells)) / total
         others = (score[cell] * total[cell] - own) / (total[cell] - weight)
         offset = np.bincount(answer, others, n) / sizes

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from crowdbayes._errors import counted
+from crowdbayes.base.judge import Tallied
 from crowdbayes.base.sheet import Sheet, positions
 from crowdbayes.base.wholes.judge import Combined, Gathered, WholeJudge
 from crowdbayes.base.wholes.rows import by_answer, numeric, refuse, stored
@@ -43,6 +44,7 @@ KEPT = 0.3  # the probability from which a span raises the expected F1
 
 class SpanJudge(WholeJudge):
     columns, example, unit = ("start", "end", "label"), '[[0, 5, "PERSON"], [10, 16, "PLACE"]]', "spans"
+    tallied = Tallied("Spans found", "Label", "Spans")
     usual_traits = (*WholeJudge.usual_traits, np.log(USUAL[0]), *logit(USUAL[1:]))
     sure_traits = (-7.0, -12.0, -12.0, 12.0, 12.0)
 
@@ -95,6 +97,9 @@ class SpanJudge(WholeJudge):
 
     def said(self, label: str) -> str:
         return counted(len(orjson.loads(label)), "span")
+
+    def worded(self, labels: Any) -> list[str | None]:
+        return [self.said(label) if label else None for label in labels]
 
     def shown(self, labels: Any) -> dict[str, Any]:
         counts = pd.array([len(orjson.loads(label)) if label else None for label in labels], "Int64")

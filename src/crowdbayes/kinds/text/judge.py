@@ -1,6 +1,7 @@
 """The judge of free text. A label is right by the share of its words that need no change."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,8 +10,9 @@ import pandas as pd
 
 from crowdbayes import _core
 from crowdbayes._errors import InputError, quoted
+from crowdbayes.base.bands import banded
 from crowdbayes.base.beside import as_table
-from crowdbayes.base.judge import ballot_question
+from crowdbayes.base.judge import Tallied, ballot_question
 from crowdbayes.base.sheet import positions
 from crowdbayes.base.wholes.judge import Combined, Gathered, WholeJudge
 from crowdbayes.data.answers import check_one_question
@@ -27,6 +29,7 @@ SHARP = 1.6  # the power on the odds of a word's share of the votes
 
 class TextJudge(WholeJudge):
     columns, example, unit, in_cells = ("label",), "what was said or written", "words", True
+    tallied = Tallied("Lengths of the texts", "Words", ordered=True)
 
     def rows(self, data: Any) -> pd.DataFrame:
         """crowd-kit calls the column text, or output."""
@@ -52,7 +55,10 @@ class TextJudge(WholeJudge):
     def holds(self, label: str) -> Mapping[str, float]:
         return {"words": len(label.split())}
 
-    def ballot(self) -> list[dict[str, Any]]:
+    def tally(self, labels: Any) -> Counter[str]:
+        return banded(np.diff(worded(list(filter(None, labels))).indptr).astype(float))
+
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
         return [ballot_question(typed="text")]
 
     def combined(self, answers: Gathered) -> Combined:

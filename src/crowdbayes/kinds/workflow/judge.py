@@ -11,7 +11,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError, listed, quoted
 from crowdbayes.base.beside import as_table, beside_of
-from crowdbayes.base.judge import Rows, Stored, ballot_question
+from crowdbayes.base.judge import Rows, Stored, Tallied, ballot_question
 from crowdbayes.base.model import is_fitted
 from crowdbayes.base.ratings import Level
 from crowdbayes.base.sheet import Examine, Sheet
@@ -46,7 +46,7 @@ from crowdbayes.kinds.workflow.truth import check_choices, known, strange_choice
 
 
 class SubjectJudge(SheetJudge):
-    nothing = "{}"
+    nothing, tallied = "{}", Tallied("Choices found", "Choice")
     model: SubjectModel
 
     def __init__(self, model: SubjectModel) -> None:
@@ -218,7 +218,7 @@ class SubjectJudge(SheetJudge):
                 counts.update({before + choice: n for choice in choices if value is not None})
         return counts
 
-    def ballot(self) -> list[dict[str, Any]]:
+    def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
         scorer = self.subjects
         return [
             ballot_question(

@@ -9,9 +9,10 @@ import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.base.tasks import AUDIT, CONTROL, SAMPLED, filled
-from crowdbayes.campaign.decisions import take_tasks, take_verdicts
+from crowdbayes.campaign.decisions import take_tasks
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.store import AMONG, keys
+from crowdbayes.campaign.verdicts import take_verdicts
 from crowdbayes.data.books import fold
 from crowdbayes.platforms.zooniverse.wording import Classification, Wording
 

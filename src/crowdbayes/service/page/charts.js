@@ -1,7 +1,5 @@
 // An estimate and its interval over time.
 
-const shape = (tag, attributes, ...children) => dressed(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
 function chart(box, points, name, top) {
   if (points.length < 2 || !box.clientWidth) return fill(box);
   const [width, height, left, below] = [box.clientWidth, 170, 40, 22];
@@ -13,7 +11,7 @@ function chart(box, points, name, top) {
   const path = (part) => points.map((point) => `${x(point.time).toFixed(1)},${y(point[name][part]).toFixed(1)}`);
   const grid = Array.from({ length: levels + 1 }, (_, at) => [
     shape("line", { x1: left, x2: width, y1: y(at * step), y2: y(at * step) }),
-    shape("text", { x: left - 6, y: y(at * step) + 4, "text-anchor": "end" }, `${+(100 * at * step).toFixed(1)}%`),
+    shape("text", { x: left - 6, y: y(at * step) + 4, "text-anchor": "end" }, percent(at * step, (100 * step) % 1 ? 1 : 0)),
   ]);
   const day = (when) => new Date(when).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
   const stamp = end - start > 12 * 3600 ? day : clock;

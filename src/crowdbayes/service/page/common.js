@@ -1,4 +1,4 @@
-// Requests, elements and numbers. Text enters the page only as text nodes, so that a user's words stay words.
+// Elements and numbers. Text enters the page only as text nodes, so that a user's words stay words.
 
 const $ = (id) => document.getElementById(id);
 
@@ -6,7 +6,7 @@ function dressed(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(node.style, value);
     else if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else node.setAttribute(name, value);
+    else if (value != null) node.setAttribute(name, value);
   }
   return fill(node, children);
 }
@@ -17,14 +17,20 @@ function fill(node, ...children) {
 }
 
 const el = (tag, attributes = {}, ...children) => dressed(document.createElement(tag), attributes, children);
+const shape = (tag, attributes, ...children) => dressed(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const quiet = (...words) => el("p", { class: "quiet" }, words);
-const count = (n) => n.toLocaleString("en");
+const alarm = (...words) => el("p", { class: "alert" }, words);
+const coded = (words) => words.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
+const linked = (task) => el("a", { href: `#task=${encodeURIComponent(task)}` }, task);
+
+// Every number on the page passes through here. A label that is a number comes in words, rounded as its answers were.
+const count = (n, digits = 0) => n.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
-const percent = (share, digits = 1) => (share == null ? "" : `${(100 * share).toFixed(digits)}%`);
+const percent = (share, digits = 1) => (share == null ? "" : `${count(100 * share, digits)}%`);
 const sureness = (share) => (share > 0.999 && share < 1 ? ">99.9%" : percent(share));
 const clock = (when) => new Date(when).toLocaleTimeString([], { hourCycle: "h23" });
 const dated = (when) => new Date(when).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
-const STATUSES = { open: "open", retired: "retired", needs_expert: "for the experts" };
+const STATUSES = { open: "open", retired: "retired", needs_expert: "waiting for an expert" };
 
 // Each column is a heading, a function from a row to its cell, and perhaps a class.
 function table(rows, ...columns) {
@@ -34,31 +40,11 @@ function table(rows, ...columns) {
 }
 
 function track(...spans) {
-  const bar = ([from, to, kind = ""]) => el("i", { class: kind, style: { left: percent(from), width: percent(to - from) } });
+  const bar = ([from, to, kind = ""]) => el("i", { class: kind, style: { left: `${100 * from}%`, width: `${100 * (to - from)}%` } });
   return el("div", { class: "track" }, spans.map(bar));
 }
 
-class Refusal extends Error {}
-
-// Addresses are relative, so that a proxy may put the service under a path.
-async function request(path, query = {}, options = {}) {
-  const headers = { authorization: `Bearer ${sessionStorage.token}` };
-  const response = await fetch(`${path}?${new URLSearchParams(query)}`, { ...options, headers });
-  if (response.ok) return response;
-  if (response.status === 401) signOut();
-  const reply = await response.json().catch(() => ({}));
-  throw new Refusal(response.status === 401 ? "That is not this service’s token." : reply.detail ?? `The service replied ${response.status}.`);
-}
-
-// An id may be a whole number too long for a double.
-const exact = (key, value, context) => (key === "task" && typeof value === "number" ? context?.source ?? String(value) : value);
-const get = async (path, query) => JSON.parse(await (await request(path, query)).text(), exact);
-
-function complain(error) {
-  $("problem").hidden = !error;
-  if (error) fill($("problem"), error instanceof Refusal ? error.message : "The service cannot be reached.");
-  if (error && !(error instanceof Refusal || error instanceof TypeError)) throw error;
-}
-
-const attempt = (action) => (...given) => Promise.resolve(action(...given)).then(() => complain(null), complain);
+// Says how much of a list is shown, and offers the rest.
+const rest = (shown, all, noun, more) => shown < all && quiet(`These are ${count(shown)} of ${counted(all, noun)}. `,
+  el("button", { class: "small", onclick: more }, "Show more"));
 

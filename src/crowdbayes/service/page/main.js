@@ -1,66 +1,112 @@
 // Signing in, the views, and keeping them fresh.
 
-const VIEWS = { overview: drawCounts, workers: drawCounts, task: tellStory, experts: () => queue.tasks.length || alone(advance)(), api: describeRoutes };
+// For each view: what opens it, and what keeps it fresh.
+const VIEWS = {
+  overview: [drawCounts],
+  workers: [loadWorkers, () => people.time !== counts?.time && loadWorkers()],
+  doubtful: [loadDoubtful, () => doubts.time !== counts?.time && loadDoubtful()],
+  task: [openStory, tellStory],
+  experts: [() => (desk.form ? desk.form.focus() : alone(null, advance)), tendDesk],
+  api: [describeRoutes],
+};
 const EVERY = 2000;  // milliseconds
+let view = "sign-in", opened = false, tending = null;  // a slow view must not hold up the pulse
 
-function signOut() {
+function signOut(why = "") {
   sessionStorage.removeItem("token");
-  show();
+  standing = counts = null;
+  Object.assign(link, { down: false, heard: null, problem: why });
+  Object.assign(desk, { task: null, form: null, done: [], asked: 0 });
+  for (const id of ["case", "last-verdict", "story", "correction", "worker-table", "doubtful-list", "latest", "classes", "team"]) redraw($(id), Math.random(), () => null);
+  lay("sign-in");
+}
+
+function lay(name) {
+  view = name;
+  document.querySelector("nav").hidden = $("me").hidden = view === "sign-in";
+  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== `${view}-view`;
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.hidden = "lead" in tab.dataset && standing?.me.role !== "lead";
+    if (tab.hash === `#${view}`) tab.setAttribute("aria-current", "page");
+    else tab.removeAttribute("aria-current");
+  }
+  if (view === "sign-in") $("token").focus();
+  drawLink();
+}
+
+// From a token, or from a whole link or printed line that holds one.
+function signIn(words) {
+  signOut();
+  const token = (/#token=(\S*)/.exec(words)?.[1] ?? words.trim().replace(/^Token:\s*/, "")).replace(/[^ -~]/g, "?");
+  if (token) sessionStorage.token = token;
 }
 
 // The part of an address after # is never sent, so a token may come in it. It is then taken out of sight.
 async function show() {
-  let [[view, value] = []] = new URLSearchParams(location.hash.slice(1));
-  if (view === "token") {
-    sessionStorage.token = value;
+  if (location.hash.startsWith("#token")) {
+    signIn(location.hash.includes("=") ? location.hash : "");
     history.replaceState(null, "", location.pathname);
   }
-  if (!Object.hasOwn(VIEWS, view)) view = location.pathname.endsWith("/docs") ? "api" : "overview";
-  if (!sessionStorage.token) view = "sign-in";
-  document.querySelector("nav").hidden = view === "sign-in";
-  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== `${view}-view`;
-  for (const link of document.querySelectorAll("nav a")) {
-    if (link.hash === `#${view}`) link.setAttribute("aria-current", "page");
-    else link.removeAttribute("aria-current");
+  opened = false;
+  if (!sessionStorage.token || !standing) lay("sign-in");
+  if (!sessionStorage.token) return;
+  try {
+    if (!standing) await refresh();
+    let [[name, value] = []] = new URLSearchParams(location.hash.slice(1));
+    if (!Object.hasOwn(VIEWS, name)) name = location.pathname.endsWith("/docs") ? "api" : "overview";
+    lay(standing.me.role === "lead" || name === "task" ? name : "experts");
+    await VIEWS[view][0](view === "task" ? value : undefined);
+    opened = true;
+  } catch (error) {
+    opened = error instanceof Refusal;  // which another try would not mend
+    if (opened && !standing) return signOut(error.message);
+    throw error;
   }
-  if (view === "sign-in") return $("token").focus();
-  if (!standing) await refresh();
-  return VIEWS[view](value);
 }
 
 async function keepFresh() {
-  if (sessionStorage.token && standing && !document.hidden) {
-    try {
-      await refresh();
-      if (!$("experts-view").hidden && !queue.tasks.length && standing.n_waiting) await alone(advance)();
-    } catch (error) {
-      if (!sessionStorage.token) complain(error);
-      fill($("pulse"), el("span", { class: "badge" }, "no reply from the service; trying again"));
-    }
-  }
   setTimeout(keepFresh, EVERY);
+  if (!sessionStorage.token || document.hidden || keepFresh.busy) return;
+  keepFresh.busy = true;
+  try {
+    const recovering = link.down;
+    if (standing) await refresh();
+    if (!opened && recovering) await attempt(show)();
+    else if (opened) tending ??= Promise.resolve(VIEWS[view]?.[1]?.()).catch(quietly).finally(() => { tending = null; });
+  } catch (error) {
+    quietly(error);
+  } finally {
+    keepFresh.busy = false;
+    drawLink();
+  }
+}
+
+function quietly(error) {
+  if (!(error instanceof Refusal || error instanceof Outage)) throw error;
 }
 
 function onSubmit(id, action) {
   $(id).addEventListener("submit", (event) => {
     event.preventDefault();
-    attempt(action)();
+    action();
+    attempt(show)();
   });
 }
 
 onSubmit("sign-in", () => {
-  [sessionStorage.token, $("token").value, standing] = [$("token").value.trim().replace(/[^ -~]/g, "?"), "", null];
-  return show();
+  signIn($("token").value);
+  $("token").value = "";
 });
-onSubmit("find", () => {
-  history.pushState(null, "", `#task=${encodeURIComponent($("task-id").value)}`);
-  return show();
-});
+onSubmit("find", () => history.pushState(null, "", `#task=${encodeURIComponent($("task-id").value.trim())}`));
+$("sign-out").addEventListener("click", () => signOut());
 $("undo").addEventListener("click", undo);
 $("skip").addEventListener("click", skip);
+$("worker-search").addEventListener("input", drawWorkers);
+document.addEventListener("selectionchange", () => activeForm()?.selected?.());
 addEventListener("keydown", press);
+addEventListener("click", release);
 addEventListener("hashchange", attempt(show));
 addEventListener("resize", drawCounts);
 offerDownloads();
 attempt(show)();
-keepFresh();
+setTimeout(keepFresh, EVERY);

@@ -17,7 +17,7 @@ function mediaOf(task, items) {
 
 // An SVG file can hold a script, which an address of this page's own origin would let run in a tab of its own.
 async function throughService(task, place) {
-  const blob = await (await request("dashboard/media", { task, place })).blob();
+  const blob = await request("dashboard/media", { task, place }, { read: "blob" });
   if (blob.type.includes("xml")) return `data:image/svg+xml,${encodeURIComponent(await blob.text())}`;
   if (held.push(URL.createObjectURL(blob)) > 40) URL.revokeObjectURL(held.shift());
   return held.at(-1);
