@@ -5,7 +5,7 @@ PIP := $(BIN)/pip install --quiet
 CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
 unexport PYTHONDONTWRITEBYTECODE  # the test tools are compiled as they are first imported, and not all at install
 
-.PHONY: demo test test-slow test-label-studio chromium lint docs bench experiments scale billion dist test-dist
+.PHONY: demo test test-slow test-label-studio chromium browsers lint docs bench experiments scale billion dist test-dist
 
 demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and write demo/report.html
 	$(BIN)/crowdbayes demo -o demo
@@ -19,7 +19,7 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numpr
 test: .venv/.test chromium
 	$(PYTEST) -m "not slow"
 
-test-slow: .venv/.test  ## other builds and processors, large inputs, the scores on real data, and the longer examples
+test-slow: .venv/.test browsers  ## other builds and processors, large inputs, the scores on real data, and the longer examples
 	$(PYTEST) -m slow
 
 test-label-studio: .venv/.test .venv/.label-studio  ## against a real one, which it starts on loopback
@@ -27,8 +27,11 @@ test-label-studio: .venv/.test .venv/.label-studio  ## against a real one, which
 
 # For the browser tests. Without apt, install it yourself.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+INSTALL = command -v $(1) >/dev/null || { $(AS_ROOT) apt-get -qq update && $(AS_ROOT) apt-get -qq install --yes --no-install-recommends $(1) >/dev/null; }
 chromium:
-	command -v chromium >/dev/null || { $(AS_ROOT) apt-get -qq update && $(AS_ROOT) apt-get -qq install --yes --no-install-recommends chromium >/dev/null; }
+	$(call INSTALL,chromium)
+browsers: chromium
+	$(call INSTALL,firefox-esr)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Debian's chromium, or any other on the PATH, driven by Playwright. `make test` installs one."""
+"""Debian's Chromium and Firefox, or any others on the PATH, driven by Playwright. make installs them."""
 
 import os
 import shutil
@@ -19,11 +19,24 @@ def chromium():
 
 
 @contextmanager
+def firefox():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("firefox-esr") or shutil.which("firefox")
+    assert path, "these tests need firefox on the PATH"
+    with sync_playwright() as playwright:
+        yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+
+
+@contextmanager
 def watched(browser, origin, **settings):
     """A page that must raise no error, open no dialog and break no policy, and that reaches only one origin.
 
     What it asks of any other is noted in page.elsewhere, and is not sent.
     """
+    if browser.browser_type.name == "firefox":  # which emulates no device
+        settings = {name: settings[name] for name in settings.keys() & {"viewport"}}
+        settings |= dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
     with browser.new_context(**settings) as context:
         page, faults = context.new_page(), []
         page.elsewhere = []

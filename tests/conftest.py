@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import crowdbayes as cb
 from crowdbayes.cli import app
-from tests.browser import chromium
+from tests.browser import chromium, firefox
 
 pytest.register_assert_rewrite("tests.platforms.episode")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -32,10 +32,12 @@ def plain(crowd):
     return cb.Consensus(abstain="dont_know").fit(crowd.answers)
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(
+    scope="module", params=[chromium, pytest.param(firefox, marks=pytest.mark.slow)], ids=["chromium", "firefox"]
+)
+def browser(request):
     """Playwright holds this thread's event loop for as long as it is open."""
-    with chromium() as opened:
+    with request.param() as opened:
         yield opened
 
 

@@ -111,8 +111,10 @@ def test_the_report(project, here):
         "truth the fit never saw",
         "An expert",
         "were right",
+        "the model expects",
     ):
         assert part in words
+    assert "Least accurate" in words or "Confusion matrices" in words
     assert (
         "<i>" not in page
         and "<b>north" not in page

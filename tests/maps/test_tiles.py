@@ -86,22 +86,31 @@ def test_the_page_pans_and_zooms_by_itself(browser, tmp_path):
     markup = '</script><img src=x onerror="alert(1)">'
     maps.heatmap(SMALL.replace({"label": {"yes": markup}}), threshold=0).save(tmp_path)
     address = (tmp_path / "heatmap.html").as_uri()
-    with watched(browser, address, viewport={"width": 900, "height": 600}) as page:
+    with watched(browser, address, viewport={"width": 1220, "height": 600}) as page:
         page.goto(address)
-        page.mouse.move(450, 300)
+        panel, canvas = (page.locator(name).bounding_box() for name in ("#controls", "#map"))
+        left = canvas["x"]
+        assert panel["x"] + panel["width"] <= left
+        for words in ("called damaged from a probability of 0%", "Grey does not mean undamaged"):
+            expect(page.locator("#controls")).to_contain_text(words)
+        page.mouse.move(left + 450, 300)
         expect(page.locator("#cell")).to_contain_text(f"Tile 18-70004-110004\n{markup}: damage")
         expect(page.locator("#length")).to_have_text("200 m")
         page.mouse.down()
-        page.mouse.move(450 - 2 * 61, 300)
+        page.mouse.move(left + 450 - 2 * 61, 300)
         page.mouse.up()
-        page.mouse.move(450, 300)
+        page.mouse.move(left + 450, 300)
         expect(page.locator("#cell")).to_contain_text("Tile 18-70006-110004")
         page.mouse.wheel(0, -600)
         expect(page.locator("#length")).to_have_text("50 m")
-        page.mouse.move(451, 301)
+        page.mouse.move(left + 451, 301)
         expect(page.locator("#cell")).to_contain_text("Tile 18-70006-110004")
         page.select_option("#layer", "label")
         expect(page.locator("#legend")).to_contain_text(markup)
+        page.goto("about:blank")
+        page.evaluate("history.back()")
+        page.wait_for_selector("#legend span")
+        assert (page.input_value("#layer") == "label") == (markup in page.text_content("#legend"))
         check_look(page, "map")
         assert page.elsewhere == []
 

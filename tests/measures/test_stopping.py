@@ -96,7 +96,7 @@ def test_the_commands(cli):
 @pytest.mark.parametrize(
     ("model", "good", "bad", "typed", "label"),
     [
-        (cb.NumberConsensus(), 4.5, "lots", "7.25", 7.25),
+        (cb.NumberConsensus(), 4.5, "lots", "7,3", 7.3),
         (cb.MarkConsensus(shape="points"), [{"x": 1, "y": 2}], [{"x": 1}], "1 2; 30, 40", 2),
     ],
 )

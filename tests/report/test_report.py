@@ -1,9 +1,11 @@
+from base64 import b64decode
 from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
 
 import crowdbayes as cb
+from crowdbayes.base.brief import trust_in_words
 from tests import shared
 from tests.browser import check_look, watched
 from tests.helpers import frame
@@ -27,7 +29,7 @@ class Page(HTMLParser):
 
     def check_inert(self):
         assert not {tag for tag, _ in self.tags} & {"script", "link", "iframe", "a"}
-        assert all(found["src"].startswith("data:image/png") for tag, found in self.tags if tag == "img")
+        assert all(found["src"].startswith("data:image/svg+xml") for tag, found in self.tags if tag == "img")
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +124,28 @@ def test_a_report_leads_with_what_the_truth_showed_and_gives_one_saving_with_its
     assert (
         words.count("and saves") == 1 and "to experts, whose work is not counted" in words and "saving costs" in words
     )
+
+
+def test_a_phone_gets_whole_ids_and_charts_whose_words_are_text(browser, crowd, here):
+    long = "a-long-prefix-that-every-id-shares-" * 3
+    answers = crowd.answers.assign(task=long + crowd.answers["task"].astype(str)).replace({"label": {"c0": "タヌキ"}})
+    cb.write_report(answers[:600], "r.html", model=cb.Consensus(abstain=["dont_know"]))
+    with watched(browser, (here / "r.html").as_uri(), viewport={"width": 390, "height": 800}) as page:
+        page.goto((here / "r.html").as_uri())
+        check_look(page, "report")
+        ids = page.locator("td .id", has_text=long).all_text_contents()
+        charts = page.locator("img").evaluate_all(
+            "(all) => all.map((one) => [one.currentSrc, one.width / one.naturalWidth])"
+        )
+        cut = page.locator(".scroll").evaluate_all(
+            "(all) => all.filter((one) => one.scrollWidth > one.clientWidth).length"
+        )
+    assert len(set(ids)) == 25 and set(ids) <= set(answers["task"]) and not cut
+    assert min(scale for _, scale in charts) > 0.9 and ">タヌキ<" in b64decode(charts[0][0].partition(",")[2]).decode()
+
+
+@pytest.mark.parametrize(
+    ("right", "n", "start"), [(0.9, 500, "Yes:"), (0.8, 500, "No,"), (0.99, 500, "Yes, and"), (0.8, 15, "Too few")]
+)
+def test_trust_is_answered_in_a_word(right, n, start):
+    assert trust_in_words(right, 0.91, n).startswith(start)

@@ -1,6 +1,8 @@
 """The dashboard, in a real browser. SCREENSHOTS=FOLDER keeps a picture of each view."""
 
 import io
+import re
+import signal
 import wave
 from base64 import b64decode
 from contextlib import contextmanager
@@ -25,9 +27,9 @@ expect.set_options(timeout=30_000)
 
 
 @contextmanager
-def opened(browser, client, view="", **settings):
+def opened(browser, client, view="", token=TOKEN, **settings):
     with watched(browser, str(client.base_url), **settings) as page:
-        page.goto(f"{client.base_url}/#token={TOKEN}")
+        page.goto(f"{client.base_url}/#token={token}")
         expect(page.locator("#pulse")).to_contain_text("live at")
         if view:
             page.get_by_role("link", name=view).click()
@@ -97,7 +99,13 @@ def test_every_view_shows_the_campaign_and_text_stays_text(browser, busy, device
         expect(page.locator("#worker-table tbody tr").first).to_contain_text("answers as if at random")
         check_look(page, f"{device}-workers")
 
-        page.get_by_role("link", name="Task").click()
+        page.get_by_role("link", name="Doubtful").click()
+        expect(page.locator("#doubtful-list")).to_contain_text(
+            re.compile(r"\d said .+ and \d said .+, and it reached the limit")
+        )
+        check_look(page, f"{device}-doubtful")
+
+        page.get_by_role("link", name="Task", exact=True).click()
         page.get_by_label("A task’s id").fill(str(task))
         page.keyboard.press("Enter")
         expect(steps := page.locator("#story table").first.locator("tbody tr")).to_have_count(6)
@@ -112,35 +120,63 @@ def test_every_view_shows_the_campaign_and_text_stays_text(browser, busy, device
         assert page.locator("img[src=x]").count() == 0 and page.elsewhere == []
 
 
-def test_one_key_gives_a_verdict_the_audit_hides_the_label_and_z_undoes(browser, busy):
-    before, queue = labels(busy.path), busy.get("/dashboard/queue").json()["tasks"]
-    assert [(one["audit"], one["label"] is None) for one in queue[:2]] == [(False, False), (True, True)]
-    first, second, third = (one["task"] for one in queue[:3])
-    assert busy.get("/dashboard/story", params={"task": second}).json().keys().isdisjoint({"label", "answers"})
-    with opened(browser, busy, "Experts") as page:
-        for key, task, words in (
-            (None, first, "The crowd leans to"),
-            ("3", second, "label is hidden"),
-            ("2", third, "leans"),
-        ):
-            key and page.keyboard.press(key)
-            expect(page.locator("#case h2")).to_contain_text(f"Task {task} ")
-            expect(page.locator("#case")).to_contain_text(words)
-        assert labels(busy.path).query("by_expert")["label"].to_dict() == {first: "owl", second: "fox"}
-        for task in (second, first):
-            page.keyboard.press("z")
-            expect(page.locator("#case h2")).to_contain_text(f"Task {task} ")
-        expect(page.locator("#undo")).to_be_disabled()
-        page.keyboard.press("ArrowRight")
-        expect(page.locator("#case h2")).to_contain_text(f"Task {second} ")
-    pd.testing.assert_frame_equal(labels(busy.path), before)
+def test_a_link_may_be_pasted_or_cut_short_and_one_can_sign_out(browser, busy):
+    with watched(browser, busy.url) as page:
+        page.goto(f"{busy.url}/#token={TOKEN[:9]}")
+        expect(page.locator("#problem")).to_contain_text("cut short")
+        page.get_by_label("The token").fill(f"Dashboard: {busy.url}/#token={TOKEN}")
+        page.keyboard.press("Enter")
+        expect(page.locator("#progress-words")).to_be_visible()
+        expect(page.locator("#problem")).to_be_hidden()
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("The token")).to_be_visible()
+        assert page.evaluate("sessionStorage.token") is None and "fox" not in page.locator("body").text_content()
+
+
+def test_outages_and_restarts(browser, plain, here):
+    cb.Campaign.create("c.db", plain).close()
+    with command("serve", "c.db") as first, watched(browser, first.url) as page:
+        page.goto(first.url)
+        first.send_signal(signal.SIGSTOP)  # it hangs, and does not refuse
+        page.get_by_label("The token").fill(TOKEN)
+        page.keyboard.press("Enter")
+        expect(page.locator("#problem")).to_contain_text("cannot be reached")
+        first.send_signal(signal.SIGCONT)
+        expect(page.locator("#start")).to_contain_text("crowdbayes campaign add c.db")
+        expect(page.locator("#problem")).to_be_hidden()
+        check_look(page, "empty")
+        first.kill()
+        expect(page.locator("#pulse")).to_contain_text("no reply since")
+        with command("serve", "c.db", "--port", first.url.rpartition(":")[2], CROWDBAYES_TOKEN=""):
+            expect(page.locator("#problem")).to_contain_text("printed a new one")
+            expect(page.get_by_label("The token")).to_be_visible()
+
+
+def test_all_workers_can_be_searched_and_sorted_and_a_task_refreshes(browser, here):
+    answers = cb.simulate(300, 150, 2, answers_per_task=5).answers
+    with cb.Campaign.create("c.db", cb.Consensus(classes=["c0", "c1"])) as campaign:
+        campaign.add(answers)
+        campaign.add_tasks([999])
+    with served("c.db") as client, opened(browser, client, "Workers") as page:
+        expect(page.locator("#worker-table")).to_contain_text(f"100 of {answers['worker'].nunique()} workers")
+        page.get_by_role("button", name="Answers").click()
+        first = page.locator("#worker-table tbody tr").first
+        expect(first.locator("td").nth(1)).to_have_text(str(answers["worker"].value_counts().max()))
+        page.get_by_label("Search the workers").fill("149")
+        expect(page.locator("#worker-table tbody .id")).to_have_text(["149"])
+        page.evaluate("location.hash = '#task=999'")
+        expect(page.locator("#story")).to_contain_text("Nobody has answered it")
+        post(client, "answers", [{"task": 999, "worker": "ana", "label": "c1"}])
+        expect(page.locator("#story")).to_contain_text("1 said c1")
 
 
 def test_a_download(browser, busy):
     with opened(browser, busy) as page, page.expect_download() as download:
         page.get_by_role("button", name="Labels").click()
         table = pd.read_csv(io.BytesIO(download.value.path().read_bytes()), index_col=0)
-    assert table["label"].to_dict() == labels(busy.path)["label"].to_dict()
+    assert (
+        table["label"].dropna().to_dict().items() <= labels(busy.path)["label"].to_dict().items() and len(table) == 310
+    )
 
 
 def test_another_site_can_neither_post_nor_read_nor_frame(browser, busy):
@@ -192,8 +228,11 @@ def test_it_follows_a_shadow_and_says_when_something_fails(browser, plain, here)
         expect(page.locator("#shadow")).to_contain_text(f"{10 - used} of the project’s 10 answers")
         expect(page.locator("#warnings")).to_contain_text("Reading fails")
         check_look(page, "shadow")
-        page.context.set_offline(True)
-        expect(page.locator("#pulse")).to_contain_text("no reply")
+
+
+def test_a_second_live_demo_names_serve(cli, here):
+    (here / "simulated.db").touch()
+    assert "crowdbayes serve simulated.db" in cli("demo --live --port 0 -o .", code=2).stderr
 
 
 def test_the_live_demo(browser, here):

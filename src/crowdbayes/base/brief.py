@@ -11,6 +11,7 @@ from crowdbayes.base.per_question import by_question, machines_for, of_question
 from crowdbayes.io.export import Export
 
 MOST_ROWS = 25  # that a person will read
+NEAR = 0.03  # a confidence that is this close to the accuracy comes true
 
 
 class Brief(NamedTuple):
@@ -45,3 +46,16 @@ def all_questions(brief: Brief) -> Iterator[Brief]:
             gold, truth = of_question(brief.gold, name, "the gold"), of_question(brief.truth, name, "the truth")
             machines = machines_for(brief.machines, name)
         yield brief._replace(name=str(name), data=rows, gold=gold, truth=truth, machines=machines)
+
+
+def trust_in_words(right: float, expected: float, n: int) -> str:
+    """From the share of n labels that were right, and their mean confidence."""
+    noise = 2 * (max(right * (1 - right), expected * (1 - expected), 0.01) / n) ** 0.5
+    found = f"the model expects {expected:.0%} of its labels to be right, and {right:.0%} of {n:,} checked ones are."
+    if abs(expected - right) > max(noise, NEAR):
+        return (
+            f"No, it is too sure: {found}"
+            if expected > right
+            else f"Yes, and it is more cautious than it need be: {found}"
+        )
+    return f"Yes: {found}" if noise <= 3 * NEAR else f"Too few tasks were checked to say: {found}"

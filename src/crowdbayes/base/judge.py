@@ -274,7 +274,7 @@ class Judge(ABC):
 
     @abstractmethod
     def worker_table(self) -> pd.DataFrame:
-        """By worker, as text: accuracy, and any of accuracy_low, accuracy_high, spammer, copy_group and changed."""
+        """By worker, as text: accuracy, and any of accuracy_low, accuracy_high and the flags of `workers.WARNINGS`."""
 
     def detailed(self, tasks: Tasks, answers: Stored, ids: pd.Index, question: str | None) -> pd.DataFrame:
         """The table of a survey."""

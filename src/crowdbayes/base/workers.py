@@ -11,6 +11,7 @@ FEWEST = 5  # answers, before anybody is called poor
 POOR = 0.5  # of a usual worker's lead over guessing
 WARNINGS = {
     "spammer": "answers as if at random",
+    "careless": "pays little heed to which item is better",
     "copy_group": "gives the same answers as another account",
     "changed": "has changed in skill",
 }

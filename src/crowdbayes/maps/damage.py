@@ -44,7 +44,7 @@ def draw_damage(
     rows, columns = (len(panels), 1) if shape < 0.5 else (1, len(panels))
     size = (9, (7.2 * shape + 0.9) * rows + 0.9) if shape < 0.5 else (5.2 * columns, 3.9 * shape + 1.8)
     palette = palette_of(len(classes), unseen)
-    keys = [Patch(color=UNKNOWN, label="unknown: nobody gave an answer")]
+    keys = [Patch(color=UNKNOWN, label="unknown, and not undamaged: nobody gave an answer")]
     with figure(*size) as picture:
         for axes, (name, title, colours) in zip(
             picture.subplots(rows, columns, sharex=True, sharey=True), panels, strict=True

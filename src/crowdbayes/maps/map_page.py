@@ -11,14 +11,16 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from crowdbayes.maps.damage import SCALES, UNKNOWN, palette_of
+from crowdbayes.maps.outputs import Legend
 from crowdbayes.pictures.style import template
 
 
-def render_map(cells: pd.DataFrame, classes: list[Any], unseen: int, metres: tuple[float, float], caption: str) -> str:
+def render_map(cells: pd.DataFrame, legend: Legend, metres: tuple[float, float]) -> str:
     """cells has name, n_answers, damage, uncertainty, label (a place in classes) and the four bounds in degrees.
 
-    unseen is the place of the class for tiles that could not be seen, or -1; metres is to a degree, east and north.
+    metres is to a degree, east and north.
     """
+    classes, unseen = legend.classes, legend.unseen
     cells = cells.sort_values("damage", kind="stable")
     west, north = float(cells["lon_min"].min()), float(cells["lat_max"].max())
     edges = {"left": (cells["lon_min"] - west) * metres[0], "right": (cells["lon_max"] - west) * metres[0]}
@@ -35,4 +37,8 @@ def render_map(cells: pd.DataFrame, classes: list[Any], unseen: int, metres: tup
     data |= {"west": west, "north": north, "metres": metres}
     script = files(__package__).joinpath("map.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return str(template("maps/map.html").render(caption=caption, data=data, script=script, digest=digest))
+    return str(
+        template("maps/map.html").render(
+            caption=legend.caption, rule=legend.rule, data=data, script=script, digest=digest
+        )
+    )

@@ -67,6 +67,7 @@ class Heatmap:
             )
             classes, bounds = list(self.cells["label"].cat.categories), self._tiles.bounds.reset_index(drop=True)
             legend = outputs.Legend(caption, classes, -1 if classes[-1] not in self._tiles.unseen else len(classes) - 1)
+            legend = legend._replace(cut=self._tiles.cut)
             tiles = self.cells.reset_index().join(bounds)
             sizes, numbers = grid.cells_in(grid.covered(grid.frames(bounds)))
             pixels = tiles.iloc[np.repeat(np.arange(len(tiles)), sizes)].drop(columns=bounds.columns)

@@ -26,6 +26,15 @@ class Legend(NamedTuple):
     caption: str
     classes: list[Any]  # the undamaged one first
     unseen: int = -1  # the place of the class for tiles that could not be seen, which is last
+    cut: float | None = None  # the probability from which a tile is called damaged
+
+    @property
+    def rule(self) -> str:
+        if self.cut is None:
+            return "A square is given the label that is most probable." + " It is called damaged above 50%." * (
+                len(self.classes) == 2
+            )
+        return f"A tile is called damaged from a probability of {self.cut:.0%}."
 
 
 def _probabilities(cells: pd.DataFrame) -> pd.DataFrame:
@@ -92,7 +101,12 @@ def write_picture(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path) -
         layers[name][part["row"].to_numpy() // step, part["column"].to_numpy() // step] = values
     (west, north), (east, south) = grid.corner(0, 0), grid.corner(shape[1] * step, shape[0] * step)
     caption = legend.caption + f"; a pixel shows the most damaged of {step} × {step} cells" * (step > 1)
-    save(draw_damage(layers, legend.classes, (west, east, south, north), grid.metres, caption, legend.unseen), path)
+    save(
+        draw_damage(
+            layers, legend.classes, (west, east, south, north), grid.metres, f"{caption}.\n{legend.rule}", legend.unseen
+        ),
+        path,
+    )
 
 
 def write_page(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path, tiles: pd.DataFrame | None) -> None:
@@ -109,7 +123,7 @@ def write_page(cells: pd.DataFrame, grid: Grid, legend: Legend, path: Path, tile
         names = [f"Row {down}, column {across}" for down, across in zip(cells["row"], cells["column"], strict=True)]
         part = cells.reset_index(drop=True).assign(name=names).join(grid.bounds(column, row, step))
         caption += f"; a square shows the most damaged of {step} × {step} cells" * (step > 1)
-    page = render_map(part.assign(**_layers(part, legend)), legend.classes, legend.unseen, grid.metres, caption)
+    page = render_map(part.assign(**_layers(part, legend)), legend._replace(caption=caption), grid.metres)
     with replacing(path) as file:
         file.write(page.encode())
 

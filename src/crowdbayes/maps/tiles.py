@@ -37,6 +37,7 @@ class TileMap(NamedTuple):
     unseen: list[Any]  # labels
     counts: dict[str, int]
     notes: list[str]
+    cut: float  # the probability from which a tile is labelled as damaged
 
 
 def tile_map(
@@ -99,7 +100,9 @@ def tile_map(
     counts = {"answers": len(answers), "labelled as damaged": int((damage >= cut)[known].sum())}
     counts |= {f"set aside as {reason}": size for reason, size in answers.dropped.items()}
     counts["unknown cells"] = len(table) - int(known.sum())
-    return TileMap(pd.DataFrame(columns, answers.tasks)[known], bounds[known], answers, model, unseen, counts, notes)
+    return TileMap(
+        pd.DataFrame(columns, answers.tasks)[known], bounds[known], answers, model, unseen, counts, notes, cut
+    )
 
 
 def best_cut(damage: Reals) -> float:

@@ -1,6 +1,8 @@
 """One self-contained HTML page for a project lead."""
 
+import re
 from contextlib import nullcontext
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -18,6 +20,7 @@ from crowdbayes.pictures.style import template
 from crowdbayes.report.section import section
 
 MOST_DETAILED = 6  # questions; further ones get their totals and least certain tasks
+_TABLE = re.compile('<div class="scroll"><table>.*?</table>', re.DOTALL)
 
 
 def write_report(
@@ -77,6 +80,11 @@ def render_report(
             with about(f"question {quoted(brief.name)}") if brief.name else nullcontext():
                 sections.append(section(brief._replace(detailed=len(sections) < MOST_DETAILED), totals_by, random_gold))
             advance(1)
-    return str(
-        template("report/page.html").render(title=title, account=account, sections=sections, version=__version__)
-    )
+    page = template("report/page.html").render(title=title, account=account, sections=sections, version=__version__)
+    return _TABLE.sub(_labelled, page)
+
+
+def _labelled(table: re.Match[str]) -> str:
+    """Each cell gets its column's heading, which a phone shows beside it. Users' text is escaped by now."""
+    headings = cycle(re.sub("<[^>]*>", "", own) for own in re.findall(r"<th\b[^>]*>(.*?)</th>", table[0]))
+    return re.sub("<td", lambda _: f'<td data-label="{next(headings)}"', table[0])

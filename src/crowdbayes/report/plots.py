@@ -42,5 +42,7 @@ def draw_rehearsal(rehearsal: Rehearsal) -> Figure:
             axes.set(title=title, xlabel="answers paid for, per task")
             if column != "mean_error":
                 axes.yaxis.set_major_formatter(PercentFormatter(1))
+            elif table[column].max() > 100 * ours[column] > 0:  # one wild answer would flatten the rest
+                axes.set_yscale("log")
         picture.legend(*picture.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return picture

@@ -11,7 +11,7 @@ from crowdbayes.base.brief import Brief
 from crowdbayes.base.model import described, judge_of
 from crowdbayes.data.books import locate
 from crowdbayes.evaluation.rehearsal import rehearse
-from crowdbayes.pictures.style import embedded
+from crowdbayes.pictures.embedding import embedded
 from crowdbayes.report.plots import draw_rehearsal
 
 TOO_FEW = "There are too few tasks, classes or answers per task to estimate a saving."

@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 
 from crowdbayes._errors import CrowdWarning, counted
-from crowdbayes.base.brief import MOST_ROWS, Brief
+from crowdbayes.base.brief import MOST_ROWS, Brief, trust_in_words
 from crowdbayes.base.judge import Judge
 from crowdbayes.base.model import Model, answer_kind, clone, judge_of, kind_of
 from crowdbayes.base.policy import Policy
+from crowdbayes.base.workers import FEWEST, worker_records
 from crowdbayes.data.books import locate, words
 from crowdbayes.evaluation.raters.agreement import NoPairsError, agreement
-from crowdbayes.pictures.style import embedded
+from crowdbayes.pictures.embedding import embedded
 from crowdbayes.pictures.totals import draw_totals
 from crowdbayes.report.saving import saving
 
@@ -44,7 +45,7 @@ def section(brief: Brief, by: Any, random_gold: bool | None) -> dict[str, Any]:
         "diagnoses": model.diagnoses_,
     }
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the fit has given them
-        found["shown"] = _shown_by_truth(brief, judge_of(model))
+        found |= {"shown": None} | _shown_by_truth(brief, judge_of(model)) | _worst(model)
     own = kind.section(brief) if kind.section else {}
     found |= own if "template" in own else _usual(brief) | own
     if brief.detailed:
@@ -79,15 +80,15 @@ def _usual(brief: Brief) -> dict[str, Any]:
     }
 
 
-def _shown_by_truth(brief: Brief, judge: Judge) -> str | None:
+def _shown_by_truth(brief: Brief, judge: Judge) -> dict[str, str]:
     if brief.truth is None:
-        return None
+        return {}
     case = judge.case(brief.data, machines=brief.machines)
     (sides, loss), stops = case.audited(brief.truth), case.stops(Policy.endless(len(judge.sides)))
     if not (
         scored := (sides >= 0) & (locate(case.answers.tasks, judge.taught()[1]) < 0) & ~case.unlabelled(stops)
     ).any():
-        return None
+        return {}
     right, confidence = 1 - loss(stops)[scored], stops.confidence[scored]
     said = (
         f"On {counted(len(right), 'task')} whose truth the fit never saw, the labels were {right.mean():.1%} right, "
@@ -97,7 +98,20 @@ def _shown_by_truth(brief: Brief, judge: Judge) -> str | None:
         said += (
             f" Of the {counted(int(sure.sum()), 'label')} above {SURE:.0%} sure, {right[sure].mean():.1%} were right."
         )
-    return said
+    return {"shown": said, "verdict": trust_in_words(right.mean(), confidence.mean(), len(right))}
+
+
+def _worst(model: Model) -> dict[str, Any]:
+    """Those with a warning come first."""
+    sizes = model.workers_["n_answers"]
+    table = worker_records(judge_of(model), sizes.groupby(words(sizes.index).to_numpy()).sum()).dropna(
+        subset="accuracy"
+    )
+    order = table.assign(fine=table["warning"] == "", few=table["n_answers"] < FEWEST).sort_values(
+        ["fine", "few", "accuracy"]
+    )
+    n_warned = int((~order["fine"]).sum())
+    return {"worst": order[: min(max(n_warned, 10), MOST_ROWS)].reset_index().to_dict("records"), "n_warned": n_warned}
 
 
 def _agreement(brief: Brief) -> dict[str, Any] | None:

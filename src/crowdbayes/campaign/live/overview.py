@@ -14,7 +14,7 @@ from crowdbayes.base.workers import worker_records
 from crowdbayes.campaign.intervals import Interval
 from crowdbayes.campaign.ledger import Ledger
 from crowdbayes.campaign.live import shadow
-from crowdbayes.campaign.summary import Summary, summary
+from crowdbayes.campaign.summary import LIST, Summary, summary
 from crowdbayes.campaign.team import members
 from crowdbayes.campaign.verdicts import experts_agreement
 
@@ -57,7 +57,7 @@ def overview(ledger: Ledger) -> dict[str, Any]:
     return {
         "time": began,
         "summary": found,
-        "rests_on": summary_from(found).standing(),
+        "rests_on": summary_from(found).standing().replace(f": {LIST}", ""),
         "warnings": found["warnings"] + (model.diagnoses_ if is_fitted(model) else []),
         "classes": list(_classes(ledger).items()) if tallied.ordered else _classes(ledger).most_common(),
         "tallied": tallied._asdict(),

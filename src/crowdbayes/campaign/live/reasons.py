@@ -15,7 +15,7 @@ def reasons(ledger: Ledger, tasks: Tasks) -> list[str]:
             given = verdicts[task["task"]]
             labels = ledger.judge.worded(labels_of(ledger, [own.label for own in given]))
             said = " and ".join(f"{own.author} said {label}" for own, label in zip(given, labels, strict=True))
-            found.append(f"The experts differ: {said}. A lead’s verdict decides.")
+            found.append(f"{said}. A lead’s verdict decides.")
             continue
         start = ledger.judge.split([own[1] for own in answers]) if answers else "nobody has answered it"
         start += ", beside what machines say" * bool(task["flags"] & GUIDED)

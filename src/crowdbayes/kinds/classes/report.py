@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import CrowdWarning, InputError
-from crowdbayes.base.brief import MOST_ROWS, Brief
+from crowdbayes.base.brief import MOST_ROWS, Brief, trust_in_words
 from crowdbayes.base.model import judge_of
 from crowdbayes.data.answers import Coded
 from crowdbayes.data.attributes import MISSING, align_attributes
@@ -19,7 +19,8 @@ from crowdbayes.kinds.classes.estimator import Estimator, fit_of, with_classes
 from crowdbayes.kinds.classes.majority import MajorityVote
 from crowdbayes.kinds.classes.metrics import evaluate
 from crowdbayes.kinds.classes.plots import draw_reliability
-from crowdbayes.pictures.style import COLOURS, embedded, figure
+from crowdbayes.pictures.embedding import embedded
+from crowdbayes.pictures.style import COLOURS, figure
 
 MOST_MATRICES, MOST_CLASSES, MOST_GROUPS = 8, 12, 12
 
@@ -109,10 +110,8 @@ def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
     lists = {"Most active": table.nlargest(MOST_ROWS, "n_answers")}
     if table["copy_group"].any():
         lists["Accounts that count as one"] = table.query("copy_group > 0").nsmallest(MOST_ROWS, "copy_group")
-    rest = table.drop(lists["Most active"].index)
-    if len(rest):
-        title = "Least accurate among the others, judged by the top of their interval"
-        lists[title] = rest.nsmallest(MOST_ROWS, "accuracy_high")
+    if len(table) > MOST_ROWS:
+        lists["Least accurate, judged by the top of their interval"] = table.nsmallest(MOST_ROWS, "accuracy_high")
     fit = fit_of(model)
     scheme, confusion = fit.scorer.scheme, model.errors_.to_numpy().reshape(fit.counts.shape)
     classes = np.sort(np.argsort(-model.priors_.to_numpy(), kind="stable")[:MOST_CLASSES])
@@ -201,4 +200,12 @@ def _calibration(question: Question) -> dict[str, Any] | None:
     votes = MajorityVote(classes=list(model.classes_), abstain=model.abstain, label_classes=model.label_classes)
     sides = probas, votes.fit(answers).probas_.loc[probas.index]
     ours, theirs = (evaluate(side, truth, order=getattr(model, "order", None)) for side in sides)
-    return {"ours": ours, "majority": theirs, "cross_fitted": cross_fitted, "picture": embedded(draw_reliability(ours))}
+    bins = ours.reliability[ours.reliability["n_tasks"] > 0]
+    verdict = trust_in_words(ours.accuracy, np.average(bins["confidence"], weights=bins["n_tasks"]), ours.n_tasks)
+    return {
+        "verdict": verdict,
+        "ours": ours,
+        "majority": theirs,
+        "cross_fitted": cross_fitted,
+        "picture": embedded(draw_reliability(ours)),
+    }

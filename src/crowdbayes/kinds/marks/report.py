@@ -9,7 +9,8 @@ from crowdbayes.data.marks import checked_marks
 from crowdbayes.kinds.marks.drawings import draw_marks
 from crowdbayes.kinds.marks.estimator import MarkConsensus
 from crowdbayes.kinds.marks.scores import object_scores
-from crowdbayes.pictures.style import draw_workers, embedded, figure
+from crowdbayes.pictures.embedding import embedded
+from crowdbayes.pictures.style import draw_workers, figure
 
 MOST_DRAWN = 4  # images
 

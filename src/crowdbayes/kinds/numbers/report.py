@@ -3,11 +3,14 @@
 import warnings
 from typing import Any, cast
 
+import numpy as np
+
 from crowdbayes._errors import CrowdWarning, figure_of
 from crowdbayes.base.brief import Brief
 from crowdbayes.kinds.numbers.estimator import NumberConsensus
 from crowdbayes.kinds.numbers.scores import number_scores
-from crowdbayes.pictures.style import COLOURS, GREY, draw_workers, embedded, figure
+from crowdbayes.pictures.embedding import embedded
+from crowdbayes.pictures.style import COLOURS, GREY, draw_workers, figure
 
 
 def section(brief: Brief) -> dict[str, Any]:
@@ -16,14 +19,19 @@ def section(brief: Brief) -> dict[str, Any]:
     with figure(9.5, 3.2) as picture:
         left, right = picture.subplots(1, 2)
         some = table.sort_values("label").iloc[:: 1 + len(table) // 150]
-        left.vlines(range(len(some)), some["low"], some["high"], color=COLOURS[5], linewidth=1)
-        left.plot(some["label"].to_numpy(), ".", markersize=3)
-        left.set(title="Labels in order, with their 90% intervals", xticks=[], xlabel="tasks")
-        if model.scale_ == "logarithmic" and some["label"].max() > 0:
-            left.set_yscale("symlog", linthresh=some["label"][some["label"] > 0].min())
+        places = np.linspace(0, 100, len(some))
+        left.vlines(places, some["low"], some["high"], color=COLOURS[5], linewidth=1)
+        left.plot(places, some["label"].to_numpy(), ".", markersize=3)
+        left.set(title="Labels in order, with their 90% intervals", xlabel="per cent of the tasks", ylabel="value")
+        if model.scale_ == "logarithmic" and some["label"].max() > 100 * (
+            least := some["label"][some["label"] > 0].min()
+        ):
+            left.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
+        left.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         draw_workers(right, workers, "bias", "scatter")
         if workers["scatter"].max() > 30 * workers["scatter"].min() > 0:
             right.set_yscale("log")
+            right.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         right.axvline(0, color=GREY, linewidth=1, linestyle="--")
     found: dict[str, Any] = {
         "about": f"Errors have one size on a {model.scale_} scale. A label counts as right within the tolerance, "

@@ -12,6 +12,7 @@ from crowdbayes.kernels.arrays import Codes, Offsets, Reals
 CARE, LEAN, TIES = range(3)  # the columns of the traits
 GUESSES = np.array([0.16, 0.05, 0.5])  # of their variances among workers
 ROUNDS, SETTLED = 30, 2e-3
+LEAST_CARE = 0.25  # its variance: however alike the others are, one worker may not look at all
 SCORE_GUESS, SPREAD_GUESS = 1.0, 1.0  # the variances of the items' scores, and of a task's own margin
 LEFT, TIE, RIGHT = 1, 0, -1
 
@@ -92,6 +93,7 @@ def learn(votes: Votes, n_items: int, n_workers: int) -> tuple[Reals, Reals, flo
             shift = (kept @ pull - (centre[at] - start[at])) / (kept @ firm + 1)
             moved = variances[at] * kept * (pull - shift * firm)
             centre[at], variances[at] = centre[at] + shift, (moved @ moved + GUESSES[at]) / (np.sum(1 - kept) + 1)
+            variances[CARE] = max(variances[CARE], LEAST_CARE)
             own[at] += np.clip(centre[at] + moved - own[at], -1, 1)
         own[CARE] = np.maximum(own[CARE], 0)  # nobody's votes count in reverse
         unit = max(float(sizes @ own[CARE] / sizes.sum()), 0.1)  # the scores are those that a usual answer goes by

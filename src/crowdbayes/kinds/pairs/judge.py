@@ -29,7 +29,7 @@ WORDS |= {"second": RIGHT} | dict.fromkeys(
 )
 ALIASES = {"model_a": "left", "model_b": "right", "winner": "label", "judge": "worker"}  # as arenas log their battles
 NODES = ndtri((np.arange(41) + 0.5) / 41) * 1.3  # of a task's margin, in standard deviations, with tails to spare
-CARELESS = 0.4  # of a usual worker's care
+CARELESS = 0.6  # of a usual worker's care
 PART = 1000  # votes at a time, whose grids then stay in the cache
 TEMPER = 0.05  # n votes on a task are worth n / (1 + TEMPER (n - 1)), since workers share their tastes
 
@@ -135,7 +135,7 @@ class PairJudge(MeasureJudge[PairScorer]):
         if self.scorer is None:
             return table
         traits = self.scorer.traits
-        return table.assign(spammer=(traits.values[:-1, CARE] < CARELESS) & (traits.sizes >= FEWEST))
+        return table.assign(careless=(traits.values[:-1, CARE] < CARELESS) & (traits.sizes >= FEWEST))
 
     def level(self, labels: list[str], answers: Coded) -> tuple[Any, Level]:
         return np.arange(len(labels)), Level("pairs", pd.Index(labels))

@@ -16,7 +16,8 @@ from crowdbayes.kinds.workflow.estimators import own_judgement
 from crowdbayes.kinds.workflow.marking import truth_marker
 from crowdbayes.kinds.workflow.results import Judged
 from crowdbayes.kinds.workflow.truth import by_subject, known
-from crowdbayes.pictures.style import embedded, figure, short
+from crowdbayes.pictures.embedding import Embedded, embedded
+from crowdbayes.pictures.style import figure, short
 
 MOST_CHOICES, MOST_DRAWN = 100, 24
 
@@ -71,7 +72,7 @@ def _choices(found: Judged, table: pd.DataFrame, part: TickPart) -> pd.DataFrame
     return frame.sort_values(["n", "ticked"], ascending=False, kind="stable").rename_axis("name").reset_index()
 
 
-def _picture(confusions: pd.DataFrame, names: list[str]) -> str | None:
+def _picture(confusions: pd.DataFrame, names: list[str]) -> Embedded | None:
     if len(confusions) < 2:
         return None
     worst = confusions.index.get_level_values(1)[confusions.index.get_level_values(0).isin(names)].unique()
@@ -83,7 +84,7 @@ def _picture(confusions: pd.DataFrame, names: list[str]) -> str | None:
         axes.set_xticks(range(len(given)), [short(name, 18) for name in given], rotation=90)
         axes.set_yticks(range(len(names)), [short(name, 18) for name in names])
         axes.set(xlabel="the name that it gets", ylabel="what is there, commonest first")
-        picture.colorbar(image, label="per cent of its sightings")
+        picture.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.03, 1)), label="per cent of its sightings")
     return embedded(picture)
 
 
@@ -112,6 +113,4 @@ def _scores(found: Judged, plurality: Any, gold: Any, truth: Any) -> dict[str, A
     if not (scored := np.array([not own for own in entries])).any():
         return None
     marker = truth_marker(found.scorer, truth, found.tasks, len(found.sheet.reply), scored)
-    ours, theirs = (marker(labels, 0)["accuracy"] for labels in (found.judgement.label, plurality))
-    expected = found.judgement.confidence[marker.scored].mean()
-    return {"n": len(marker.scored), "ours": ours, "plurality": theirs, "expected": expected}
+    return {"plurality": marker(plurality, 0)["accuracy"]}

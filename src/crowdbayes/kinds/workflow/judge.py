@@ -46,6 +46,7 @@ from crowdbayes.kinds.workflow.truth import check_choices, known, strange_choice
 
 
 class SubjectJudge(SheetJudge):
+    guessing = 0.2  # a common choice, such as nothing, is often right by luck
     nothing, tallied = "{}", Tallied("Choices found", "Choice")
     model: SubjectModel
 
@@ -219,11 +220,11 @@ class SubjectJudge(SheetJudge):
         return counts
 
     def ballot(self, answers: Sequence[str] = ()) -> list[dict[str, Any]]:
-        scorer = self.subjects
+        scorer, declared = self.subjects, as_list(self.model.choices) if len(self.subjects.surveys) == 1 else []
         return [
             ballot_question(
                 name,
-                [choice for choice in part.choices if choice != SPARE],
+                _offered(part, declared),
                 none=part.blank if isinstance(part, TickPart) else None,
                 branch=bool(scorer.branches.get(name)),
             )
@@ -252,3 +253,10 @@ class SubjectJudge(SheetJudge):
 
     def _takes(self, form: Any) -> bool:
         return bool(form == SURVEY)
+
+
+def _offered(part: Any, declared: list[Any]) -> list[str]:
+    """A survey also has the choices that were declared, and that no worker has named."""
+    known = [choice for choice in part.choices if choice != SPARE]
+    more = {fold(own): text(own) for own in declared} if isinstance(part, TickPart) else {}
+    return known + [own for key, own in more.items() if key not in map(fold, known)]

@@ -113,5 +113,5 @@ function numbersAndLabel(words) {
   return [numbers.split(/[\s,]+/).filter(Boolean).map(Number), label.trim() || null];
 }
 
-const removable = (parts, named, draw) => row(parts.map((part, at) => el("button", { class: "small", title: "Remove", onclick: () => draw(parts.splice(at, 1)) }, `${named(part, at)} ×`)));
+const removable = (parts, named, draw) => row(parts.map((part, at) => el("button", { class: "small", onclick: () => draw(parts.splice(at, 1)) }, `Remove ${named(part, at)}`)));
 

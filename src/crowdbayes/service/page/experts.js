@@ -33,8 +33,9 @@ async function judged(_, reply) {
 
 // It waits for a save that is under way, since that is the verdict which is meant.
 async function undo() {
+  const meant = saving && desk.task ? desk.task.task : desk.done.at(-1);
   while (saving) await saving;
-  if (!desk.done.length) return;
+  if (meant == null || desk.done.at(-1) !== meant) return;
   await alone(desk.form, async () => {
     const task = desk.done.at(-1);
     await request("api/verdicts", { task }, { method: "DELETE" }).catch((error) => {

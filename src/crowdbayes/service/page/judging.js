@@ -76,6 +76,7 @@ function press(event) {
   event.preventDefault();
   if (event.repeat) return;
   if (saving && form?.node.contains(button)) form.say("Saving… That key came too soon, and was not used.");
+  else if (button === $("undo")) undo();  // which is still disabled while a first verdict is being saved
   else button.click();
 }
 

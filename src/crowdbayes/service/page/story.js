@@ -20,7 +20,7 @@ async function tellStory(task = tale.task) {
   if (!tale.form || !$("correct").open) {
     redraw($("correction"), [task, story.questions, story.stored], () => (tale.form = formFor(story, corrected)).node);
   }
-  if (tale.task == null) tale.media = mediaOf(story.task, story.media);
+  if (tale.task == null || tale.stored !== story.stored) [tale.media, tale.stored] = [formFor(story).media, story.stored];  // with the label drawn on it
   [tale.task, $("correct").hidden] = [task, false];
   redraw($("story"), story, () => el("div", { class: "card" }, el("h2", {}, `Task ${story.task}`), tale.media, story.audit
     ? quiet("This task was drawn at random to measure the error. Its answers and label stay hidden until it is judged.") : told(story)));

@@ -27,10 +27,19 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
             "The workers fall into camps, each of which agrees within itself and hardly with the others. Nothing tells "
             "which is right, so each camp has an equal say in a plain vote. If one is of machines, pass it as machines."
         )
-    elif evidence.learned < 0.6:
+    elif evidence.learned < 0.6 and sizes.sum() < 3 * problem.n_tasks:
         found.append(
             "There are too few answers to tell workers apart, so the labels are close to a plain vote. "
             "Collect three or more answers for a part of the tasks, or have each worker answer some gold."
+        )
+    elif evidence.learned < 0.6:
+        found.append(
+            "These answers do not tell workers apart, so the labels are close to a plain vote. "
+            + (
+                "Each worker gave only a few; have them do more tasks each, or some gold."
+                if sizes.sum() < LEAST_TASKS * len(sizes)
+                else "More answers would not change that; gold would show whether some workers are better."
+            )
         )
     groups = roster.group[: len(workers)]
     for number in np.argsort(-np.bincount(groups[groups >= 0]), kind="stable")[:MOST_NAMED]:
@@ -39,9 +48,9 @@ def diagnoses(roster: Roster, evidence: Evidence, probas: Reals, workers: pd.Ind
                 f"{counted(len(members), 'account')} in copy group {number + 1} ({listed(members, 5)}) make the same "
                 "mistakes, and count as one worker. Check whether one person or program is behind them."
             )
-    if (wasted := sizes[roster.trust < UNTRUSTED].sum() / max(sizes.sum(), 1)) > 0.05:
+    if sizes[roster.trust < UNTRUSTED].sum() > 0.05 * sizes.sum():
         found.append(
-            f"{wasted:.0%} of the votes are from workers whose answers do not depend on the task, and are left out. "
+            "Many votes are from workers whose answers do not depend on the task, and are left out. "
             "The table of workers marks them as spammers; look at their work before you collect more of it."
         )
     if changed.any():
