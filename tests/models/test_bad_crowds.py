@@ -247,7 +247,7 @@ def test_the_report_names_copies_and_keeps_their_ids_as_text(here):
     cb.write_report(joined(answers, "<b>", lambda _, tasks: source[tasks].to_numpy(), 4), "r.html")
     page = (here / "r.html").read_text()
     assert "4 accounts in copy group 1 (&#39;&lt;b&gt; 0&#39;" in page
-    assert '&lt;b&gt; 3 <span class="flag">copy group 1</span>' in page
+    assert '&lt;b&gt; 3</span> <span class="flag">copy group 1</span>' in page
 
 
 @settings(max_examples=60)

@@ -13,6 +13,7 @@ from crowdbayes.kinds.classes.consensus import copies, fallback, fitting, one_of
 from crowdbayes.kinds.classes.estimator import fit_of
 from crowdbayes.kinds.classes.sharded import posing
 from crowdbayes.kinds.classes.sharded.problem import gathered
+from tests import guides
 from tests.crowds import drifting
 from tests.helpers import UNSUPERVISED, frame
 
@@ -40,6 +41,42 @@ def same(model, answers, n=3, **given):
 @pytest.mark.parametrize("kind", UNSUPERVISED)
 def test_each_model(crowd, kind):
     same(kind(abstain="dont_know"), crowd.answers, true_labels=crowd.truth[::70])
+
+
+@pytest.mark.parametrize("spell", [int, "t{}".format])
+def test_machines_and_task_priors_also_of_tasks_that_nobody_answered(crowd, spell):
+    answers = crowd.answers.query("task % 10 > 0").assign(task=lambda rows: rows["task"].map(spell))
+    truth = crowd.truth.rename(spell)
+    machines = pd.concat(
+        [guides.machine(truth[::2], 0.8, soft=True), guides.machine(truth[::3], 0.7).assign(worker="b")]
+    )
+    given = {"machines": machines, "true_labels": truth[1::30]}
+    assert len(same(cb.Consensus(abstain="dont_know", tol=1e-3), answers, **given).labels_) == len(truth)
+    prior = 0.1 + 0.7 * pd.get_dummies(truth[::5], dtype=float)
+    same(cb.BCC(abstain="dont_know", tol=1e-3), answers, task_prior=prior, **given)
+
+
+def test_tables_that_are_counted_from_gold(crowd):
+    same(
+        cb.DemographicBayes("group", abstain="dont_know"),
+        crowd.answers,
+        true_labels=crowd.truth[::5],
+        workers=crowd.workers,
+    )
+
+
+def test_several_questions(crowd, cli):
+    first = crowd.answers.query("label != 'dont_know'")
+    answers = pd.concat(
+        [first.assign(question="a"), first.assign(question="b", label=first["label"].replace("c0", "x"))]
+    )
+    wanted, found = (cb.PerQuestion(cb.BCC(tol=1e-3)).fit(own) for own in (answers, parted(answers)))
+    assert np.allclose(found.probas_, wanted.probas_, atol=1e-6)
+    parted(answers).to_parquet("answers")
+    guides.machine(crowd.truth, 0.9).assign(question="a").to_csv("m.csv", index=False)
+    said = cli("aggregate answers --method bcc --machines m.csv -o labels").stderr
+    table = pd.read_parquet("labels").astype({"task": int}).set_index(["question", "task"]).sort_index()
+    assert (table["label"] == wanted.labels_).mean() > 0.9 and table["p_x"]["a"].sum() == 0 and "machine" in said
 
 
 def test_gold_attributes_and_samples_that_skip_tasks(crowd, monkeypatch):
@@ -132,7 +169,7 @@ def test_bad_answers_are_named(crowd, change, message):
 
 def test_what_needs_memory_says_so(crowd, plain):
     answers = parted(crowd.answers)
-    with pytest.raises(cb.InputError, match="takes no 'machines'"):
+    with pytest.raises(cb.InputError, match="both a machine and a worker"):
         cb.Consensus().fit(answers, machines=crowd.answers)
     with pytest.raises(cb.InputError, match="no task of the gold"):
         cb.Consensus().fit(answers, {"other": "c0"})

@@ -6,11 +6,12 @@ from typing import Any, Self, TypeVar, cast
 
 import pandas as pd
 
-from crowdbayes._errors import InputError, about, listed, quoted
+from crowdbayes._errors import InputError, about, listed, optional, quoted
 from crowdbayes.base.model import Groups, Model, NotFittedError, Table, Truth, censuses_of, clone, content_of
 from crowdbayes.base.totals.census import Censuses, Sampling
 from crowdbayes.base.totals.table import all_totals
-from crowdbayes.data.books import encode, locate_label
+from crowdbayes.data.answers import is_dask
+from crowdbayes.data.books import encode, locate_label, text
 from crowdbayes.io import archive
 from crowdbayes.io.atomic import PathLike
 from crowdbayes.io.export import Export
@@ -107,6 +108,20 @@ class PerQuestion:
         """As that of each model, with the question first. A question counts the tasks that it was answered for."""
         return all_totals(censuses_by_question(self, Sampling(true_labels, random_gold)), by, confidence)
 
+    def to_dask(self) -> Any:
+        """After a fit to a Dask DataFrame: each model's table, with a column question, and its label as text."""
+        parts = {name: _of_classes(model).to_dask() for name, model in self.models_.items()}
+        columns = list(dict.fromkeys(name for part in parts.values() for name in part.columns))
+        filled = [
+            part.assign(
+                question=text(name),
+                label=part["label"].astype("string"),
+                **{own: 0.0 for own in columns if own not in part.columns},
+            )
+            for name, part in parts.items()
+        ]
+        return optional("dask.dataframe", "dask").concat([part[["question", *columns]] for part in filled])
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"model": self.model}
 
@@ -185,6 +200,12 @@ def each_question(model: PerQuestion, data: Any, call: Callable[[Any, Model, pd.
 def by_question(data: Any) -> Iterator[tuple[Any, pd.DataFrame]]:
     if isinstance(data, Export) and data.parts:
         yield from ((question, part()) for question, part in data.parts.items())
+        return
+    if is_dask(data) and "question" in data.columns:
+        codes, questions = encode(pd.Series(data["question"].unique().compute(), dtype=object).reset_index(drop=True))
+        if (codes < 0).any():
+            raise InputError("some rows have no question; fill it in or remove those rows")
+        yield from ((own, data[data["question"] == own].drop(columns="question")) for own in questions)
         return
     if not isinstance(data := data.marks if isinstance(data, Export) else data, pd.DataFrame) or "question" not in data:
         raise InputError("a model for each question needs answers with a question column")

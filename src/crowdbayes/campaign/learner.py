@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.base import tasks as rows
-from crowdbayes.base.model import Model, judge_of
+from crowdbayes.base.model import Model
 from crowdbayes.base.policy import OPEN
 from crowdbayes.base.tasks import AUDIT, CONFIRMED, CONTROL, GOLD, GUIDED, SAMPLED, Tasks, filled
 from crowdbayes.campaign import promise
@@ -65,14 +65,14 @@ def fit(ledger: Ledger) -> Learned | None:
         seen = ledger.state.changes
         if ledger.allocator and (not ledger.state.n_answers or seen == ledger.state.fitted):
             return None
-        first, latest = ledger.stored_model("ASC"), ledger.judge
+        first, latest = ledger.first, ledger.judge
         # The audit's verdicts measure the model, so it must not learn from them.
         query = f"SELECT task, verdict FROM tasks WHERE verdict IS NOT NULL AND NOT flags & {AUDIT | SAMPLED}"
         gold = pd.Series(dict(ledger.db.execute(query)), dtype=object)
         query = f"SELECT task FROM tasks WHERE flags & {CONFIRMED}"
         gold.attrs["confirmed"] = [task for (task,) in ledger.db.execute(query)]
-        lesson = ledger.guides.lesson(ledger.store, _answers(ledger, first.repeats), gold)
-    model = judge_of(first).learned(lesson, latest)
+        lesson = ledger.guides.lesson(ledger.store, _answers(ledger, first.model.repeats), gold)
+    model = first.learned(lesson, latest)
     return None if model is None else Learned(file_of(model), seen)
 
 

@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.base import tasks as rows
-from crowdbayes.base.judge import Answer
+from crowdbayes.base.judge import Answer, Judge
 from crowdbayes.base.model import Model, content_of, judge_of, model_from
 from crowdbayes.base.policy import NEEDS_EXPERT, OPEN, RETIRED, Policy
 from crowdbayes.base.tasks import AUDIT, CONTROL, GOLD, SAMPLED, Tasks, filled
@@ -85,6 +86,11 @@ class Ledger:
             self.allocator = Allocator(
                 Goal(**goal), plan, self.judge.hope, self.judge.confidence, store.setting("taught")
             )
+
+    @cached_property
+    def first(self) -> Judge:
+        """Of the model from which every refit starts."""
+        return judge_of(self.stored_model("ASC"))
 
     def stored_model(self, order: Literal["ASC", "DESC"]) -> Model:
         [(file,)] = self.db.execute(f"SELECT file FROM model ORDER BY generation {order} LIMIT 1")

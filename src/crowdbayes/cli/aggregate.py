@@ -51,11 +51,10 @@ def aggregate(
     model: Any = fitting.model(meaning)
     one_of("--shape", shape, ("auto", "long", "wide"))
     if scheduler or any(map(holds_parquet, answers)):
-        unfit = {"--truth": truth, "--machines": machines, "--wide": wide, "--shape": shape == "wide"}
+        unfit = {"--truth": truth, "--wide": wide, "--shape": shape == "wide"}
         unfit |= {
             "--survey": survey,
             str(fitting.taken): fitting.taken in options.MEASURES,
-            "--method demographic": fitting.method == "demographic",
         }
         if flags := [name for name, value in unfit.items() if value]:
             raise InputError(f"a fit on Dask takes no {flags[0]}" + "; score its labels with evaluate" * bool(truth))
@@ -68,7 +67,7 @@ def aggregate(
             "save_model": save_model,
             "workers_out": workers_out,
         }
-        aggregate_shards(model, answers, reading, scheduler, named)
+        aggregate_shards(model, answers, reading, scheduler, named, machines_in(machines, reading))
         return
     files = {"gold": gold, "truth": truth, "workers": workers}
     if shape == "long" and wide:

@@ -9,21 +9,28 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes._errors import InputError, counted
+from crowdbayes.base.per_question import PerQuestion
 from crowdbayes.cli import results
 from crowdbayes.cli.console import say
 from crowdbayes.cli.inputs import beside, truth_file
 from crowdbayes.cli.options import Reading
+from crowdbayes.data.books import as_words, text, words
 from crowdbayes.io.options import make_options
 from crowdbayes.io.partitions import check_folder, is_folder, read_partitions, replacing_folder, unreadable
 from crowdbayes.io.readers import read_workers
 from crowdbayes.io.writers import write_table
-from crowdbayes.kinds.classes.estimator import Estimator, fit_of
+from crowdbayes.kinds.classes.estimator import fit_of
 from crowdbayes.kinds.classes.sharded import cluster
 from crowdbayes.kinds.classes.sharded.problem import gathered
 
 
 def aggregate_shards(
-    model: Estimator, paths: list[Path], reading: Reading, scheduler: str | None, files: dict[str, Path | None]
+    model: Any,
+    paths: list[Path],
+    reading: Reading,
+    scheduler: str | None,
+    files: dict[str, Path | None],
+    machines: dict[str, Any],
 ) -> None:
     """files has those of the flags gold, workers, output, save_model and workers_out."""
     output, gold, workers = files["output"], files["gold"], files["workers"]
@@ -34,17 +41,21 @@ def aggregate_shards(
         frame, account = read_partitions(paths, make_options(reading.keywords()))
         say(account)
         with unreadable():
-            model.fit(frame, true_labels=truth, workers=attributes)  # type: ignore[arg-type]
+            several = "question" in frame.columns and frame["question"].nunique().compute() > 1
+            model = (PerQuestion(model) if several else model).fit(
+                frame, true_labels=truth, workers=attributes, **machines
+            )
         if files["save_model"]:
             model.save(files["save_model"])
         if files["workers_out"]:
             results.write_result(model.workers_, files["workers_out"])
-        tallies = np.sum(_write(client, model, output), axis=0)
-        results.describe_fits(
-            {"": model}, results.Tallies(int(fit_of(model).counts.sum().round()), tallies[:-1], tallies[-1])
-        )
+        tallies = pd.concat(_write(client, model, output)).groupby(level=[0, 1]).sum()
+        for question, own in (model.models_ if several else {"": model}).items():
+            found = tallies.loc[text(question)].reindex(words(own.classes_), fill_value=0)
+            apart = results.Tallies(int(fit_of(own).counts.sum().round()), found["size"].to_numpy(), found["sum"].sum())
+            results.describe_fits({text(question): own}, apart)
         if output:
-            say(f"wrote {counted(int(tallies[:-1].sum()), 'row')} to {output}")
+            say(f"wrote {counted(int(tallies['size'].sum()), 'row')} to {output}")
 
 
 @contextmanager
@@ -61,31 +72,31 @@ def _cluster(scheduler: str | None, n_jobs: int | None, gather: bool) -> Iterato
         gathered.reset(token)
 
 
-def _write(client: Any, model: Estimator, output: Path | None) -> list[Any]:
+def _write(client: Any, model: Any, output: Path | None) -> list[Any]:
     """The workers write a folder's files. Any other result passes through here, one partition after another."""
     parts = model.to_dask().to_delayed()
     if output and is_folder(output):
         with replacing_folder(output) as name:
-            common = cluster.shared(client, (model.classes_, [name(number) for number in range(len(parts))]))
+            common = cluster.shared(client, [name(number) for number in range(len(parts))])
             return list(cluster.computed(client, cluster.each(_written, parts, common)))
     tallies = []
 
     def tables() -> Iterator[pd.DataFrame]:
         for part in parts:
             table = cluster.computed(client, part)
-            tallies.append(_tally(table, model.classes_))
+            tallies.append(_tally(table))
             yield table.reset_index()
 
     write_table(tables(), output)
     return tallies
 
 
-def _written(number: int, table: pd.DataFrame, common: tuple[pd.Index, list[str]]) -> Any:
-    write_table(table.reset_index(), common[1][number])
-    return _tally(table, common[0])
+def _written(number: int, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    write_table(table.reset_index(), names[number])
+    return _tally(table)
 
 
-def _tally(table: pd.DataFrame, classes: pd.Index) -> Any:
-    """The labels of each class, and then the confident ones."""
-    labels = np.bincount(classes.get_indexer(pd.Index(table["label"].dropna())), minlength=len(classes))
-    return np.append(labels, np.count_nonzero(table["confidence"] > results.CONFIDENT))
+def _tally(table: pd.DataFrame) -> pd.DataFrame:
+    """By question and label: how many tasks there are, and how many of them are confident."""
+    keys = [table["question"].to_numpy() if "question" in table else np.full(len(table), ""), as_words(table["label"])]
+    return (table["confidence"] > results.CONFIDENT).groupby(keys).agg(["size", "sum"])

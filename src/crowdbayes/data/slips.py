@@ -26,7 +26,7 @@ def slips(labels: pd.Index, counts: Any, settings: Any = None) -> dict[str, str]
     if len(labels) > MOST_LABELS or labels.dtype.kind in "iufb" or not rare.any():
         return {}
     names, found = [fold(label) for label in labels], {}
-    for at in np.flatnonzero(rare & (locate_label(labels, meant) < 0)):
+    for at in np.flatnonzero(rare & (locate_label(labels, meant) < 0)).tolist():
         common = {name: label for name, label, n in zip(names, labels, counts, strict=True) if n >= TIMES * counts[at]}
         own, parts = names[at], _JOINS.split(names[at])
         if common and re.fullmatch(r"[?.*_-]+", own) and all(re.search(r"\w", name) for name in common):

@@ -121,10 +121,15 @@ def exported_parts(found: Submissions, rows: pd.DataFrame, options: Options, acc
         frames[name] = rows.filter(["task", "worker", "time", "answer_id", TEXT]).join(own, how=how)
         used[frames[name].index] = True
     account.drop(found.silence, len(set(lines) - set(lines[used])))
-    export, ruled = Export(account, {}, tasks=constant(found.fields.filter(list(options.keep)), rows["task"])), []
+    export, ruled = (
+        Export(account, {}, tasks=constant(found.fields.filter(list(options.keep)), rows["task"])),
+        np.zeros(0, np.int64),
+    )
     if options.gold_from:
         account.drop("ground truth, used as gold", len(set(lines[ruled := np.flatnonzero(experts & used)])))
-        gold = pd.concat({name: own[own.index.isin(ruled)] for name, own in frames.items()}, names=["question", None])
+        gold: pd.DataFrame = pd.concat(
+            {name: own[own.index.isin(ruled)] for name, own in frames.items()}, names=["question", None]
+        )
         gold = gold[gold["worker"] == gold.groupby("task")["worker"].transform("first")].drop(columns="worker")
         export.gold = by_position(gold.reset_index(0, drop=len(frames) == 1))
     export.parts = {name: partial(_answers, own.drop(ruled, errors="ignore"), account) for name, own in frames.items()}

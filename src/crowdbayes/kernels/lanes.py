@@ -10,25 +10,24 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-WIDTH, REAL_WIDTH = 32, 16
+REAL_WIDTH = 16
 _INT = ir.IntType(32)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, real: bool) -> None:
-        self.real = real
-        self.vector = ir.VectorType(ir.DoubleType(), REAL_WIDTH) if real else ir.VectorType(_INT, WIDTH)
-        super().__init__(name=f"Lanes({real})")
+    def __init__(self, real: bool, width: int) -> None:
+        self.real, self.vector = real, ir.VectorType(ir.DoubleType() if real else _INT, width)
+        super().__init__(name=f"Lanes({real}, {width})")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Lanes, (self.real,)
+        return _Lanes, (self.real, self.vector.count)
 
 
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def _kind(*arguments: Any) -> _Lanes:
-    return _Lanes(any(getattr(one, "real", False) or getattr(one, "dtype", one) == types.float64 for one in arguments))
+    return next(one for one in arguments if isinstance(one, _Lanes))
 
 
 def _vector(builder: Any, value: Any, kind: _Lanes) -> Any:
@@ -48,24 +47,30 @@ def _operation(emit: Callable[..., Any], *given: Any, gives: Any = None) -> Any:
     return (gives or kind)(*given), lower
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: _Lanes) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _kind(signature.args[0]).vector.as_pointer())
+    return builder.bitcast(builder.gep(data, [arguments[1]]), kind.vector.as_pointer())
 
 
-def _load(_: Any, array: Any, start: Any) -> Any:
-    """A vector of a contiguous array's entries, from a flat position."""
+def of_width(width: int, real: bool = False) -> tuple[Any, Any]:
+    """Two functions that make such a vector: of a contiguous array's entries from a flat position, and of zeros."""
+    kind = _Lanes(real, width)
 
-    def lower(context: Any, builder: Any, *call: Any) -> Any:
-        return builder.load(_pointer(context, builder, *call), align=4)
+    def load(_: Any, array: Any, start: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_pointer(context, builder, signature, arguments, kind), align=4)
 
-    return _kind(array)(array, types.int64), lower
+        return kind(array, types.int64), lower
+
+    def zeros(_: Any) -> Any:
+        return kind(), lambda *_: ir.Constant(kind.vector, None)
+
+    return intrinsic(load), intrinsic(zeros)
 
 
 def _store(_: Any, array: Any, start: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = _vector(builder, arguments[2], _kind(array))
-        builder.store(vector, _pointer(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments, value), align=4)
 
     return types.none(array, types.int64, value), lower
 
@@ -139,7 +144,8 @@ def _highest(_: Any, a: Any) -> Any:
     return _operation(lambda builder, a: _folded(builder, _larger, a), a, gives=types.float64)
 
 
-load, store, add, most, if_greater, n_greater = map(intrinsic, (_load, _store, _add, _most, _if_greater, _n_greater))
+load = of_width(REAL_WIDTH, real=True)[0]
+store, add, most, if_greater, n_greater = map(intrinsic, (_store, _add, _most, _if_greater, _n_greater))
 magnitude, masked, shifted, times, total, highest = map(
     intrinsic, (_magnitude, _masked, _shifted, _times, _total, _highest)
 )

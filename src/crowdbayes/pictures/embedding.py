@@ -41,7 +41,7 @@ def _stacked(picture: Figure) -> Figure:
     for legend in list(picture.legends):
         names, title = [textwrap.fill(own.get_text(), LINE) for own in legend.texts], legend.get_title().get_text()
         legend.remove()
-        picture.legend(legend.legend_handles, names, loc="outside upper left", title=title or None)
+        picture.legend(list(filter(None, legend.legend_handles)), names, loc="outside upper left", title=title or None)
         n_keys += len(names)
     picture.set_size_inches(NARROW, min(each, 3 if len(panels) > 1 else each) * max(len(panels), 1) + 0.25 * n_keys)
     return picture

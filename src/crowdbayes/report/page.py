@@ -75,11 +75,12 @@ def render_report(
         Brief("", clone(model), data, true_labels, truth, workers, tasks, machines),
         list[dict[str, Any]](),
     )
-    with track("Questions in the report", None) as advance:
+    with track("Parts of the report", None) as advance:
         for brief in (kind_of(model).questions or each_alone)(whole):
             with about(f"question {quoted(brief.name)}") if brief.name else nullcontext():
-                sections.append(section(brief._replace(detailed=len(sections) < MOST_DETAILED), totals_by, random_gold))
-            advance(1)
+                sections.append(
+                    section(brief._replace(detailed=len(sections) < MOST_DETAILED), totals_by, random_gold, advance)
+                )
     page = template("report/page.html").render(title=title, account=account, sections=sections, version=__version__)
     return _TABLE.sub(_labelled, page)
 

@@ -1,6 +1,7 @@
 """What the report says about one fit, of any kind. The kind may add to that, or have a template of its own."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -30,7 +31,7 @@ FIGURES = {
 }
 
 
-def section(brief: Brief, by: Any, random_gold: bool | None) -> dict[str, Any]:
+def section(brief: Brief, by: Any, random_gold: bool | None, advance: Callable[[int], None]) -> dict[str, Any]:
     model = clone(brief.model).fit(brief.data, true_labels=brief.gold, workers=brief.workers, machines=brief.machines)
     brief, kind, confidence = brief._replace(model=model), kind_of(model), model.confidence_
     found = {
@@ -46,11 +47,14 @@ def section(brief: Brief, by: Any, random_gold: bool | None) -> dict[str, Any]:
     }
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the fit has given them
         found |= {"shown": None} | _shown_by_truth(brief, judge_of(model)) | _worst(model)
+    advance(1)
     own = kind.section(brief) if kind.section else {}
     found |= own if "template" in own else _usual(brief) | own
+    advance(1)
     if brief.detailed:
         found["totals"] = _totals(model, by, random_gold)
         found["agreement"] = _agreement(brief)
+        advance(1)
         found["saving"] = brief.rehearsed and saving(brief, kind.most_rehearsed)
     return found
 

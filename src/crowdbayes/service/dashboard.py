@@ -25,8 +25,8 @@ from crowdbayes.service.api import Name
 from crowdbayes.service.bodies import reply
 
 Fetch = Callable[[str], tuple[bytes, str] | None]  # from a name of a task's media to its content and type
-SCRIPTS = ("common", "connection", "charts", "overview", "lists", "media", "ballots", "drawing", "spans")
-SCRIPTS += ("judging", "story", "experts", "routes", "main")
+SCRIPTS = ["common", "connection", "charts", "overview", "lists", "media", "ballots", "drawing", "spans", "judging"]
+SCRIPTS += ["story", "experts", "routes", "main"]
 SHOWN = "image/", "audio/", "video/"
 
 

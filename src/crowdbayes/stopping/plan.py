@@ -112,8 +112,10 @@ def _solve(gains: Reals) -> tuple[Reals, Reals, Reals]:
     answers, errors = np.empty((2, *values.shape, len(PRICES)))
     count, error = np.zeros(answers.shape[1:]), np.tile(ERRORS[:, None], len(PRICES))
     for row in reversed(range(len(gains))):
-        moves = _moves(gains[row])
-        answers[row], errors[row] = 1 + moves @ count, moves @ error
+        moves = _moves(gains[row]).reshape(
+            7, -1, len(ODDS)
+        )  # too small for BLAS to wake threads, which a busy machine stalls
+        answers[row], errors[row] = 1 + (moves @ count).reshape(count.shape), (moves @ error).reshape(error.shape)
         rate = (ERRORS[:, None] - errors[row]) / answers[row]
         values[row] = np.maximum(rate.max(axis=1), 1e-6 * ERRORS)  # the floor ranks tasks that no answer can turn
         count, error = np.where(rate > PRICES, answers[row], 0), np.where(rate > PRICES, errors[row], ERRORS[:, None])

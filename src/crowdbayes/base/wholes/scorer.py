@@ -79,7 +79,7 @@ def errors(sheet: Sheet, distances: Callable[[Codes, Codes], Reals], gold: Any) 
     usual, logs = (near[checked].sum() + USUAL) / (checked.sum() + 1), np.log(near + FLOOR)
     logs -= logs[checked].sum() / max(checked.sum(), 1)
     logs -= (np.bincount(owner, logs)[owner] / sizes) * np.maximum(sizes - 2, 0) / np.maximum(sizes - 1, 1)
-    records = np.bincount(sheet.worker, checked, n)
+    records = np.bincount(sheet.worker, checked, n).astype(float)
     skill = np.append(np.bincount(sheet.worker, logs * checked, n) / (records + RECORD), 0)
     level = np.exp(2 * skill)  # a distance between two is half the other's
     level *= (usual + 1e-3) / ((records @ level[:-1] + 1) / (records.sum() + 1))

@@ -166,7 +166,7 @@ def agreement(
         order, abstain: As `Consensus` takes them, in place of a model.
         tasks: Texts or other fields by task, for the sheet of disputes.
     """
-    settings, parts = (real("confidence", confidence, 0, 1, "()"), whole("seed", seed, 0)), {}
+    settings, parts = (real("confidence", confidence, 0, 1, "()"), whole("seed", seed, 0)), dict[Any, _Question]()
     for name, own, rows in questions(model_of(data, model, order, abstain), data):
         if name is None:
             parts[name] = _Question(own, rows, *settings)

@@ -68,7 +68,7 @@ def compare(
 @np.errstate(divide="ignore", invalid="ignore")
 def _compared(ratings: Ratings, epsilon: float, confidence: float, seed: int) -> pd.DataFrame:
     people, labels = pairable(ratings.where(~ratings.machines[ratings.worker])), {}
-    for code in np.flatnonzero(ratings.machines):
+    for code in np.flatnonzero(ratings.machines).tolist():
         own, said = ratings.worker == code, np.full(len(ratings.tasks), -1, np.int32)
         said[ratings.task[own]] = ratings.label[own]
         labels[str(ratings.workers[code])] = said
@@ -126,7 +126,7 @@ def _lean(people: Ratings, said: Codes) -> tuple[str | None, Reals]:
         counts = [np.bincount(own, minlength=len(level.words)) for own in (said, people.label)]
         weights[np.argmax((counts[0] - counts[1]) @ level.members)] = 1
     values = level.members @ weights
-    return str(level.classes[weights.argmax()]), values[said] - values[people.label]
+    return str(level.classes[int(weights.argmax())]), values[said] - values[people.label]
 
 
 def _weak_classes(people: Ratings, said: Codes) -> str:
@@ -156,7 +156,7 @@ def _shared_errors(
     def alike(first: Codes, second: Codes) -> float:
         first, second = (own[(first >= 0) & (second >= 0)] for own in (first, second))
         both = np.r_[first, second]
-        return float(1 - metric(first, second).sum() / (metric(both, rng.permutation(both)).sum() / 2))
+        return float(1 - metric(first, second).sum() / (metric(both, rng.permutation(both).astype(np.int32)).sum() / 2))
 
     with_people = {name: alike(said[task], people.label) for name, said in labels.items()}
     found: dict[str, dict[str, float]] = {name: {} for name in labels}

@@ -53,7 +53,8 @@ class Pairwise(Metric):
     def __call__(self, first: Codes, second: Codes) -> Reals:
         found, differs = np.zeros(len(first)), np.flatnonzero(first != second)
         for start in range(0, len(differs), PIECE):
-            found[own] = self.distance(first[own := differs[start : start + PIECE]], second[own])
+            own = differs[start : start + PIECE]
+            found[own] = self.distance(first[own], second[own])
         return found
 
     def sums(self, group: Any, label: Codes) -> Reals:

@@ -56,7 +56,7 @@ TITLES = {
 
 
 def advice(paired: Ratings, table: pd.DataFrame) -> str:
-    level, (value, low, high) = paired.level, table.loc["krippendorff_alpha"]
+    level, (value, low, high) = paired.level, table.loc["krippendorff_alpha"].to_numpy(float)
     if np.isnan(value):
         return "All answers are the same, so no figure can tell agreement from chance. Report the plain agreement."
     why = WHY.get(level.name, "it gives credit for the part that two answers share")
@@ -92,7 +92,7 @@ def methods(paired: Ratings, table: pd.DataFrame, confidence: float) -> str:
     each = f"{sizes.min()}" if sizes.min() == sizes.max() else f"{sizes.min()} to {sizes.max()}"
 
     def stated(name: str) -> str:
-        value, low, high = table.loc[name]
+        value, low, high = table.loc[name].to_numpy(float)
         return "not defined" if np.isnan(value) else f"{value:.2f} ({confidence:.0%} CI {low:.2f} to {high:.2f})"
 
     two = n_workers == 2

@@ -48,7 +48,7 @@ class DemographicBayes(Estimator):
     by: Names = None
     _: KW_ONLY
     pseudo_count: float = 1.0
-    _kinds, _needs_gold = (Frequencies, Groups), True
+    _kinds, _needs_gold, _takes_shards = (Frequencies, Groups), True, True
 
     def _estimate(self, problem: Problem) -> Fit:
         pseudo_count = real("pseudo_count", self.pseudo_count, 0, float("inf"), "[)")
@@ -62,7 +62,7 @@ class DemographicBayes(Estimator):
                 fresh = replace(problem, gold=np.where(new, problem.gold, -1))
         group, groups = crossed(attributes)
         counts = np.zeros((len(groups) + 1, len(scheme.labels), len(scheme.classes)))
-        np.add.at(counts, group, fresh.gold_counts())
+        np.add.at(counts, group, fresh.total(Problem.gold_counts))
         counts[-1] = counts.sum(axis=0)
         if earlier:
             places = np.full(len(old.table), -1)

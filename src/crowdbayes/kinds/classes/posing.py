@@ -52,9 +52,9 @@ def pose(
     problem = problem_of(settings, answers, answers.labels if labels is None else labels, gold, workers)
     scheme = problem.scheme
     if machines is not None:
-        found = predictions(machines, scheme, settings.repeats)
-        answers = replace(answers, dropped=answers.dropped | found.dropped)
-        problem = replace(problem, answers=answers, machines=found.among(answers.tasks))
+        said = predictions(machines, scheme, settings.repeats)
+        answers = replace(answers, dropped=answers.dropped | said.dropped)
+        problem = replace(problem, answers=answers, machines=said.among(answers.tasks))
     if task_prior is None:
         return problem
     return replace(problem, task_prior=priors.with_task_prior(answers, task_prior, scheme.classes)[1])
@@ -82,8 +82,13 @@ def check_any(n_answers: int) -> None:
 
 def _check_machines(rows: pd.DataFrame, answers: Coded) -> pd.Index:
     """Returns their tasks."""
-    tasks, names = encode(rows["task"])[1], encode(rows["worker"])[1]
+    tasks = encode(rows["task"])[1]
     check_known(tasks, locate(tasks, answers.tasks), answers.tasks, "the machines", quiet=True)
-    if len(both := names[locate(names, answers.workers) >= 0]):
-        raise InputError(f"{listed(both)} is both a machine and a worker of the answers; remove it from the answers")
+    check_apart(rows, answers.workers)
     return tasks
+
+
+def check_apart(machines: pd.DataFrame, workers: pd.Index) -> None:
+    names = encode(machines["worker"])[1]
+    if len(both := names[locate(names, workers) >= 0]):
+        raise InputError(f"{listed(both)} is both a machine and a worker of the answers; remove it from the answers")

@@ -238,6 +238,14 @@ class Problem:
         sizes = answers.sizes.astype(np.int32)
         return Fit(scorer, answers.tasks, probas, sizes, counts, list(history), converged, details, answers.dropped)
 
+    def guided(self, fit: Fit) -> tuple["Problem", Fit]:
+        """With at least the tasks of which machines speak, or a sample of those; and the fit of the same tasks."""
+        return self, fit
+
+    def hinted(self, panel: Panel, hints: Reals) -> Self:
+        """hints are the panel's, for the tasks of `guided`."""
+        return replace(self, hints=hints)
+
     def judged(self, fit: Fit, panel: Panel, hints: Reals) -> Fit:
         """The fit, with hints in its probabilities. Until then they have only helped to judge the workers."""
         probas, unruled = self.posterior(scorer := replace(fit.scorer, machines=panel), hints)

@@ -19,7 +19,7 @@ def class_ratings(settings: Any, data: Any, machines: Any) -> Ratings:
     scheme, answers, values = problem.scheme, problem.answers, None
     classes, place = scheme.classes[scheme.shown], np.append(np.argsort(scheme.shown), -1).astype(np.int32)
     if scheme.rank is not None:
-        values = np.asarray(pd.to_numeric(words(classes), errors="coerce"), float)
+        values = pd.to_numeric(pd.Series(words(classes)), errors="coerce").to_numpy(np.float64)
         values = values if (np.diff(values) > 0).all() else np.arange(1.0, len(classes) + 1)
     named = np.append(scheme.label_class, -1)[scheme.label_codes(answers.labels)]
     found = Ratings.of(answers, place[named], Level.of_classes(classes, values))

@@ -170,7 +170,8 @@ class MarkConsensus(Measure[MarkScorer]):
     def _fitted(self, data: Any, truth: "Truth | None", earlier: MarkScorer | None) -> Outcome[MarkScorer]:
         if self.shape == "outlines" or isinstance(earlier, WholeScorer):
             return cast(
-                Any, whole_outcome(cast(Any, judge_of(clone(self, shape="outlines"))), data, truth, cast(Any, earlier))
+                "Outcome[MarkScorer]",
+                whole_outcome(cast(Any, judge_of(clone(self, shape="outlines"))), data, truth, cast(Any, earlier)),
             )
         marks, gold = self._marked(data, earlier), None
         if not len(marks.worker):

@@ -120,7 +120,7 @@ def _scorer(sheet: Sheet, known: Any) -> PairScorer:
     correlation, spread = 0.2, 0.0
     for _ in range(1 + (sizes.max() > 1)):
         weight = np.r_[1 / (1 + correlation * (sizes[task] - 1)), np.full(len(ruled), GOLD)]
-        votes = Votes(*(np.r_[pair] for pair in zip(given, gold, strict=True)), weight)
+        votes = Votes._make([*(np.r_[pair] for pair in zip(given, gold, strict=True)), weight])
         scores, information, variance, traits, usual = learn(_merged(votes, n_items, n + 1), n_items, n + 1)
         own = traits[sheet.worker].T
         left, tie, right = chances(scores[given[0]] - scores[given[1]], own)
@@ -133,7 +133,15 @@ def _scorer(sheet: Sheet, known: Any) -> PairScorer:
         pd.Index(sheet.workers), np.delete(traits, n, 0), np.bincount(sheet.worker, minlength=n).astype(float)
     )
     return PairScorer(
-        records, len(task), battles.items, scores, information, variance, spread, usual, 1.0 * wins.reshape(-1, 3)
+        records,
+        len(task),
+        battles.items,
+        scores,
+        information,
+        variance,
+        spread,
+        usual,
+        wins.reshape(-1, 3).astype(float),
     )
 
 
@@ -142,7 +150,7 @@ def _merged(votes: Votes, n_items: int, n_workers: int) -> Votes:
     shape = n_items, n_items, n_workers, 3
     place, keys = pd.factorize(np.ravel_multi_index((*votes[:3], (votes.side + 1).astype(np.int64)), shape))
     left, right, worker, side = (own.astype(np.int32) for own in np.unravel_index(keys, shape))
-    return Votes(left, right, worker, side - 1.0, np.bincount(place, votes.weight).astype(float))
+    return Votes(left, right, worker, side.astype(float) - 1, np.bincount(place, votes.weight).astype(float))
 
 
 def _diagnoses(scorer: PairScorer) -> list[str]:

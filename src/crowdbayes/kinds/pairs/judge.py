@@ -72,7 +72,7 @@ class PairJudge(MeasureJudge[PairScorer]):
             strict=True,
         )
         label, book = pd.factorize(np.array([_stored(*own) if own[2].strip() else None for own in given], object))
-        rows = table.assign(label=pd.Categorical.from_codes(label[place], pd.Index(book)))
+        rows: pd.DataFrame = table.assign(label=pd.Categorical.from_codes(label[place], pd.Index(book)))
         rows = rows if "task" in rows else rows.assign(task=np.arange(len(rows)))
         check_one_question(rows := rows if "worker" in rows else rows.assign(worker="anybody"))
         return rows
@@ -94,7 +94,9 @@ class PairJudge(MeasureJudge[PairScorer]):
         given = np.array([orjson.loads(label) for label in labels], object).reshape(-1, 3)
         codes, items = pd.factorize(given[:, :2].ravel(), sort=True)
         left, right = codes.astype(np.int32).reshape(-1, 2).T
-        return Battles(left, right, 1.0 - SIDES.get_indexer(pd.Index(given[:, 2])), pd.Index(items, dtype=object))
+        return Battles(
+            left, right, 1 - SIDES.get_indexer(pd.Index(given[:, 2])).astype(float), pd.Index(items, dtype=object)
+        )
 
     def vote(self, label: str) -> Any:
         return orjson.loads(label)[2]
@@ -180,7 +182,7 @@ class PairJudge(MeasureJudge[PairScorer]):
                 np.einsum("ij,ij->i", weights, np.clip(margins * (sign * 6 / width) + (0.5 - 6 * edge / width), 0, 1))
                 for sign in (1, -1)
             )
-            return np.column_stack([above, np.maximum(1 - above - below, 0), below]) * 0.997 + 0.001
+            return np.asarray(np.column_stack([above, np.maximum(1 - above - below, 0), below]) * 0.997 + 0.001)
 
         def examine(starts: Offsets, ends: Offsets) -> Judgement:
             parts = np.flatnonzero(np.diff(np.cumsum(ends - starts) // PART)) + 1

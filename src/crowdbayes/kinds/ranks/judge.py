@@ -80,7 +80,7 @@ class RankJudge(WholeJudge):
         return replies.distances(first, second, self.below)
 
     def holds(self, label: str) -> Mapping[str, float]:
-        first = [*orjson.loads(label), []][0]
+        first: list[str] = [*orjson.loads(label), []][0]
         return dict.fromkeys(first, 1 / max(len(first), 1))
 
     def said(self, label: str) -> str:

@@ -77,7 +77,7 @@ def scores(answers: Gathered, below: bool) -> Scores:
     for _ in range(ROUNDS * (1 + 4 * partial)):
         weight = (fit / (1 - fit**2)) ** SKILL
         weight = (weight * length / np.bincount(answers.owner, weight)[answers.owner])[answer]
-        total, own = np.bincount(cell, weight, len(cells)), weight * (values + offset[answer])
+        total, own = np.bincount(cell, weight, len(cells)).astype(float), weight * (values + offset[answer])
         total = total + DOUBT * np.minimum(total, 1)
         score = np.bincount(cell, own, len(cells)) / total
         others = (score[cell] * total[cell] - own) / (total[cell] - weight)
@@ -89,4 +89,5 @@ def scores(answers: Gathered, below: bool) -> Scores:
         fit = np.clip(fit, 0.02, 0.99)
     noise = np.bincount(answers.owner, 1 - fit**2, len(ends) - 1) / np.maximum(np.diff(answers.indptr), 1)
     order = np.lexsort((item, -np.round(score, 9), task))
-    return Scores(*(own[order] for own in (task, item.astype(np.int32), score, np.sqrt(noise[task] / total), n_lists)))
+    columns: list[Any] = [task, item.astype(np.int32), score, np.sqrt(noise[task] / total), n_lists]
+    return Scores(*(own[order] for own in columns))

@@ -82,7 +82,9 @@ class SpanConsensus(Measure[WholeScorer]):
         if not (texts := self._known_texts):
             return spans
         given = spans[["task", "start", "end"]].to_numpy()
-        return spans.assign(text=[texts.get(text(task), "")[start:end] or None for task, start, end in given])
+        return spans.assign(
+            text=pd.Series([texts.get(text(task), "")[start:end] or None for task, start, end in given])
+        )
 
     @property
     def tags_(self) -> pd.DataFrame:

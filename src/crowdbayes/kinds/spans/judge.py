@@ -125,10 +125,10 @@ class SpanJudge(WholeJudge):
         traits = np.array([*[self.usual_traits] * (n + 1), self.sure_traits])
         author, n_marks = np.where(worker == n, n + 1, worker), np.bincount(worker, np.diff(spans.indptr)[reply], n + 1)
         people = found._replace(**{name: getattr(found, name)[worker[found.answer] < n] for name in found._fields[3:]})
-        shares = normalised(np.bincount(spans.label, minlength=len(spans.names)) + 1.0)
+        shares = normalised(np.bincount(spans.label, minlength=len(spans.names)).astype(float) + 1)
         for _ in range(ROUNDS):
             real, labels = weighed(found, traits[author].T, shares)
-            traits[:-1, 1:] = rates(people, real, labels, worker, n_marks[:-1], expit(traits[:, MISS]))
+            traits[:-1, 1:] = rates(people, real, labels, worker, n_marks[:-1].astype(float), expit(traits[:, MISS]))
             shares = normalised(real @ labels + 1)
         values = np.column_stack([scorer.traits.values, traits[:-1, 1:]])
         return replace(
@@ -153,11 +153,8 @@ class SpanJudge(WholeJudge):
         task, start, end = found.task[kept], found.start[kept] % LONGEST, found.end[kept] % LONGEST
         ends = np.searchsorted(task, np.arange(n + 1))
         own = start, end, label[kept]
-        both = Marked(
-            np.r_[spans.indptr, spans.indptr[-1] + ends[1:]],
-            *(np.r_[pair] for pair in zip(spans[1:4], own, strict=True)),
-            spans.names,
-        )
+        starts, stops, names = (np.r_[pair] for pair in zip(spans[1:4], own, strict=True))
+        both = Marked(np.r_[spans.indptr, spans.indptr[-1] + ends[1:]], starts, stops, names, spans.names)
         apart = both.distances(answers.reply, (len(spans.indptr) - 1 + answers.owner).astype(np.int32))
 
         def written() -> list[str]:

@@ -14,7 +14,7 @@ COLUMNS = ["task", "start", "end", "label", "confidence", "n_marks"]
 def reread(spans: pd.DataFrame, texts: Sequence[str], least: float) -> pd.DataFrame:
     """A span's task is a place among the texts. One that nobody marked is added if its chance exceeds least."""
     given = spans[["task", "start", "end"]].to_numpy().tolist()
-    spans = spans.assign(phrase=[texts[task][start:end] or None for task, start, end in given])
+    spans = spans.assign(phrase=np.array([texts[task][start:end] or None for task, start, end in given], object))
     weights = spans.groupby(["phrase", "label"])["confidence"].sum()
     usual = weights.sort_values(kind="stable").reset_index().groupby("phrase").last()
     missed = pd.DataFrame(_unmarked(given, texts, usual.index), columns=["task", "start", "end", "phrase"])

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,10 +24,12 @@ def joined(estimate: Callable[[Problem], Fit], problem: Problem) -> Fit:
     """The machines are weighed against the crowd, help to judge the workers, and are weighed again."""
     with warnings.catch_warnings(action="ignore", category=CrowdWarning):  # the second fit says it all again
         fit = estimate(problem)
-    fit = estimate(replace(problem, hints=_weighed(problem, fit, tempered=False).hints))
-    said, panel, network, hints = _weighed(problem, fit)
+    first = _weighed(*problem.guided(fit), tempered=False)
+    fit = estimate(problem.hinted(first.panel, first.hints))
+    said, panel, network, hints = _weighed(*problem.guided(fit))
     fit = problem.judged(fit, panel, hints)
-    learned = {"machines": _records(said, normalised(fit.probas ** (1 / panel.temper)))}
+    own = problem.guided(fit)[1]
+    learned = {"machines": _records(said, normalised(own.probas ** (1 / panel.temper)), own.details.get("stride", 1))}
     return fit._replace(details=fit.details | learned | ({"network": network._asdict()} if network else {}))
 
 
@@ -68,9 +69,10 @@ def network_of(fit: Fit | None) -> Network | None:
     return Network(**fit.details["network"]) if fit and "network" in fit.details else None
 
 
-def _records(said: Mapping[str, Said], probas: Reals) -> dict[str, Any]:
+def _records(said: Mapping[str, Said], probas: Reals, stride: int) -> dict[str, Any]:
     right = [probas[own.tasks, own.votes].sum() for own in said.values()]
-    return {"names": list(said), "n": np.array([len(own.tasks) for own in said.values()]), "right": np.array(right)}
+    n = np.array([len(own.tasks) for own in said.values()])
+    return {"names": list(said), "n": stride * n, "right": stride * np.array(right)}
 
 
 def with_machines(workers: pd.DataFrame, fit: Fit) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """From the partitions of a Dask DataFrame, in any order, to shards: coded ranges of whole tasks."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import pandas as pd
 from crowdbayes._errors import InputError, listed, optional
 from crowdbayes.data.answers import COLUMNS, check_frame, check_identified, coded, in_arrival_order
 from crowdbayes.data.books import as_words, encode, extended, locate
+from crowdbayes.data.predictions import Said
+from crowdbayes.data.priors import TaskPrior
 from crowdbayes.data.scheme import check_few
 from crowdbayes.data.times import parsed_times
 from crowdbayes.kernels.arrays import Codes, Offsets
@@ -32,6 +35,8 @@ class Shard(NamedTuple):
     label: Any  # in as few bytes as hold it
     moments: Any  # time + row × i, which NumPy compares in that order; or None
     dropped: dict[str, int]
+    task_prior: TaskPrior | None = None
+    machines: Mapping[str, Said] = {}
 
 
 class Seen(NamedTuple):
@@ -46,15 +51,20 @@ class Seen(NamedTuple):
     kinds: set[tuple[str, Any]]  # the dtypes that the columns of IDS have
 
 
-def cut(client: Any, frame: Any, repeats: str) -> tuple[list[Any], pd.Index, pd.Index]:
-    """The shards' futures, in the order of their tasks; and the books of workers and labels."""
+def cut(client: Any, frame: Any, repeats: str, more: pd.Index) -> tuple[list[Any], pd.Index, pd.Index]:
+    """The shards' futures, in the order of their tasks; and the books of workers and labels.
+
+    more are tasks that they must have, with answers or without.
+    """
     check_frame(dd.utils.make_meta(frame))
     frame = frame[[name for name in (*COLUMNS, "time", "answer_id", "question") if name in frame.columns]]
     parts = frame.to_delayed()
     seen = cluster.computed(client, cluster.reduced(_joined, cluster.each(_seen, parts, None)))
     check_any(seen.n_answers)
     if len(seen.questions) > 1:
-        raise InputError(f"the answers are to several questions ({listed(seen.questions)}); pick one")
+        raise InputError(
+            f"the answers are to several questions ({listed(seen.questions)}); pick one, or use PerQuestion"
+        )
     edges = _edges(seen.probes, max(-(-seen.n_rows // SHARD), min(len(parts), FEW_SHARDS)))
     kinds = {name: [kind for own, kind in seen.kinds if own == name] for name in IDS if name in frame.columns}
     books = seen.workers, seen.labels, edges, {name: _common(own) for name, own in kinds.items()}
@@ -62,7 +72,12 @@ def cut(client: Any, frame: Any, repeats: str) -> tuple[list[Any], pd.Index, pd.
     addressed = dd.from_delayed(
         cluster.each(_addressed, parts, cluster.shared(client, books)), meta=meta, verify_meta=False
     )
-    shards = cluster.each(_coded, cluster.by_range(addressed, "shard", len(edges) + 1), repeats)
+    own = _shard_of(pd.Series(more), edges)
+    ranges = enumerate(cluster.by_range(addressed, "shard", len(edges) + 1))
+    shards = [
+        cluster.dask.delayed(_coded, pure=False)(rows, repeats, cluster.shared(client, more[own == at]))
+        for at, rows in ranges
+    ]
     return client.compute(shards), seen.workers, seen.labels
 
 
@@ -118,13 +133,7 @@ def _addressed(
         name: as_words(rows[name]) if kind is None else _plain(rows[name]).astype(kind).array
         for name, kind in books[3].items()
     }
-    task, edges = pd.Series(ids["task"], copy=False), books[2]
-    if task.dtype == edges.dtype == np.int64 or task.dtype == edges.dtype == np.int32:
-        shard = np.sort(edges.to_numpy()).searchsorted(task.to_numpy(), "right")
-    else:
-        codes, book = encode(task)
-        places, whole = extended(book, edges)
-        shard = np.append(locate(edges, whole).searchsorted(places, "right"), 0)[codes]
+    shard = _shard_of(pd.Series(ids["task"], copy=False), books[2])
     columns = {"shard": shard.astype(np.int32), "row": np.arange(len(rows)) + (number << 32)} | ids
     for name, wide, dtype in (("worker", books[0], np.int32), ("label", books[1], np.int16)):
         codes, book = encode(_plain(rows[name]))
@@ -132,6 +141,14 @@ def _addressed(
     if "time" in rows:
         columns["time"] = _instants(_plain(rows["time"]))
     return pd.DataFrame(columns, copy=False)
+
+
+def _shard_of(task: "pd.Series[Any]", edges: pd.Index) -> Any:
+    if task.dtype == edges.dtype == np.int64 or task.dtype == edges.dtype == np.int32:
+        return np.sort(edges.to_numpy()).searchsorted(task.to_numpy(), "right")
+    codes, book = encode(task)
+    places, whole = extended(book, edges)
+    return np.append(locate(edges, whole).searchsorted(places, "right"), 0)[codes]
 
 
 def _instants(column: "pd.Series[Any]") -> Any:
@@ -143,7 +160,7 @@ def _instants(column: "pd.Series[Any]") -> Any:
     return times.to_numpy(float)
 
 
-def _coded(_: int, rows: pd.DataFrame, repeats: str) -> Shard:
+def _coded(rows: pd.DataFrame, repeats: str, more: pd.Index) -> Shard:
     rows = rows.reset_index(drop=True).drop(columns="shard", errors="ignore")
     if not rows["row"].is_monotonic_increasing:
         rows = rows.take(rows["row"].to_numpy().argsort(kind="stable"))
@@ -157,5 +174,6 @@ def _coded(_: int, rows: pd.DataFrame, repeats: str) -> Shard:
     moments = None
     if "time" in rows:
         moments = (rows["time"].to_numpy() + 1j * rows["row"].to_numpy())[label >= 0][answers.arrival]
+    answers = answers.with_tasks(more) if len(more) else answers
     small = labels.astype(np.min_scalar_type(labels.max(initial=0)))[answers.label]
     return Shard(answers.tasks, answers.indptr, worker, small, moments, dict(Counter(again) + Counter(answers.dropped)))

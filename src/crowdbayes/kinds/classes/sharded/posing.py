@@ -4,23 +4,27 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from crowdbayes._errors import InputError, listed, one_of
-from crowdbayes.data.answers import REPEATS, Coded
-from crowdbayes.data.books import encode, locate
+from crowdbayes._errors import one_of
+from crowdbayes.data import priors
+from crowdbayes.data.answers import REPEATS, Coded, is_dask
+from crowdbayes.data.books import as_list, encode, locate
 from crowdbayes.data.free_text import check_counts
 from crowdbayes.data.gold import Gold, check_given, check_known, clean_truth
-from crowdbayes.kernels.arrays import Offsets
+from crowdbayes.data.predictions import prediction_rows, predictions
+from crowdbayes.data.scheme import declared
+from crowdbayes.kernels.arrays import Offsets, log
 from crowdbayes.kernels.runner import CHUNK
 from crowdbayes.kernels.segments import recode, tally
-from crowdbayes.kinds.classes.posing import problem_of
+from crowdbayes.kinds.classes.posing import check_apart, problem_of
 from crowdbayes.kinds.classes.problem import Problem
 from crowdbayes.kinds.classes.sharded import cluster
 from crowdbayes.kinds.classes.sharded.cutting import Shard, cut
+from crowdbayes.kinds.classes.sharded.guides import Guides
 from crowdbayes.kinds.classes.sharded.problem import ShardedProblem, gathered
 from crowdbayes.kinds.classes.sharded.shards import Setting, ShardProblem, Shards
 
@@ -35,6 +39,8 @@ class Contents(NamedTuple):
     n_tasks: list[int]  # these three by shard
     examples: list[pd.Index]
     gold: list[tuple[Any, Any]]  # the rows of the gold that it has, and their tasks
+    guided: list[tuple[Any, Any]]  # the same for the tasks of machines and priors
+    n_both: int  # of those, how many have answers
 
 
 @contextmanager
@@ -42,13 +48,11 @@ def posed(
     settings: Any, frame: Any, true_labels: Any, workers: Any, guides: dict[str, Any]
 ) -> Iterator[ShardedProblem]:
     """With no current client it starts one, which stays only if the labels are left on it."""
-    if given := [name for name, value in guides.items() if value is not None]:
-        raise InputError(f"a fit to a Dask DataFrame takes no {listed(given)}; fit in memory for that")
     one_of("repeats", settings.repeats, REPEATS)
     truth = clean_truth({} if true_labels is None else true_labels)
     own = None if (client := cluster.current_client()) else cluster.local_client(settings.n_jobs)
     try:
-        problem = _posed(client or own, settings, frame, truth, workers)
+        problem = _posed(client or own, settings, frame, truth, workers, **guides)
         yield problem
         if own and problem.n_tasks * len(problem.scheme.classes) > gathered.get():
             own = None
@@ -57,13 +61,24 @@ def posed(
             own.close()
 
 
-def _posed(client: Any, settings: Any, frame: Any, truth: "pd.Series[Any]", attributes: Any) -> ShardedProblem:
-    futures, workers, labels = cut(client, frame, settings.repeats)
-    asked = cluster.shared(client, (len(workers), len(labels), truth.index))
+def _posed(
+    client: Any,
+    settings: Any,
+    frame: Any,
+    truth: "pd.Series[Any]",
+    attributes: Any,
+    machines: Any = None,
+    task_prior: Any = None,
+) -> ShardedProblem:
+    machines, task_prior = (own.compute() if is_dask(own) else own for own in (machines, task_prior))
+    named = [] if machines is None else [pd.Index(prediction_rows(machines, as_list(declared(settings)))["task"])]
+    named += [task_prior.index] if isinstance(task_prior, pd.DataFrame) else []
+    more = encode(named[0].append(named[1:]))[1] if named else truth.index[:0]
+    futures, workers, labels = cut(client, frame, settings.repeats, more)
+    asked = cluster.shared(client, (len(workers), len(labels), truth.index, more))
     found = cluster.computed(client, cluster.reduced(_joined, cluster.each(_contents, futures, asked)))
-    starts, places = np.append(0, np.cumsum(found.n_tasks)), np.full(len(truth), -1, np.int64)
-    for start, (rows, tasks) in zip(starts, found.gold, strict=False):
-        places[rows] = start + tasks
+    starts = np.append(0, np.cumsum(found.n_tasks))
+    places, guided = _positions(found.gold, starts, len(truth)), _positions(found.guided, starts, len(more))
     check_known(truth.index, places, found.examples[0], "the gold", quiet=False)
     rows = np.argsort(places)[np.count_nonzero(places < 0) :]
     gold = Gold(*encode(truth.iloc[rows])) if len(rows) else None
@@ -80,17 +95,44 @@ def _posed(client: Any, settings: Any, frame: Any, truth: "pd.Series[Any]", attr
     blank = ShardProblem(numbered, whole.scheme, None, whole.class_prior, pd.DataFrame(index=numbered.workers), 1)
     changes = () if used[0].all() and used[1].all() else ((_renumbered, used),)
     setting = Setting(blank, starts, None if known is None else (places[rows], known), changes)
+    prior, said = None, {}
+    if task_prior is not None:
+        logs = log(priors.doubted(priors.probabilities(task_prior, whole.scheme.classes, "task_prior")))
+        prior = priors.TaskPrior(cast(Any, guided[locate(task_prior.index, more)]), logs)
+    if machines is not None:
+        check_apart(machines := prediction_rows(machines, [*labels, *as_list(declared(settings))]), answers.workers)
+        check_known(more, np.full(len(more), found.n_both - 1), found.examples[0], "the machines", quiet=True)
+        given = predictions(machines, whole.scheme, settings.repeats)
+        said = {name: own._replace(tasks=cast(Any, guided[own.tasks])) for name, own in given.among(more).items()}
+        whole = replace(whole, answers=replace(answers, dropped=answers.dropped | given.dropped))
+    guides = Guides(prior, said)
     fields = {name: getattr(whole, name) for name in Problem.__dataclass_fields__}
-    return ShardedProblem(**fields, shards=Shards(client, futures), setting=setting, size=size)
-
-
-def _contents(_: int, shard: Shard, asked: tuple[int, int, pd.Index]) -> Contents:
-    places = locate(asked[2], shard.tasks) if len(asked[2]) else np.zeros(0, np.int32)
-    tallies = tally(shard.worker, asked[0]), np.bincount(shard.label, minlength=asked[1])
-    gold, n_answered = (np.flatnonzero(places >= 0), places[places >= 0]), int(np.count_nonzero(np.diff(shard.indptr)))
-    return Contents(
-        *tallies, n_answered, Counter(shard.dropped), [len(shard.tasks)], [shard.tasks[:4].copy(deep=True)], [gold]
+    shards = Shards(client, guides.handed_out(client, futures, starts))
+    return ShardedProblem(
+        **fields | {"machines": guides.among(range(0)).machines},
+        shards=shards,
+        setting=setting,
+        size=size,
+        guides=guides,
     )
+
+
+def _positions(found: list[tuple[Any, Any]], starts: Offsets, n: int) -> Offsets:
+    places = np.full(n, -1, np.int64)
+    for start, (rows, tasks) in zip(starts, found, strict=False):
+        places[rows] = start + tasks
+    return places
+
+
+def _contents(_: int, shard: Shard, asked: tuple[int, int, pd.Index, pd.Index]) -> Contents:
+    places = (locate(own, shard.tasks) if len(own) else np.zeros(0, np.int32) for own in asked[2:])
+    gold, guided = ((np.flatnonzero(own >= 0), own[own >= 0]) for own in places)
+    tallies, answered = (
+        (tally(shard.worker, asked[0]), np.bincount(shard.label, minlength=asked[1])),
+        np.diff(shard.indptr) > 0,
+    )
+    own = [len(shard.tasks)], [shard.tasks[:4].copy(deep=True)], [gold], [guided], int(answered[guided[1]].sum())
+    return Contents(*tallies, int(answered.sum()), Counter(shard.dropped), *own)
 
 
 def _joined(*parts: Contents) -> Contents:

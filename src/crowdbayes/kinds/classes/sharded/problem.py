@@ -13,14 +13,17 @@ import pandas as pd
 from crowdbayes.data.answers import Coded
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals
 from crowdbayes.kinds.classes.fitted import Fit
+from crowdbayes.kinds.classes.machines.panel import Panel
 from crowdbayes.kinds.classes.problem import Problem, Sample, Sum
 from crowdbayes.kinds.classes.scorer import Newcomers, Scorer
 from crowdbayes.kinds.classes.sharded import cluster
 from crowdbayes.kinds.classes.sharded.cutting import dd
-from crowdbayes.kinds.classes.sharded.shards import Setting, ShardProblem, Shards, judged
+from crowdbayes.kinds.classes.sharded.guides import Guides
+from crowdbayes.kinds.classes.sharded.shards import Setting, ShardProblem, Shards, hints_of, judged
 from crowdbayes.kinds.classes.stats import Stats
 
 gathered = ContextVar("gathered", default=50_000_000)  # the most tasks × classes that come to the client
+WEIGHED = 1_000_000  # tasks, on which the machines are weighed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,7 @@ class ShardedProblem(Problem):
     shards: Shards
     setting: Setting
     size: int  # answers
+    guides: Guides
     _last: list[Reals] = field(default_factory=list, init=False)  # the arguments of expect
 
     @property
@@ -50,16 +54,18 @@ class ShardedProblem(Problem):
         sizes = np.array(self._all(_n_chosen, chosen, args))
         stride = 1 + int(sizes[:, int(of != "tasks")].sum() // most)
         before = dict(zip(self.setting.starts.tolist(), (np.cumsum(sizes[:, 0]) - sizes[:, 0]).tolist(), strict=False))
-        tasks, parts, gold, local = zip(*self._all(_chosen, chosen, args, before, stride), strict=True)
+        tasks, parts, *each = zip(*self._all(_chosen, chosen, args, before, stride), strict=True)
         codes: Any = {
             name: np.concatenate([getattr(own, name) for own in parts]) for name in ("worker", "label", "arrival")
         }
         indptr = np.append(0, np.cumsum(np.concatenate([own.sizes for own in parts])))
         answers = replace(self.answers, tasks=pd.RangeIndex(len(indptr) - 1), indptr=indptr, **codes)
-        known, priors = (None if own[0] is None else np.concatenate(own) for own in (gold, local))
+        known, priors, hints = (None if own[0] is None else np.concatenate(own) for own in each)
         same = self.class_prior, self.attributes, self.n_jobs
         return Sample(
-            Problem(answers, self.scheme, known, *same, local=priors, narrow=self.narrow), np.concatenate(tasks), stride
+            Problem(answers, self.scheme, known, *same, hints=hints, local=priors, narrow=self.narrow),
+            np.concatenate(tasks),
+            stride,
         )
 
     def changed(self, function: Callable[..., Self], *args: Any) -> Self:
@@ -96,16 +102,32 @@ class ShardedProblem(Problem):
     def fit(
         self, scorer: Scorer, counts: Reals | None = None, history: Any = (), converged: bool = True, /, **details: Any
     ) -> Fit:
-        light = replace(scorer, workers=pd.RangeIndex(len(scorer.workers)), newcomers=Newcomers(), n_jobs=1)
-        counts = self.total(_counts, light) if counts is None else counts
-        self.shards.judged = self._each(judged, light)
-        fit = super().fit(scorer, counts, history, converged, **details)
+        counts = self.total(_counts, _light(scorer)) if counts is None else counts
+        return self._with_tasks(super().fit(scorer, counts, history, converged, **details))
+
+    def _with_tasks(self, fit: Fit) -> Fit:
+        self.shards.judged = self._each(judged, _light(fit.scorer))
         if self.n_tasks * len(self.scheme.classes) > gathered.get():
             return fit._replace(details=fit.details | {"tasks_apart": self.n_tasks})
         tasks, *arrays = zip(*cluster.computed(self.shards.client, self.shards.judged), strict=True)
         probas, sizes, gold, unruled, split = map(np.concatenate, arrays)
         fit = fit._replace(tasks=tasks[0].append(list(tasks[1:])), probas=probas, n_answers=sizes)
         return fit._replace(details=fit.details | {"gold": gold, "unruled": unruled, "split": np.flatnonzero(split)})
+
+    def guided(self, fit: Fit) -> tuple[Problem, Fit]:
+        sample = self.sample(_spoken_of, most=WEIGHED)
+        own = replace(sample.problem, **self.guides.among(sample.tasks)._asdict())
+        probas, found = own.posterior(fit.scorer, hints_of(own, fit.scorer))
+        details = fit.details | found | {"stride": sample.stride}
+        return own, fit._replace(
+            tasks=own.answers.tasks, probas=probas, n_answers=own.answers.sizes.astype(np.int32), details=details
+        )
+
+    def hinted(self, panel: Panel, hints: Reals) -> Self:
+        return self.changed(_hinted, panel)
+
+    def judged(self, fit: Fit, panel: Panel, hints: Reals) -> Fit:
+        return self._with_tasks(fit._replace(scorer=replace(fit.scorer, machines=panel)))
 
     def _gold_of(self, tasks: Offsets) -> Any:
         if not self.setting.gold:
@@ -122,6 +144,21 @@ class ShardedProblem(Problem):
         return list(cluster.computed(self.shards.client, self._each(function, *args)))
 
 
+def _light(scorer: Scorer) -> Scorer:
+    return replace(scorer, workers=pd.RangeIndex(len(scorer.workers)), newcomers=Newcomers(), n_jobs=1)
+
+
+def _spoken_of(problem: Problem) -> Flags:
+    flags = np.zeros(problem.n_tasks, bool)
+    for own in problem.machines.values():
+        flags[own.tasks] = True
+    return flags
+
+
+def _hinted(problem: Any, panel: Panel) -> Any:
+    return replace(problem, hints=panel.hints(problem.machines, len(problem.answers.tasks)))
+
+
 def _added(*parts: Any) -> Any:
     return tuple(_added(*own) for own in zip(*parts, strict=True)) if type(parts[0]) is tuple else reduce(add, parts)
 
@@ -133,11 +170,17 @@ def _n_chosen(problem: Problem, chosen: Callable[..., Flags], args: Any) -> tupl
 
 def _chosen(
     problem: ShardProblem, chosen: Callable[..., Flags], args: Any, before: dict[int, int], stride: int
-) -> tuple[Offsets, Coded, Any, Any]:
+) -> tuple[Offsets, Coded, Any, Any, Any]:
     """before has, for each shard's first task, how many are chosen before it."""
     tasks = np.flatnonzero(chosen(problem, *args))[-before[problem.first] % stride :: stride]
     part = problem.part(tasks)
-    return tasks + problem.first, replace(part.answers, tasks=pd.RangeIndex(len(tasks))), part.gold, part.local
+    return (
+        tasks + problem.first,
+        replace(part.answers, tasks=pd.RangeIndex(len(tasks))),
+        part.gold,
+        part.local,
+        part.hints,
+    )
 
 
 def _entries(problem: Problem, produce: Callable[..., tuple[Any, ...]], args: Any, n_ranges: int) -> pd.DataFrame:

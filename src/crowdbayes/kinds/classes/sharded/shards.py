@@ -46,7 +46,8 @@ class Setting(NamedTuple):
             gold[self.gold[0][own] - first] = self.gold[1][own]
         codes = {"indptr": shard.indptr, "worker": shard.worker, "label": label, "arrival": label}  # no fit reads that
         answers: Coded = replace(self.blank.answers, tasks=shard.tasks, **codes)
-        problem = replace(self.blank, answers=answers, gold=gold, timed=shard.moments, first=first)
+        guides: Any = {"task_prior": shard.task_prior, "machines": shard.machines}
+        problem = replace(self.blank, answers=answers, gold=gold, timed=shard.moments, first=first, **guides)
         return reduce(lambda own, change: change[0](own, *change[1]), self.changes, problem)
 
     def within(self, number: int, tasks: Offsets) -> slice:
@@ -94,8 +95,12 @@ def _applied(number: int, shard: Shard, call: tuple[Setting, Callable[..., Any],
     return function(setting.problem(number, shard), *args)
 
 
+def hints_of(problem: Problem, scorer: Scorer) -> Reals | None:
+    return None if scorer.machines is None else scorer.panel.hints(problem.machines, len(problem.answers.tasks))
+
+
 def judged(problem: ShardProblem, scorer: Scorer) -> Judged:
-    probas, found = problem.posterior(scorer)
+    probas, found = problem.posterior(scorer, hints_of(problem, scorer))
     sizes = problem.answers.sizes.astype(np.int32)
     split = np.bincount(found["split"], minlength=len(sizes)) > 0
     return Judged(problem.answers.tasks, probas, sizes, found["gold"] + problem.first, found["unruled"], split)
