@@ -41,7 +41,7 @@ lint: .venv/.test
 	$(BIN)/mypy
 
 docs: .venv/.test  ## the manual as a site, in site/
-	$(BIN)/mkdocs build --strict
+	$(BIN)/python docs/build.py
 
 bench: .venv/.bench  ## speed, each case beside its peer
 	$(BIN)/pytest benchmarks --quiet -m "not scale" -W ignore::UserWarning --disable-warnings --benchmark-columns=min,median $(ARGS)

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 from benchmarks.neural import METHODS
 from benchmarks.tables import run, show
 from crowdbayes.neural import BCCNet
-from examples.simulated_sounds import listen, write_clips
+from crowdbayes.examples.simulated_sounds import listen, write_clips
 
 
 def sound():

@@ -10,7 +10,7 @@ import pytest
 
 import crowdbayes as cb
 from benchmarks.crowds import run_command, run_process
-from examples.simulated_export import write_export
+from crowdbayes.examples.simulated_export import write_export
 
 PANOPTES = Path(os.environ.get("PANOPTES", Path(sys.prefix, "panoptes", "bin", "panoptes_aggregation")))
 EXTRACTOR = "workflow_id: 5\nworkflow_version: '3.1'\nextractor_config:\n  question_extractor:\n  - task: T0\n"

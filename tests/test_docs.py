@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 
 import dask
@@ -17,7 +18,7 @@ from tests.shared import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SET_UP = ("python3 -m venv", ". .venv/bin/activate", "pip install", "export ")  # tests/test_builds.py installs
-SLOW = ("neural.md", "camera-traps.md", "campaigns.md", "machine-learning.md", "machines.md", "totals.md")
+SLOW = ("neural.md", "camera-traps.md", "campaigns.md", "machine-learning.md", "machines.md", "totals.md", "papers.md")
 ADDRESS = "http://127.0.0.1:8000"
 
 
@@ -55,21 +56,18 @@ def test_snippets(page, cli, monkeypatch):
                 elif not line.startswith(SET_UP):
                     assert [program, words[0]] == ["python", "-m"]
                     monkeypatch.setattr(sys, "argv", words[1:])
-                    runpy.run_path(ROOT / f"{words[1].replace('.', '/')}.py", run_name="__main__")
-    if page.name == "tutorial.md":  # it saves answers, and its totals rest on the sample
+                    runpy.run_path(find_spec(words[1]).origin, run_name="__main__")
+    if page.name == "citizen-science.md":  # it saves answers, and its totals rest on the sample
         assert pd.read_csv("decisions.csv")["answers_used"].mean() < 7
         assert set(pd.read_csv("totals.csv")["basis"]) == {"gold"}
 
 
-def test_the_site_builds_with_the_docstrings(tmp_path):
-    built = subprocess.run(
-        [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path],
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-    )
-    assert built.returncode == 0, built.stderr
-    page = (tmp_path / "api" / "index.html").read_text("utf-8")
+def test_the_site_builds_with_every_public_name_and_flag(tmp_path):
+    built = subprocess.run([sys.executable, ROOT / "docs" / "build.py", tmp_path], capture_output=True, text=True)
+    assert built.returncode == 0, built.stdout + built.stderr
+    page, commands = ((tmp_path / "site" / name / "index.html").read_text("utf-8") for name in ("api", "commands"))
+    flags = re.findall(r" (--[\w-]+) =", (ROOT / "tests" / "interface.txt").read_text())
+    assert set(flags) - set(re.findall(r"--[\w-]+", commands)) <= {"--version"}
     public = re.findall(r"^((?:neural\.|maps\.)?\w+)$", (ROOT / "tests" / "interface.txt").read_text(), re.MULTILINE)
     assert [name for name in public if f'id="crowdbayes.{name}"' not in page] == []
     assert 'id="crowdbayes.Consensus.fit"' in page
@@ -84,10 +82,3 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
-
-
-def test_the_reference_names_every_public_name_and_flag():
-    words = set(re.findall(r"[\w-]+", (ROOT / "docs" / "reference.md").read_text("utf-8")))
-    pinned = (ROOT / "tests" / "interface.txt").read_text()
-    public = re.findall(r"^(?:neural\.|maps\.)?(\w+)$", pinned, re.MULTILINE) + re.findall(r" (--[\w-]+) =", pinned)
-    assert set(public) - words == {"--output", "--version"}

@@ -151,7 +151,7 @@ def test_damage_is_found_better_than_by_counting_or_voting():
 @pytest.mark.slow
 def test_the_example_extends_the_map_to_unviewed_tiles(here):
     pytest.importorskip("torch")
-    from examples import map_damage
+    from crowdbayes.examples import map_damage
 
     map_damage.main(here, 2)
     unknown = {}

@@ -47,7 +47,7 @@ def test_a_folder_of_images_in_mixed_formats(cli, truth, here):
 
 @pytest.mark.slow
 def test_the_sound_example(here):
-    from examples import detect_sound
+    from crowdbayes.examples import detect_sound
 
     found = detect_sound.main(here, 300)
     assert found["tone"][found["start"].between(41, 49)].mean() > 3 * found["tone"][found["start"] > 50].mean()
@@ -56,7 +56,7 @@ def test_the_sound_example(here):
 
 def test_the_commands_on_sound(cli, here):
     soundfile = pytest.importorskip("soundfile")
-    from examples import simulated_sounds
+    from crowdbayes.examples import simulated_sounds
 
     rng = np.random.default_rng(1)
     simulated_sounds.listen(simulated_sounds.write_clips(here / "few", 30, rng), rng).to_csv("answers.csv")

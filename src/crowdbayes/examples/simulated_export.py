@@ -1,6 +1,6 @@
 """Writes simulated camera-trap projects as Zooniverse would export them, for the manual.
 
-python -m examples.simulated_export
+python -m crowdbayes.examples.simulated_export
 """
 
 import csv

@@ -1,6 +1,6 @@
 """Stands in for a platform: sends an export's answers to a running campaign, but none for a subject that has retired.
 
-python -m examples.simulated_platform EXPORT ADDRESS
+python -m crowdbayes.examples.simulated_platform EXPORT ADDRESS
 """
 
 import os

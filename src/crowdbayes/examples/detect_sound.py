@@ -1,6 +1,6 @@
 """Learns to hear a faint tone from simulated listeners, and finds it in a long recording.
 
-python -m examples.detect_sound [FOLDER] [NUMBER_OF_CLIPS]
+python -m crowdbayes.examples.detect_sound [FOLDER] [NUMBER_OF_CLIPS]
 """
 
 import sys
@@ -11,7 +11,7 @@ import soundfile
 from matplotlib.figure import Figure
 
 from crowdbayes.neural import BCCNet
-from examples.simulated_sounds import listen, sound, write_clips
+from crowdbayes.examples.simulated_sounds import listen, sound, write_clips
 
 
 def main(folder="demo/sound", n_clips=600):

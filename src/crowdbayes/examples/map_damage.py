@@ -1,6 +1,6 @@
 """Maps a simulated disaster from volunteers' marks, and then extends the map to the tiles that nobody viewed.
 
-python -m examples.map_damage [FOLDER] [TILES_ALONG_A_SIDE]
+python -m crowdbayes.examples.map_damage [FOLDER] [TILES_ALONG_A_SIDE]
 """
 
 import sys
