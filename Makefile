@@ -5,12 +5,15 @@ PIP := $(BIN)/pip install --quiet
 CORE := $(wildcard src/*.pyx src/core/*) setup.py pyproject.toml
 unexport PYTHONDONTWRITEBYTECODE  # the test tools are compiled as they are first imported, and not all at install
 
-.PHONY: demo test test-slow test-label-studio chromium browsers lint docs bench experiments scale billion dist test-dist
+.PHONY: demo test test-slow test-label-studio chromium browsers lint docs bench bench-avx2 experiments scale billion dist test-wheel test-lowest test-dist
 
 demo: .venv/.package  ## label a simulated crowd, run a campaign on it, and write demo/report.html
+	@echo "1 of 3: labelling a simulated crowd"
 	$(BIN)/crowdbayes demo -o demo
+	@echo "2 of 3: rehearsing a campaign on it"
 	$(BIN)/crowdbayes rehearse demo/answers.csv --truth demo/truth.csv --abstain dont_know \
 		--plot demo/campaign.png --labels demo/campaign_labels.csv -o demo/campaign.csv
+	@echo "3 of 3: writing the report; a first run also compiles the kernels that it needs"
 	$(BIN)/crowdbayes report demo/answers.csv --truth demo/truth.csv --workers demo/workers.csv --by group \
 		--abstain dont_know --title "A simulated crowd" -o demo/report.html
 
@@ -46,6 +49,11 @@ docs: .venv/.test  ## the manual as a site, in site/
 bench: .venv/.bench  ## speed, each case beside its peer
 	$(BIN)/pytest benchmarks --quiet -m "not scale" -W ignore::UserWarning --disable-warnings --benchmark-columns=min,median $(ARGS)
 
+bench-avx2: .venv/.bench  ## the same, with the core, Numba and NumPy held to AVX2
+	CPPFLAGS=-DCB_NO_AVX512 $(PIP) --no-deps --no-cache-dir --upgrade --target build/avx2 .
+	PYTHONPATH=build/avx2 NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= OPENBLAS_CORETYPE=Haswell \
+		NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" $(MAKE) bench
+
 scale: .venv/.bench  ## 100 million answers, a 5-million-row export and the awkward shapes
 	$(BIN)/pytest benchmarks --quiet -m scale -W ignore::UserWarning --disable-warnings $(ARGS)
 
@@ -62,10 +70,15 @@ dist: .venv/.pip  ## an sdist, and a manylinux wheel that is built from it
 	$(WITH_TOOLS) auditwheel repair --wheel-dir dist dist/*-linux_*.whl
 	rm dist/*-linux_*.whl
 
+test-wheel: dist  ## that wheel outside the checkout, with no extra installed
+	.ci/test-wheel $(PYTHON)
+
+test-lowest: dist chromium  ## that wheel with every extra, and the lowest version of each dependency that it declares
+	.ci/test-wheel $(PYTHON) lowest
+
 PYTHONS ?= python3.11 python3.12 python3.13
-test-dist: dist  ## that wheel on each Python, and on the first with the lowest versions that it declares
+test-dist: dist  ## that wheel on each Python
 	for python in $(PYTHONS); do .ci/test-wheel $$python || exit; done
-	.ci/test-wheel $(firstword $(PYTHONS)) lowest
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -73,6 +86,7 @@ test-dist: dist  ## that wheel on each Python, and on the first with the lowest 
 	touch $@
 
 .venv/.package: .venv/.pip $(CORE)
+	@echo "Installing the dependencies and compiling the core, which takes about a minute the first time"
 	$(PIP) --editable ".[plot]"
 	touch $@
 

@@ -70,7 +70,7 @@ def test_the_results_keep_their_fields(crowd, fitted):
         "n_wanted n_asked target verified disagreement warnings on_error standing": rehearsal.summary,
         "table settings pool recommend": study,
         "composition outcomes tests": study.pool,
-        "target by threshold accuracy accuracy_low answers_used": study.recommend(0.5),
+        "target by threshold accuracy accuracy_low answers_used set_aside": study.recommend(0.5),
         "table best full_crowd has_truth settings": cb.replay(crowd.answers, n_orders=1),
         "n_tasks accuracy balanced_accuracy log_loss brier calibration_error reliability scores "
         "mean_error": cb.evaluate(fitted.probas_, crowd.truth),

@@ -7,7 +7,11 @@
 #include <string.h>
 
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__) && !CB_CHECKED
+#ifdef CB_NO_AVX512 /* for the benchmarks, to measure what most processors get */
+#define CB_CLONED static __attribute__((target_clones("avx2", "default")))
+#else
 #define CB_CLONED static __attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
 #else
 #define CB_CLONED static /* the checked build takes this branch too, so that the tests cover the plain code */
 #endif

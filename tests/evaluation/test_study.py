@@ -150,6 +150,20 @@ def test_the_recommendation_is_the_cheapest_that_is_sure_on_held_out_tasks(pilot
     assert str(result.recommend(0.999)).startswith("No setting")
 
 
+@pytest.mark.parametrize("hold_out", [False, True])
+def test_a_grouping_that_chance_explains_is_never_recommended(pilot, hold_out):
+    answers, truth, workers = pilot
+    rng, small = np.random.default_rng(0), SMALL | {"hold_out_tasks": hold_out}
+    workers = workers.assign(**{name: rng.integers(2, size=40) for name in "abcd"})
+    plain = cb.study(answers, truth, workers, **small | {"by": "none"}).recommend(0.8)
+    for by in (["a"], ["none", "a", "b", "c", "d"]):
+        advice = cb.study(answers, truth, workers, **small | {"by": by}).recommend(0.8)
+        assert (advice.by, advice.threshold, advice.accuracy) == ("none", plain.threshold, plain.accuracy)
+        assert set(advice.set_aside) == set(by) - {"none"} and "cannot tell the groups of 'a'" in str(advice)
+    advice = cb.study(answers, truth, workers, **small | {"by": ["a", "group"]}).recommend(0.85)
+    assert (advice.by, advice.set_aside) == ("group", ("a",))
+
+
 def test_the_preliminary_analysis(pilot):
     answers, truth, workers = pilot
     workers = workers.assign(noise=np.arange(40) % 3)

@@ -21,6 +21,9 @@ def test_a_feature_table_and_its_predictions_as_a_prior(cli, truth):
     features.to_csv("features.csv", sep=";", decimal=",")
     trained = table(cli("train answers.csv --features features.csv --save-model m --n-iter 20").stdout)
     assert (trained["label"] == truth).mean() > 0.85
+    cli("train answers.csv --features features.csv --alpha0 4,1 --n-iter 1 --save-model firm")
+    assert tuple(cb.load("firm").alpha0) == (4, 1)
+    assert "two numbers" in cli("train answers.csv --features features.csv --alpha0 4", code=2).stderr
     both = table(cli("predict answers.csv --model m --features features.csv").stdout)
     assert both["confidence"].tolist() == pytest.approx(trained["confidence"].tolist(), abs=1e-5)
     cli("predict --model m --features features.csv -o prior.csv")

@@ -227,12 +227,14 @@ def test_a_newcomers_attributes_count(fitted, here):
 def test_machines_and_features_are_free_first_answers(learning):
     answers, truth, _ = cb.simulate(200, 12, 3, answers_per_task=2, skill=0.7)
     features, machine = guides.features(truth), guides.machine(truth, 0.85)
-    post(learning, "tasks", [{"task": task, "features": own} for task, own in features.to_dict("index").items()])
     said = [*machine[1:].to_dict("records"), {"task": 0, "worker": "m", "probabilities": {"c1": 0.8}}]
-    reply = post(learning, "machines", [*said, {"task": 1, "worker": "other", "label": "dont_know"}])
-    assert reply == {"added": 200, "dropped": 1, "retired": []} and status()["label"][0] == "c1"
-    post(learning, "answers", rows(answers))
-    eventually(lambda: (status()["label"] == truth).mean() > 0.92)
+    with learning.engine.paused():
+        post(learning, "tasks", [{"task": task, "features": own} for task, own in features.to_dict("index").items()])
+        reply = post(learning, "machines", [*said, {"task": 1, "worker": "other", "label": "dont_know"}])
+        assert reply == {"added": 200, "dropped": 1, "retired": []} and status()["label"][0] == "c1"
+        post(learning, "answers", rows(answers))
+    learning.engine.settle()
+    assert (status()["label"] == truth).mean() > 0.92
     assert learning.get("/api/summary").json()["n_answers"] == 400
     with cb.Campaign("c.db") as campaign:
         assert campaign.model.workers_.query("machine").index.tolist() == ["m", "(network)"]

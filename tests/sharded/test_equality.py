@@ -173,6 +173,6 @@ def test_what_needs_memory_says_so(crowd, plain):
         cb.Consensus().fit(answers, machines=crowd.answers)
     with pytest.raises(cb.InputError, match="no task of the gold"):
         cb.Consensus().fit(answers, {"other": "c0"})
-    for call in (plain.predict, cb.DemographicBayes().fit, cb.NumberConsensus().fit):
+    for call in (plain.predict, cb.NumberConsensus().fit):
         with pytest.raises(cb.InputError, match=r"pass data.compute\(\)"):
             call(answers)

@@ -62,7 +62,7 @@ def test_leaving_sets_out_changes_little(seed):
     skills, sets = np.ones((len(replies), 3)), subsets(7, 3)
     chances = reference.posterior(tables, replies, skills, sets)[0].sum(axis=1)
     best, figures, _ = judge(tables, replies, skills)
-    assert figures[0] == pytest.approx(chances[sets.index(best)], abs=0.03)
+    assert figures[0] == pytest.approx(chances[sets.index(best)], abs=0.02)
 
 
 def test_the_counts_are_those_of_the_known_set():

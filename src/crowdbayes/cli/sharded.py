@@ -36,7 +36,8 @@ def aggregate_shards(
     output, gold, workers = files["output"], files["gold"], files["workers"]
     if output and is_folder(output):
         check_folder(output)
-    truth, attributes = gold and truth_file(gold, reading), workers and beside(read_workers, workers, reading, "worker")
+    truth = truth_file(gold, reading) if gold else None
+    attributes = beside(read_workers, workers, reading, "worker") if workers else None
     with _cluster(scheduler, model.n_jobs, gather=bool(files["save_model"])) as client:
         frame, account = read_partitions(paths, make_options(reading.keywords()))
         say(account)

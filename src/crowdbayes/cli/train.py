@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crowdbayes._errors import InputError
+from crowdbayes._errors import InputError, quoted
 from crowdbayes.cli import options
 from crowdbayes.cli.console import say
 from crowdbayes.cli.options import Words, option
@@ -14,6 +14,7 @@ METHODS = (
     "consensus, the most accurate, which is the default with an encoder or machines; vb, the paper's BCCNet, which is "
     "the default otherwise; or its baselines em, crowd_layer and majority."
 )
+ALPHA0 = "The prior on a worker's answers: A for the right label and B for each other. By default it is learned."
 
 
 def train(
@@ -32,6 +33,7 @@ def train(
     valid_truth: Annotated[Path | None, option(help="Their classes.", metavar="FILE")] = None,
     method: Annotated[str, typer.Option(help=METHODS, metavar="NAME", show_default=False)] = "vb",
     network: Annotated[str | None, option(help="mlp or lenet5; by default, by the features.", metavar="NAME")] = None,
+    alpha0: Annotated[str | None, option(help=ALPHA0, metavar="A,B")] = None,
     learning_rate: Annotated[Words, option(help="One, several to compare, or grid.", metavar="X")] = None,
     n_iter: Annotated[int | None, option(help="The most epochs.", metavar="N")] = None,
     batch_size: Annotated[int | None, option(help="Tasks in a batch.", metavar="N")] = None,
@@ -51,9 +53,11 @@ def train(
     if (valid_features is None) != (valid_truth is None):
         raise InputError("--valid-features and --valid-truth go together")
     rates = "grid" if learning_rate == ["grid"] else [options.number(x, "--learning-rate") for x in learning_rate or ()]
-    given = {"learning_rate": rates or None, "n_iter": n_iter, "batch_size": batch_size}
+    given = {"learning_rate": rates or None, "n_iter": n_iter, "batch_size": batch_size, "alpha0": _pair(alpha0)}
     source, encoder = inputs.described(describing, reading)
-    if (encoder or machines) and getattr(context.get_parameter_source("method"), "name", "") == "DEFAULT":
+    if (machines or (encoder and not alpha0)) and getattr(
+        context.get_parameter_source("method"), "name", ""
+    ) == "DEFAULT":
         method = "consensus"
     model = BCCNet(network, method=method, encoder=encoder, device=device, seed=seed, **meaning.keywords())
     model.set_params(**{name: value for name, value in given.items() if value is not None})
@@ -83,3 +87,11 @@ def train(
     if workers_out:
         results.write_result(model.workers_, workers_out)
     results.write_result(model.table_, output, data.export.tasks)
+
+
+def _pair(words: str | None) -> tuple[float, ...] | None:
+    if words is None:
+        return None
+    if len(parts := words.split(",")) != 2:
+        raise InputError(f"--alpha0 takes two numbers, such as 4,1, not {quoted(words)}")
+    return tuple(options.number(part, "--alpha0") for part in parts)

@@ -7,14 +7,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import soundfile
 from matplotlib.figure import Figure
 
-from crowdbayes.neural import BCCNet
 from crowdbayes.examples.simulated_sounds import listen, sound, write_clips
+from crowdbayes.neural import BCCNet
 
 
-def main(folder="demo/sound", n_clips=600):
+def main(folder: str | Path = "demo/sound", n_clips: int | str = 600) -> pd.DataFrame:
     folder, rng = Path(folder), np.random.default_rng(0)
     answers = listen(write_clips(folder / "clips", int(n_clips), rng), rng)
     model = BCCNet().fit(answers, features=folder / "clips")

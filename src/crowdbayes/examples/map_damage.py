@@ -9,7 +9,7 @@ from pathlib import Path
 from crowdbayes import maps
 
 
-def main(folder="demo/damage", side=10):
+def main(folder: str | Path = "demo/damage", side: int | str = 10) -> None:
     scene = maps.simulate_disaster(int(side), unviewed=0.25, images=True)
     for name, images in (("crowd", None), ("crowd_and_images", scene.images)):
         result = maps.heatmap(scene.marks, scene.tiles, cell_size=30, images=images)

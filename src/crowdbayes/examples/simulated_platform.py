@@ -14,8 +14,9 @@ import crowdbayes as cb
 BATCH, PAUSE = 50, 0.1  # answers, and seconds
 
 
-def main(export, address):
-    answers, closed, last, sent = cb.read_answers(export)[["task", "worker", "label"]], set(), 0, 0
+def main(export: str, address: str) -> None:
+    answers, last, sent = cb.read_answers(export)[["task", "worker", "label"]], 0, 0
+    closed: set[object] = set()
     headers, patient = {"authorization": f"Bearer {os.environ['CROWDBAYES_TOKEN']}"}, httpx.HTTPTransport(retries=6)
     with httpx.Client(base_url=address, headers=headers, transport=patient, timeout=60) as service:
         service.post("/api/tasks", json=list(answers["task"].unique())).raise_for_status()

@@ -1,5 +1,8 @@
 """Simulated clips with a rare, faint tone, and simulated listeners who miss it or imagine it."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import soundfile
@@ -7,10 +10,10 @@ import soundfile
 FORMATS = ((16_000, 1), (22_050, 2), (44_100, 1), (8000, 2))  # sample rate and channels
 
 
-def sound(rng, seconds, rate, tones):
+def sound(rng: np.random.Generator, seconds: float, rate: int, tones: Sequence[tuple[float, float]]) -> np.ndarray:
     """Noise and a passing whistle, with a wavering tone like a mosquito's during each (start, end) of tones."""
     t = np.arange(round(seconds * rate)) / rate
-    samples = 0.05 * np.sqrt(rate / 16_000) * rng.standard_normal(len(t))
+    samples: np.ndarray = 0.05 * np.sqrt(rate / 16_000) * rng.standard_normal(len(t))
     samples += 0.02 * rng.random() * np.sin(2 * np.pi * rng.uniform(1500, 3500) * t)
     for start, end in tones:
         phase = 2 * np.pi * rng.uniform(550, 650) * t + 1.5 * np.sin(2 * np.pi * 5 * t)
@@ -18,7 +21,7 @@ def sound(rng, seconds, rate, tones):
     return samples
 
 
-def write_clips(folder, n_clips, rng):
+def write_clips(folder: Path, n_clips: int, rng: np.random.Generator) -> "pd.Series[str]":
     """Clips of one second, in mixed formats. One in seven has the tone. Returns the truth."""
     folder.mkdir(parents=True, exist_ok=True)
     present = pd.Series(rng.random(n_clips) < 1 / 7, [f"clip{number:04}" for number in range(n_clips)])
@@ -29,7 +32,7 @@ def write_clips(folder, n_clips, rng):
     return present.map({True: "tone", False: "quiet"}).rename_axis("task")
 
 
-def listen(truth, rng, n_listeners=12, per_clip=3):
+def listen(truth: "pd.Series[str]", rng: np.random.Generator, n_listeners: int = 12, per_clip: int = 3) -> pd.DataFrame:
     """Three in four listeners miss the tone more often than they hear it. The others hear it too readily."""
     eager = np.arange(n_listeners) % 4 == 0
     hit = np.where(eager, rng.uniform(0.8, 0.95, n_listeners), rng.uniform(0.3, 0.55, n_listeners))

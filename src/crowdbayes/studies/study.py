@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,11 +27,18 @@ if TYPE_CHECKING:
 
 PAPER_THRESHOLDS = tuple(round(0.52 + 0.02 * step, 2) for step in range(24))
 MOST_THRESHOLDS, MOST_TRIALS, MOST_CELLS = 1000, 10**10, 10**8
+CHANCE = 0.05  # of recommending a grouping that makes no difference, however many are compared
+
+Run = Callable[[bool, list[str]], pd.DataFrame]  # whether to hold out tasks, and the attribute choices
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    """The cheapest setting that reaches a target. If none does, by and threshold are None and the rest is the best."""
+    """The cheapest setting that reaches a target. If none does, by and threshold are None and the rest is the best.
+
+    Attributes:
+        set_aside: The attribute choices that were not considered, because chance could explain how their groups differ.
+    """
 
     target: float
     by: str | None
@@ -39,8 +46,13 @@ class Recommendation:
     accuracy: float
     accuracy_low: float
     answers_used: float
+    set_aside: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        aside = f" The pilot cannot tell the groups of {listed(self.set_aside)} apart." if self.set_aside else ""
+        return self._advice() + aside
+
+    def _advice(self) -> str:
         figures = f"{self.accuracy:.1%} on held-out tasks (at least {self.accuracy_low:.1%})"
         if self.by is None:
             return (
@@ -64,8 +76,8 @@ class Study:
         settings: What it takes to run it again.
     """
 
-    def __init__(self, run: Callable[[bool], pd.DataFrame], pool: Callable[[], Pool], settings: dict[str, Any]) -> None:
-        self.table, self.settings = run(settings["hold_out_tasks"]), settings
+    def __init__(self, run: Run, pool: Callable[[], Pool], settings: dict[str, Any]) -> None:
+        self.table, self.settings = run(settings["hold_out_tasks"], settings["by"]), settings
         self._run, self._pool = run, pool
 
     @cached_property
@@ -75,7 +87,8 @@ class Study:
     def recommend(self, target: float) -> Recommendation:
         """The cheapest attribute choice and threshold whose accuracy_low on held-out tasks reaches the target.
 
-        Unless the study held out tasks itself, the first call runs it again that way.
+        An attribute choice is considered only if its test in `pool` tells the groups apart, at 5% divided by the number
+        of choices tested. Unless the study held out tasks itself, the first call runs it again that way.
         """
         real("the target accuracy", target, 0, 1, "(]")
         table = self._held_out
@@ -86,11 +99,20 @@ class Study:
         else:
             row = table.iloc[table["accuracy_low"].argmax()]
             by, threshold = None, None
-        return Recommendation(target, by, threshold, *row[["accuracy", "accuracy_low", "answers_used"]].astype(float))
+        accuracy, low, used = row[["accuracy", "accuracy_low", "answers_used"]].astype(float)
+        return Recommendation(target, by, threshold, accuracy, low, used, self._set_aside)
+
+    @cached_property
+    def _set_aside(self) -> tuple[str, ...]:
+        p_values = self.pool.tests["p_value"].reindex([name for name in self.settings["by"] if name != "none"])
+        return tuple(p_values.index[~(p_values.astype(float) * p_values.count() <= CHANCE)])
 
     @cached_property
     def _held_out(self) -> pd.DataFrame:
-        return self.table if self.settings["hold_out_tasks"] else self._run(True)
+        kept = [name for name in self.settings["by"] if name not in self._set_aside]
+        if kept and self.settings["hold_out_tasks"]:
+            return self.table[self.table["by"].isin(kept)]
+        return self._run(True, kept or ["none"])
 
     def __repr__(self) -> str:
         trials = self.settings["n_splits"] * self.settings["n_orders"]
@@ -160,17 +182,20 @@ def study(
         )
     ranked = ranks(problem.attributes, ordered or {})
     smoothing = real("pseudo_count", pseudo_count, 0, 1e9)
-    design = _design(problem, choices, levels, smoothing, positive, n_train, whole("seed", seed, 0) % 2**63)
+    stream = whole("seed", seed, 0) % 2**63
+    design_of = partial(_design, problem, levels, smoothing, positive, n_train, stream)
+    design = design_of(choices)
 
-    def run(hold_out: bool) -> pd.DataFrame:
+    def run(hold_out: bool, names: list[str]) -> pd.DataFrame:
         from crowdbayes.studies.monte_carlo import as_table, simulate
 
         if hold_out and (scarce := design.n_scored < 2).any():
             raise InputError(
                 f"holding out tasks needs two of each class, and {quoted(problem.scheme.classes[scarce][0])} has one"
             )
-        own = design._replace(n_scored=design.n_scored // 2) if hold_out else design
-        return as_table(simulate(own, n_splits, n_orders, n_jobs, executor, progress), list(choices), levels)
+        own = design_of({name: choices.get(name, []) for name in names})
+        own = own._replace(n_scored=own.n_scored // 2) if hold_out else own
+        return as_table(simulate(own, n_splits, n_orders, n_jobs, executor, progress), names, levels)
 
     settings = {"by": list(choices), "n_train": n_train, "n_splits": n_splits, "n_orders": n_orders, "seed": seed}
     settings |= {"hold_out_tasks": bool(hold_out_tasks), "n_tasks": len(design.truth), "n_workers": n_workers}
@@ -189,12 +214,12 @@ def attribute_choices(by: Any) -> dict[str, list[str]]:
 
 def _design(
     problem: Problem,
-    choices: dict[str, list[str]],
     levels: Reals,
     pseudo_count: float,
     positive: Names,
     n_train: int,
     seed: int,
+    choices: dict[str, list[str]],
 ) -> "Design":
     answers, scheme, n_classes = problem.answers, problem.scheme, len(problem.scheme.classes)
     if n_classes < 2:

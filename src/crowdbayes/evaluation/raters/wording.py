@@ -68,11 +68,11 @@ def advice(paired: Ratings, table: pd.DataFrame) -> str:
     else:
         said += f"under the {TENTATIVE} that is usually asked for even tentative conclusions."
     if (rest := dominated(paired, table)) is not None:
-        share, plain = np.mean(paired.label == rest), table.loc["agreement", "estimate"]
+        share, plain = np.mean(paired.label == rest), table["estimate"]["agreement"]
         said += (
             f" Two raters agree on {plain:.0%} of the tasks, but {share:.0%} of the answers are "
             f"{quoted(level.words[rest])}, so most of that would come by chance, and kappa and alpha rest on the few "
-            f"other answers. Gwet's AC1, {table.loc['gwet_ac1', 'estimate']:.2f}, is not lowered by that. Report both, "
+            f"other answers. Gwet's AC1, {table['estimate']['gwet_ac1']:.2f}, is not lowered by that. Report both, "
             "with the agreement by class."
         )
     return said
@@ -106,7 +106,7 @@ def methods(paired: Ratings, table: pd.DataFrame, confidence: float) -> str:
         + "."
     )
     if level != "interval":
-        said += f" Two ratings of an item were identical in {table.loc['agreement', 'estimate']:.1%} of cases."
+        said += f" Two ratings of an item were identical in {table['estimate']['agreement']:.1%} of cases."
     said += f" Intervals are percentile bootstrap intervals over the items, computed with crowdbayes {__version__}."
     return "\n\n".join([said, *(CITED[name] for name in ("krippendorff_alpha", *others))])
 

@@ -56,7 +56,8 @@ class PairJudge(MeasureJudge[PairScorer]):
             and "label" in table
             and (table["label"].dropna().astype(str).str[:1] == "[").all()
         ):
-            return super().rows(table)
+            stored: pd.DataFrame = super().rows(table)
+            return stored
         if absent := [name for name in ("left", "right", "label") if name not in table]:
             raise InputError(f"pairs need a column named {listed(absent)}; they have {listed(table.columns, 12)}")
         codes, books = zip(

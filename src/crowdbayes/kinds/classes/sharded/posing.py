@@ -107,14 +107,9 @@ def _posed(
         whole = replace(whole, answers=replace(answers, dropped=answers.dropped | given.dropped))
     guides = Guides(prior, said)
     fields = {name: getattr(whole, name) for name in Problem.__dataclass_fields__}
+    fields["machines"] = guides.among(range(0)).machines
     shards = Shards(client, guides.handed_out(client, futures, starts))
-    return ShardedProblem(
-        **fields | {"machines": guides.among(range(0)).machines},
-        shards=shards,
-        setting=setting,
-        size=size,
-        guides=guides,
-    )
+    return ShardedProblem(**fields, shards=shards, setting=setting, size=size, guides=guides)
 
 
 def _positions(found: list[tuple[Any, Any]], starts: Offsets, n: int) -> Offsets:
@@ -127,12 +122,18 @@ def _positions(found: list[tuple[Any, Any]], starts: Offsets, n: int) -> Offsets
 def _contents(_: int, shard: Shard, asked: tuple[int, int, pd.Index, pd.Index]) -> Contents:
     places = (locate(own, shard.tasks) if len(own) else np.zeros(0, np.int32) for own in asked[2:])
     gold, guided = ((np.flatnonzero(own >= 0), own[own >= 0]) for own in places)
-    tallies, answered = (
-        (tally(shard.worker, asked[0]), np.bincount(shard.label, minlength=asked[1])),
-        np.diff(shard.indptr) > 0,
+    answered = np.diff(shard.indptr) > 0
+    return Contents(
+        tally(shard.worker, asked[0]),
+        np.bincount(shard.label, minlength=asked[1]),
+        int(answered.sum()),
+        Counter(shard.dropped),
+        [len(shard.tasks)],
+        [shard.tasks[:4].copy(deep=True)],
+        [gold],
+        [guided],
+        int(answered[guided[1]].sum()),
     )
-    own = [len(shard.tasks)], [shard.tasks[:4].copy(deep=True)], [gold], [guided], int(answered[guided[1]].sum())
-    return Contents(*tallies, int(answered.sum()), Counter(shard.dropped), *own)
 
 
 def _joined(*parts: Contents) -> Contents:
