@@ -41,7 +41,7 @@ def watched(browser, origin, **settings):
         page, faults = context.new_page(), []
         page.elsewhere = []
         page.set_default_timeout(30_000)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         context.route(

@@ -15,7 +15,7 @@ import crowdbayes as cb
 from crowdbayes.campaign.live import shadow
 from crowdbayes.campaign.live.deliveries import Entry
 from crowdbayes.service.dashboard import from_folder
-from tests.browser import check_look, watched
+from tests.browser import check_look, chromium, watched
 from tests.platforms.episode import PNG
 from tests.platforms.standin import listening
 from tests.service.running import TOKEN, command, contents, post, rows, served
@@ -170,6 +170,7 @@ def test_all_workers_can_be_searched_and_sorted_and_a_task_refreshes(browser, he
         expect(page.locator("#story")).to_contain_text("1 said c1")
 
 
+@pytest.mark.parametrize("browser", [chromium], indirect=True)  # Playwright does not see a download in Firefox
 def test_a_download(browser, busy):
     with opened(browser, busy) as page, page.expect_download() as download:
         page.get_by_role("button", name="Labels").click()

@@ -149,7 +149,7 @@ def test_the_report_shows_a_survey_as_one_thing(cli, here):
     page = (here / "page.html").read_text()
     assert all(words in page for words in ("What was found", "What is confused with what", "Doubtful subjects"))
     assert "T0:SP00" not in page
-    assert "<td>&lt;b&gt;</td>" in page
+    assert '"Choice">&lt;b&gt;</td>' in page
 
 
 def test_a_rehearsal_doubts_the_spelling_only_of_a_choice_that_never_comes():

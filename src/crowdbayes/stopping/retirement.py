@@ -53,6 +53,8 @@ def retire(
             return retire(own, rows, threshold, machines=machines_for(machines, question), **given)
 
         return each_question(model, data, one)
+    if max_answers == 0 and machines is None and task_prior is None:
+        raise InputError("with max_answers=0 only machines can label a task; pass their predictions")
     model, threshold = with_threshold(fitted(model), threshold)
     policy = policy_for(judge := judge_of(model), threshold, min_answers, max_answers, certificate)
     check_task_prior(certificate, task_prior is not None or machines is not None)
