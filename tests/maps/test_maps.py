@@ -31,7 +31,7 @@ def marks(*rows):
 def mapped(rows, bounds, **more):
     """The result, and each (row, column, worker)'s answer."""
     result = maps.heatmap(marks(*rows), bounds, cell_size=100, model=cb.MajorityVote(), **more)
-    cells = result.answers.to_frame().join(result.cells[["row", "column"]], on="task")
+    cells = result.answers.to_frame().join(result.cells[["row", "column"]], on="task", how="inner")
     return result, cells.set_index(["row", "column", "worker"])["label"].astype(str)
 
 

@@ -116,7 +116,7 @@ def test_copies_spammers_and_one_off_workers(monkeypatch):
     monkeypatch.setattr(one_offs, "MANY", 500)
     monkeypatch.setattr(copies, "SEARCHED", 6000)
     answers, truth, _ = cb.simulate(900, 20, 3, answers_per_task=7, spammers=0.2)
-    answers["worker"] = answers["worker"].mask(answers["worker"] < 3, 1000 + answers.index)
+    answers["worker"] = answers["worker"].mask(answers["worker"] < 3, 1000 + answers.index.to_numpy())
     source = truth.mask(np.random.default_rng(0).random(len(truth)) < 0.6, np.roll(truth, 1))
     accounts = [pd.DataFrame({"task": truth.index, "worker": 100 + n, "label": source.to_numpy()}) for n in range(4)]
     records = same(cb.Consensus(tol=1e-4), pd.concat([answers, *accounts])).workers_

@@ -20,7 +20,7 @@ Ticks = tuple[str, ...]
 
 def as_ticks(labels: "pd.Series[Any]") -> "pd.Series[Any] | None":
     """Each cell of a table as a tuple, and an empty one as it is; or None, if they are single labels."""
-    if not may_hold(pa.array(labels), b"[", b"\n", b"\r", b";", b"|", b","):
+    if not may_hold(pa.array(labels, pa.large_string()), b"[", b"\n", b"\r", b";", b"|", b","):
         return None
     codes, distinct = pd.factorize(labels)
     cells = [cell for cell in distinct[:SAMPLE] if cell]
