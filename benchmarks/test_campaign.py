@@ -77,3 +77,10 @@ def test_memory(note, tmp_path, kind):
         note(f"a {kind} campaign of 2 million answers, {step}: {float(output):.1f} s, at most {peak:.2f} GB")
         if (kind, at) != ("learning", 1):  # that add holds the first fit too
             assert peak < 0.6
+
+
+@pytest.mark.parametrize("name", ["fit", "rehearse"])
+def test_a_rehearsal(timed, name):
+    answers = cb.simulate(800, 100, 2, answers_per_task=10).answers
+    work = {"fit": lambda: cb.Consensus().fit(answers).labels_, "rehearse": lambda: cb.rehearse(answers).labels}[name]
+    assert len(timed("a rehearsal of 8,000 answers", work, 3)) == 800

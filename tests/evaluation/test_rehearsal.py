@@ -89,6 +89,7 @@ def test_it_is_drawn(rehearsal):
 
 @pytest.mark.slow
 def test_on_real_answers_a_third_matches_the_vote_of_all():
-    result = cb.rehearse(*shared.data_set("rte")[:2], budget=3.3)
-    assert result.result["share"] <= 0.33
-    assert result.result["accuracy"] > result.full_crowd["accuracy"] - 0.005
+    """One order's accuracy has a standard deviation of about 0.008, so five are averaged."""
+    results = [cb.rehearse(*shared.data_set("rte")[:2], budget=3.3, seed=seed) for seed in range(5)]
+    assert max(own.result["share"] for own in results) <= 0.33
+    assert np.mean([own.result["accuracy"] for own in results]) > results[0].full_crowd["accuracy"] - 0.005
