@@ -16,6 +16,7 @@ SHAPES = {  # tasks, workers, classes, answers a task, spread of activity
     "10 million answers": (1_000_000, 50_000, 5, 10, 2),
     "100 million answers": (10_000_000, 500_000, 5, 10, 2),
     "200 classes": (100_000, 1000, 200, 10, 0),
+    "300 classes, sparse": (6000, 200, 300, 3, 0),
     "a million one-answer workers": (200_000, 1_000_000, 5, 5, 0),
     "one task with a million answers": (1, 1_000_000, 5, 1_000_000, 0),
 }
