@@ -9,8 +9,8 @@ from sklearn.metrics import f1_score
 
 from benchmarks.neural import METHODS
 from benchmarks.tables import run, show
-from crowdbayes.neural import BCCNet
 from crowdbayes.examples.simulated_sounds import listen, write_clips
+from crowdbayes.neural import BCCNet
 
 
 def sound():
