@@ -16,7 +16,8 @@ SHAPES = {  # tasks, workers, classes, answers a task, spread of activity
     "10 million answers": (1_000_000, 50_000, 5, 10, 2),
     "100 million answers": (10_000_000, 500_000, 5, 10, 2),
     "200 classes": (100_000, 1000, 200, 10, 0),
-    "300 classes, sparse": (6000, 200, 300, 3, 0),
+    "300 classes, sparse": (3600, 200, 300, 5, 0),
+    "1,000 classes, sparse": (20_000, 5000, 1000, 5, 2),
     "a million one-answer workers": (200_000, 1_000_000, 5, 5, 0),
     "one task with a million answers": (1, 1_000_000, 5, 1_000_000, 0),
 }
@@ -25,6 +26,8 @@ SHAPES = {  # tasks, workers, classes, answers a task, spread of activity
 @pytest.mark.parametrize("model", ["BCC", "Consensus"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_fit(note, model, shape):
+    if model == "BCC" and shape.startswith("1,000 classes"):
+        pytest.skip("a matrix for each worker would take 160 GB")
     _, peak, output = run_process(sys.executable, "-m", "benchmarks.large", "fit", model, *SHAPES[shape])
     seconds, n_iter, accuracy = map(float, output.split())
     note(f"{model}, {shape}: {seconds:.1f} s, {n_iter:.0f} iterations, at most {peak:.2f} GB, accuracy {accuracy:.3f}")

@@ -55,18 +55,27 @@ def test_the_changes_in_a_record(seed):
     assert drift.changes(np.cumsum([0, *np.concatenate(records)]), indptr).tolist() == expected
 
 
-def test_the_covariance_with_the_other_workers():
-    rows, _ = random_answers(0, 40, 6, 3, 4)
-    problem, table = (
-        pose(cb.Consensus(abstain=3), frame(rows), None, None),
-        np.random.default_rng(0).normal(size=(6, 4, 3)),
-    )
-    table[:, 3] = 0
-    lean, sweep = segments.sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, 3), 1), problem.sweep
-    found = screening._covariances(
-        sweep.count(lean), sweep.count(lean**2), table, given_votes(problem), problem.scheme.pointing
-    )
+@pytest.mark.parametrize("n_classes", [3, 40])
+def test_the_covariance_with_the_other_workers(n_classes):
+    (rows, _), rng = random_answers(0, 200, 6, n_classes, n_classes + 1), np.random.default_rng(0)
+    problem = pose(cb.Consensus(abstain=n_classes), frame(rows), None, None)
+    voices = screening.Voices(rng.random(6), rng.random((6, n_classes)))
+    table = voices.strength[:, None, None] * (np.eye(n_classes) - voices.habits[:, None])
+    table = np.pad(table, ((0, 0), (0, 1), (0, 0)))
+    found = screening._covariances(problem, voices, given_votes(problem) @ problem.scheme.pointing)
     assert found[0] == pytest.approx([reference.covariance(rows, worker, table) for worker in range(6)])
+
+
+@pytest.mark.parametrize("n_classes", [3, 40])
+def test_what_each_worker_met(n_classes):
+    rows, _ = random_answers(1, 200, 6, n_classes, n_classes + 1)
+    problem = pose(cb.Consensus(abstain=n_classes), frame(rows), None, None)
+    values, expected = np.random.default_rng(0).random((problem.n_tasks, n_classes)), np.zeros((3, 6, n_classes))
+    for task, worker, label in rows:
+        own = values[problem.answers.tasks.get_loc(task)]
+        expected[int(label == n_classes), worker] += own
+        expected[2, worker] += own * (np.arange(n_classes) == label)
+    assert problem.met(values) == pytest.approx(expected)
 
 
 def test_votes_count_by_their_worth_in_the_discount(crowd, fitted):

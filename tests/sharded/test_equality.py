@@ -13,7 +13,7 @@ from crowdbayes.kinds.classes.consensus import copies, fallback, fitting, one_of
 from crowdbayes.kinds.classes.estimator import fit_of
 from crowdbayes.kinds.classes.sharded import posing
 from crowdbayes.kinds.classes.sharded.problem import gathered
-from tests import guides
+from tests import guides, many
 from tests.crowds import drifting
 from tests.helpers import UNSUPERVISED, frame
 
@@ -63,6 +63,14 @@ def test_tables_that_are_counted_from_gold(crowd):
         true_labels=crowd.truth[::5],
         workers=crowd.workers,
     )
+
+
+@pytest.mark.parametrize("kind", [cb.Consensus, cb.MajorityVote])
+def test_workers_who_share_matrices(kind):
+    answers, truth, _ = many.crowd()
+    answers = answers[answers["label"].isin(truth)]
+    model = kind(**({"tol": 1e-2} if kind is cb.Consensus else {}))
+    assert fit_of(same(model, answers, true_labels=truth.drop_duplicates())).shares_counts
 
 
 def test_several_questions(crowd, cli):

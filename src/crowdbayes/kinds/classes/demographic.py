@@ -75,8 +75,8 @@ class DemographicBayes(Estimator):
         prior, newcomers = np.log(problem.fixed_prior), Groups(by=list(attributes), groups=groups)
         return problem.fit(Frequencies(scheme, problem.answers.workers, table, group, prior, newcomers=newcomers))
 
-    def _confusion(self) -> Reals:
-        return np.exp(self._fit.scorer.table[self._fit.scorer.source])
+    def _confusion(self, workers: Codes | slice) -> Reals:
+        return np.exp(self._fit.scorer.table[self._fit.scorer.source[workers]])
 
 
 def _counted(earlier: Earlier, pseudo_count: float) -> Reals:

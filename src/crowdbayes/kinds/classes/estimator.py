@@ -19,7 +19,7 @@ from crowdbayes.data.answers import COLUMNS, Coded, Data, is_dask
 from crowdbayes.data.books import Names, locate
 from crowdbayes.data.scheme import Scheme, declared
 from crowdbayes.io.export import Export
-from crowdbayes.kernels.arrays import Flags, Reals, normalised
+from crowdbayes.kernels.arrays import Codes, Flags, Reals, normalised
 from crowdbayes.kernels.runner import helpers
 from crowdbayes.kinds.classes.census import of_fit
 from crowdbayes.kinds.classes.fitted import Fit
@@ -60,6 +60,7 @@ class Estimator(Model):
     _kinds: ClassVar[tuple[type[Scorer], type[Newcomers]]] = Scorer, Newcomers  # that a saved fit is read into
     _needs_gold: ClassVar[bool] = False
     _takes_shards: ClassVar[bool] = False
+    _shares_matrices: ClassVar[bool] = False  # among workers, where the labels are many
     _shards = cast("Shards | None", None)  # of a fit to a Dask DataFrame
 
     @abstractmethod
@@ -178,7 +179,7 @@ class Estimator(Model):
     @property
     def errors_(self) -> pd.DataFrame:
         """P(label | class) for each worker: indexed by (worker, label), with a column per true class."""
-        return confusion_frame(self._fit, self._confusion())
+        return confusion_frame(self._fit, self._confusion(slice(None)))
 
     @property
     def workers_(self) -> pd.DataFrame:
@@ -219,9 +220,10 @@ class Estimator(Model):
             self._state: Fit = joined(self._estimate, problem) if guided else self._estimate(problem)
         return self
 
-    def _confusion(self) -> Reals:
+    def _confusion(self, workers: Codes | slice) -> Reals:
         """(workers, labels, classes): P(label | class)."""
-        return normalised(self._fit.counts + self._fit.details.get("alpha0", 0), axis=1)
+        prior = self._fit.details.get("alpha0", np.zeros((1, 1, 1)))
+        return normalised(self._fit.counts_of(workers) + (prior[workers] if len(prior) > 1 else prior), axis=1)
 
     def _frame(self, probas: Reals, tasks: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(probas, index=tasks, columns=self.classes_, copy=False)
@@ -278,6 +280,10 @@ def top_labels(probas: pd.DataFrame, scheme: Scheme, blank: Flags) -> "pd.Series
 
 def fit_of(model: Estimator) -> Fit:
     return model._fit  # noqa: SLF001
+
+
+def confusion_of(model: Estimator, workers: Codes) -> Reals:
+    return model._confusion(workers)  # noqa: SLF001
 
 
 def scorer_of(model: Estimator) -> Scorer:

@@ -108,7 +108,7 @@ class ClassJudge(Judge):
         scorer, fit = self.scorer, self.fit
         sources, proportions = np.array([len(scorer.table) - 1]), normalised(np.exp(scorer.log_prior))
         if fit is not None:
-            given = np.cumsum(fit.counts.sum(axis=(1, 2)))
+            given = np.cumsum(fit.given.sum(axis=1))
             sources = scorer.source[np.searchsorted(given, (np.arange(SOURCES) + 0.5) / SOURCES * given[-1])]
             labels = decide(fit.probas[fit.n_answers > 0])[0]
             proportions = normalised(np.bincount(labels, minlength=len(proportions)) + 10 * proportions)
@@ -236,7 +236,7 @@ class ClassJudge(Judge):
     @cached_property
     def _n_known(self) -> Reals:
         """By source: how many answers the model knows of. One that serves a group has all of its members'."""
-        return np.asarray(np.bincount(self.scorer.source, self.fit and self.fit.counts.sum(axis=(1, 2))))
+        return np.asarray(np.bincount(self.scorer.source, self.fit and self.fit.given.sum(axis=1)))
 
     def _sources(self, workers: Sequence[str | None], by_group: bool) -> tuple[Reals, Codes]:
         """As Scorer.rows."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdbayes._errors import InputError
 from crowdbayes.data.answers import Data
-from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
 from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.kernels.sequential import Evidence
 from crowdbayes.kinds.classes.estimator import Estimator
@@ -31,7 +31,7 @@ class MajorityVote(Estimator):
     """
 
     _kinds = Shares, Newcomers
-    _takes_shards = True
+    _takes_shards = _shares_matrices = True
 
     def fit(  # type: ignore[override]  # crowd-kit has skills in the second place, so true_labels is keyword-only
         self,
@@ -63,12 +63,23 @@ class MajorityVote(Estimator):
         if problem.earlier:
             weight += problem.earlier.share * (problem.earlier.fit.scorer.table.max() - weight)
         source = np.zeros(len(workers), np.int32)
-        return problem.fit(Shares(scheme, workers, weight * scheme.pointing[None], source, np.log(problem.fixed_prior)))
+        scorer = Shares(scheme, workers, weight * scheme.pointing[None], source, np.log(problem.fixed_prior))
+        if not problem.many_labels or problem.earlier:
+            return problem.fit(scorer)
+        counts, hits = problem.total(_records, source)
+        return problem.fit(scorer, counts, tally=problem.total(Problem.row_tally).astype(np.int32), hits=hits)
 
 
 def check_weighs(model: Any, *given: Any) -> None:
     if isinstance(model, MajorityVote) and any(one is not None for one in given):
         raise InputError("a majority vote cannot weigh machines or features; use Consensus")
+
+
+def _records(problem: Problem, source: Codes) -> tuple[Reals, Any]:
+    """The counts of the whole crowd, and each worker's expected number of right votes."""
+    shares = problem.vote_shares()
+    hits = np.bincount(problem.answers.worker, problem.of_votes(shares), len(source))
+    return problem.merged(source).sweep.count(shares), hits
 
 
 def _pairs(problem: Problem) -> Reals:

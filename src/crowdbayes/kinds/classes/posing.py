@@ -71,7 +71,8 @@ def problem_of(settings: Any, answers: Coded, labels: pd.Index, gold: Gold | Non
         settings.n_jobs,
         narrow=len(answers) > CHUNK,
     )
-    problem.check_size(copies=4)
+    lean = problem.many_labels and getattr(settings, "_shares_matrices", False)  # it checks again once they are shared
+    problem.check_size(copies=16 / len(scheme.labels) if lean else 4)
     return problem
 
 

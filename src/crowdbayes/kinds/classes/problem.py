@@ -18,7 +18,7 @@ from crowdbayes.data.books import locate, words
 from crowdbayes.data.predictions import Said
 from crowdbayes.data.scheme import Scheme
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, normalised
-from crowdbayes.kernels.segments import recode, sum_rows
+from crowdbayes.kernels.segments import owners, recode, sum_rows
 from crowdbayes.kernels.sweep import NarrowSweep, Sweep
 from crowdbayes.kinds.classes.fitted import Fit
 from crowdbayes.kinds.classes.label_table import split_votes
@@ -28,6 +28,7 @@ from crowdbayes.kinds.classes.scorer import Scorer
 from crowdbayes.kinds.classes.stats import Stats
 
 Sum = TypeVar("Sum")
+MANY_LABELS = range(33, 2001)  # with so many, a matrix for each worker is avoided. More are taken for a mistake
 
 
 class Earlier(NamedTuple):
@@ -95,12 +96,62 @@ class Problem:
         """The user's proportions, or else equal ones."""
         return normalised(np.ones(len(self.scheme.classes))) if self.class_prior is None else self.class_prior
 
-    def votes(self, weight: Reals | None = None) -> Reals:
-        """(tasks, classes): how many answers point to each class, each with its worker's weight."""
-        if weight is not None:
-            table = np.multiply.outer(weight, self.scheme.pointing).reshape(-1, len(self.scheme.classes))
-            return sum_rows(self.answers.indptr, self.rows, table, self.n_jobs)
-        return sum_rows(self.answers.indptr, self.label, self.scheme.pointing, self.n_jobs)
+    @property
+    def many_labels(self) -> bool:
+        return len(self.scheme.labels) in MANY_LABELS
+
+    def votes(self, weight: Reals | None = None, habits: Reals | None = None) -> Reals:
+        """(tasks, classes): how many answers point to each class, each with its worker's weight.
+
+        habits, of shape (workers, classes), are taken from each vote before it is weighed.
+        """
+        indptr, pointing, width = self.answers.indptr, self.scheme.pointing, len(self.scheme.classes)
+        if weight is None:
+            return sum_rows(indptr, self.label, pointing, self.n_jobs)
+        if not self.many_labels:
+            each = pointing if habits is None else (pointing - habits[:, None]) * pointing.sum(axis=1, keepdims=True)
+            return sum_rows(indptr, self.rows, (weight[:, None, None] * each).reshape(-1, width), self.n_jobs)
+        votes = self._by_class(owners(indptr), weight[self.answers.worker], len(indptr) - 1)
+        if habits is not None:
+            table = np.vstack([weight[:, None] * habits, np.zeros(width)])
+            voter = np.where(self.named >= 0, self.answers.worker, np.int32(len(weight)))
+            votes -= sum_rows(indptr, voter, table, self.n_jobs)
+        return votes
+
+    def of_votes(self, values: Reals) -> Reals:
+        """By answer: the entry of values, which are (tasks, classes), that it points to, or 0."""
+        return np.asarray(values[owners(self.answers.indptr), self.named] * (self.named >= 0))
+
+    def met(self, values: Reals) -> Reals:
+        """(3, workers, classes): the sums of values, which are (tasks, classes), over each worker's votes, over their
+        abstentions, and over their votes for that class alone."""
+        if self.many_labels:
+            own = self._by_class(self.answers.worker, self.of_votes(values), self.shape[0])
+            return np.array([*self._by_voter.count(values).transpose(1, 0, 2), own])
+        counts, pointing = self.sweep.count(values), self.scheme.pointing
+        sums = np.zeros((3, self.shape[0], self.shape[2]))
+        for label, named in enumerate(self.scheme.label_class):
+            sums[int(named < 0)] += counts[:, label]
+        np.einsum("klj,lj->kj", counts, pointing, out=sums[2])
+        return sums
+
+    def _by_class(self, code: Codes, values: Reals, size: int) -> Reals:
+        """(codes, classes): the sums of values, which are by answer, under the class that each answer names."""
+        width, cast = len(self.scheme.classes), self.named >= 0
+        cells = code[cast].astype(np.int64) * width + self.named[cast]
+        return np.bincount(cells, values[cast], size * width).astype(float, copy=False).reshape(size, width)
+
+    @cached_property
+    def _by_voter(self) -> Sweep:
+        """With two rows for each worker: their votes, and their abstentions."""
+        rows = 2 * self.answers.worker + (self.named < 0)
+        return Sweep(self.answers.indptr, rows, (self.shape[0], 2, self.shape[2]), self.n_jobs)
+
+    def merged(self, row: Codes) -> Self:
+        """Workers who have the same row become one, who has the first one's name and attributes."""
+        first = np.unique(row, return_index=True)[1]
+        answers = replace(self.answers, workers=self.answers.workers[first], worker=recode(self.answers.worker, row))
+        return replace(self, answers=answers, attributes=self.attributes.iloc[first])
 
     def vote_shares(self) -> Reals:
         """Where every iterative fit starts. Gold overrides the votes."""
@@ -271,7 +322,7 @@ class Problem:
             AbsenceWarning,
         )
 
-    def check_size(self, copies: int) -> None:
+    def check_size(self, copies: float) -> None:
         """Refuses a fit that would need more memory than the machine has, for this many copies of the table."""
         tasks, workers, labels = len(self.answers.tasks), len(self.answers.workers), len(self.scheme.labels)
         need = 8 * len(self.scheme.classes) * (copies * workers * labels + 3 * tasks)

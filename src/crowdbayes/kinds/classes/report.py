@@ -15,7 +15,7 @@ from crowdbayes.data.attributes import MISSING, align_attributes
 from crowdbayes.data.books import as_list, locate
 from crowdbayes.data.gold import align_gold, held_out
 from crowdbayes.kernels.arrays import normalised
-from crowdbayes.kinds.classes.estimator import Estimator, fit_of, with_classes
+from crowdbayes.kinds.classes.estimator import Estimator, confusion_of, fit_of, with_classes
 from crowdbayes.kinds.classes.majority import MajorityVote
 from crowdbayes.kinds.classes.metrics import evaluate
 from crowdbayes.kinds.classes.plots import draw_reliability
@@ -113,7 +113,7 @@ def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
     if len(table) > MOST_ROWS:
         lists["Least accurate, judged by the top of their interval"] = table.nsmallest(MOST_ROWS, "accuracy_high")
     fit = fit_of(model)
-    scheme, confusion = fit.scorer.scheme, model.errors_.to_numpy().reshape(fit.counts.shape)
+    scheme = fit.scorer.scheme
     classes = np.sort(np.argsort(-model.priors_.to_numpy(), kind="stable")[:MOST_CLASSES])
     labels = np.flatnonzero(np.isin(scheme.label_class, [*classes, -1]))[: 2 * MOST_CLASSES]
     if scheme.rank is not None:
@@ -122,7 +122,8 @@ def _workers(question: Question, records: pd.DataFrame) -> dict[str, Any]:
     half = MOST_MATRICES // 2
     shown = pd.concat([table.nlargest(half, "n_answers"), table.nsmallest(half, "accuracy_high")])
     matrices = {"The whole crowd": normalised(fit.counts.sum(axis=0), axis=0)}
-    matrices |= {f"Worker {name}": confusion[code] for name, code in zip(shown["worker"], shown["code"], strict=True)}
+    confusion = confusion_of(model, shown["code"].to_numpy())
+    matrices |= {f"Worker {name}": own for name, own in zip(shown["worker"], confusion, strict=True)}
     with figure(9.5, 2.8) as picture:
         left, right = picture.subplots(1, 2)
         left.hist(records["accuracy"], np.linspace(0, 1, 41), color=COLOURS[0])
@@ -149,8 +150,8 @@ def _attributes(question: Question, records: pd.DataFrame) -> dict[str, list[dic
         return {}
     fit, by = fit_of(question.model), as_list(getattr(question.model, "by", None))
     by = by or [name for name in question.workers.columns if name != "worker"][:6]
-    votes = fit.counts[:, fit.scorer.scheme.label_class >= 0].sum(axis=(1, 2))
-    tally = pd.DataFrame({"right": np.einsum("klj,lj->k", fit.counts, fit.scorer.scheme.pointing), "votes": votes})
+    votes = fit.given @ (fit.scorer.scheme.label_class >= 0)
+    tally = pd.DataFrame({"right": fit.hits, "votes": votes})
     result = {}
     for name, values in align_attributes(question.workers, by, fit.scorer.workers)[0].reset_index(drop=True).items():
         numbers = pd.to_numeric(values, errors="coerce")

@@ -30,8 +30,9 @@ def continued(settings: Any, fit: Fit, answers: Coded, gold: "pd.Series[Any]", a
     answers = replace(answers, workers=workers, worker=codes[answers.worker])
     problem = replace(problem, answers=answers, attributes=problem.attributes.reindex(workers, fill_value=MISSING))
     places, rows = locate(fit.scorer.workers, workers), locate(before.labels, labels)
+    problem.check_size(copies=5)
     counts = np.zeros(problem.shape)
-    counts[np.ix_(places, rows)] = fit.counts
+    counts[np.ix_(places, rows)] = fit.counts_of()
 
     # The fit has counted an answer already if it had that task, and that label from that worker: the first so many.
     task, owner = locate(answers.tasks, fit.tasks), owners(answers.indptr)

@@ -12,10 +12,10 @@ def worker_summary(fit: Fit, right: Reals | None = None, wrong: Reals | None = N
 
     By default these are the expected counts of right and wrong answers under Jeffreys' prior.
     """
-    given = fit.counts.sum(axis=2)
+    given = fit.given
     total, named = given.sum(axis=1), given[:, fit.scorer.scheme.label_class >= 0].sum(axis=1)
     if right is None or wrong is None:
-        hits = np.einsum("klj,lj->k", fit.counts, fit.scorer.scheme.pointing)
+        hits = fit.hits
         right, wrong = hits + 0.5, np.maximum(named - hits, 0) + 0.5
     columns = {
         "n_answers": np.rint(total).astype(np.int64),

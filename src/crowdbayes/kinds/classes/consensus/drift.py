@@ -9,7 +9,7 @@ import pandas as pd
 from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals
 from crowdbayes.kernels.runner import bounds, run, segment_spans
 from crowdbayes.kernels.segments import group, owners, sort_within
-from crowdbayes.kinds.classes.consensus.screening import lean
+from crowdbayes.kinds.classes.consensus.screening import Voices, lean
 from crowdbayes.kinds.classes.problem import Problem
 
 CHANGE = 4.0  # standard errors at the best cut: under one steady worker in a hundred has that by chance
@@ -33,9 +33,9 @@ class _Found(NamedTuple):
     lags: Reals  # (those lengths, 2): how much worse the first answers are than the later, and the sum of its squares
 
 
-def stretches(problem: Problem, table: Reals, single: Flags) -> Stretches | None:
-    """table is the screen's. Only the single workers have a record: the others stand for several."""
-    found, n_workers = problem.by_worker(_sides, _read, table, problem.gold_tally, single), len(table)
+def stretches(problem: Problem, voices: Voices, single: Flags) -> Stretches | None:
+    """voices are the screen's. Only the single workers have a record: the others stand for several."""
+    found, n_workers = problem.by_worker(_sides, _read, voices, problem.gold_tally, single), len(single)
     cuts, lags = np.concatenate([own.changes for own in found]), np.sum([own.lags for own in found], axis=0)
     abrupt, scores, learned = (
         np.bincount(cuts["worker"], minlength=n_workers) > 0,
@@ -52,10 +52,11 @@ def stretches(problem: Problem, table: Reals, single: Flags) -> Stretches | None
     return Stretches(problem.changed(_split, owner, cuts), owner, abrupt, early)
 
 
-def _sides(problem: Problem, table: Reals, gold_tally: Offsets, single: Flags) -> tuple[Codes, Any, Any]:
+def _sides(problem: Problem, voices: Voices, gold_tally: Offsets, single: Flags) -> tuple[Codes, Any, Any]:
     """For each answer: its worker, its moment, and whether the others lean to it (1), away from it (-1) or neither."""
-    answers, named, leans = problem.answers, problem.named, lean(problem, table, gold_tally)
-    own, sides = np.einsum("klj,lj->kl", table, problem.scheme.pointing).ravel(), np.empty(len(answers), np.int8)
+    answers, named, leans = problem.answers, problem.named, lean(problem, voices, gold_tally)
+    own = (voices.strength[:, None] * (1 - voices.habits[:, problem.scheme.label_class])).ravel()
+    sides = np.empty(len(answers), np.int8)
 
     def step(span: slice) -> None:
         part = slice(answers.indptr[span.start], answers.indptr[span.stop])

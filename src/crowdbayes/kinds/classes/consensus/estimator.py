@@ -10,7 +10,7 @@ from crowdbayes._errors import CrowdWarning
 from crowdbayes.base.iteration import iterate
 from crowdbayes.data.books import Names
 from crowdbayes.data.gold import held_out
-from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
 from crowdbayes.kinds.classes.consensus import calibration
 from crowdbayes.kinds.classes.consensus.abstentions import abstention_evidence, has_gold
 from crowdbayes.kinds.classes.consensus.calibration import LEAST_GOLD
@@ -23,6 +23,7 @@ from crowdbayes.kinds.classes.consensus.newcomers import Crowd, crowd_of, earlie
 from crowdbayes.kinds.classes.consensus.one_offs import one_offs
 from crowdbayes.kinds.classes.consensus.records import by_worker, stored_matrices, worker_records
 from crowdbayes.kinds.classes.consensus.roster import Roster, roster
+from crowdbayes.kinds.classes.consensus.tiers import Tiers, tiers
 from crowdbayes.kinds.classes.estimator import IterativeEstimator
 from crowdbayes.kinds.classes.fitted import Fit
 from crowdbayes.kinds.classes.machines.joining import with_machines
@@ -50,7 +51,7 @@ class Consensus(IterativeEstimator):
     n_iter: int = 300
     tol: float = 1e-5
     _kinds = Scorer, Crowd
-    _takes_shards = True
+    _takes_shards = _shares_matrices = True
 
     @property
     def dependence_(self) -> float:
@@ -76,15 +77,15 @@ class Consensus(IterativeEstimator):
     def _estimate(self, given: Problem) -> Fit:
         design, alike = learn_design(given.attributes), one_offs(given)
         whole = alike.problem
-        whole.check_size(copies=7)
-        who, golden = roster(whole, alike.members), None
-        if whole.gold_tally.any():
-            golden = who.problem.sample(has_gold)
-        problem, old, fixed = who.problem, earlier_crowd(whole), whole.class_prior is not None
-        regression, n_traits = terms(design, problem.attributes) + who.terms, 1 + int(whole.scheme.pointing.sum())
-        known = old.traits(problem.attributes) if old else np.zeros((len(who.owner), n_traits))
-        cuts = None if golden is None else self._held_out(who, golden, known, regression)
-        state, history, converged = self._run(who, known, regression)
+        everyone, old, fixed = roster(whole, alike.members), earlier_crowd(whole), whole.class_prior is not None
+        golden = everyone.problem.sample(has_gold) if whole.gold_tally.any() else None
+        attributes, n_traits = everyone.problem.attributes, 1 + int(whole.scheme.pointing.sum())
+        known = old.traits(attributes) if old else np.zeros((len(everyone.owner), n_traits))
+        rows = tiers(everyone, known, regression := terms(design, attributes))
+        who, problem = rows.roster, rows.roster.problem
+        problem.check_size(copies=7)
+        cuts = None if golden is None else self._held_out(everyone, golden, known, regression)
+        state, history, converged = self._run(rows)
         measured = dependence(who, state.hierarchy)
         found = evidence(who, state, measured)
         fitted, share = calibration.with_earlier(calibration.without_gold(found, measured), problem)
@@ -107,13 +108,14 @@ class Consensus(IterativeEstimator):
         }
         fit = problem.fit(scorer, state.counts, history, converged, **details)
         probas = found.sample.problem.posterior(scorer)[0]
-        fit = by_worker(fit, who, state, abstention, whole.answers.workers)
-        fit.details["diagnoses"] = diagnoses(who, found, probas, whole.answers.workers, fit.details["changed"])
+        fit = by_worker(fit, everyone, rows, state, abstention, whole.answers.workers)
+        fit.details["diagnoses"] = diagnoses(everyone, found, probas, whole.answers.workers, fit.details["changed"])
         return alike.expanded(fit, given.answers.workers)
 
-    def _run(self, who: Roster, known: Reals, regression: list[Term]) -> tuple[State, list[float], bool]:
+    def _run(self, rows: Tiers) -> tuple[State, list[float], bool]:
         # Variances that the data hardly constrains creep on, and the objective with them, long after the tasks settle.
-        course, size = steps(who, known, regression), int(who.weight @ who.n_votes) + 1
+        who = rows.roster
+        course, size = steps(who, rows.known, rows.terms), int(who.weight @ who.n_votes) + 1
         ease = 10
         if (rank := who.problem.scheme.rank) is not None:
             # The objective turns as the model takes shape, and a move to the next of many grades is a small one.
@@ -127,16 +129,17 @@ class Consensus(IterativeEstimator):
             return None
         parts = []
         for hidden, rest in held_out(gold, FOLDS):
-            fold = who._replace(problem=who.problem.without_gold(golden.tasks[hidden]))
+            fold = tiers(who._replace(problem=who.problem.without_gold(golden.tasks[hidden])), known, regression)
             with warnings.catch_warnings(action="ignore", category=CrowdWarning):
-                state = self._run(fold, known, regression)[0]
-            found = evidence(fold, state, dependence(fold, state.hierarchy))
-            parts.append(calibration.cut(problem, hidden, found, abstention_evidence(problem, rest), gold, FOLDS))
+                state = self._run(fold)[0]
+            found = evidence(fold.roster, state, dependence(fold.roster, state.hierarchy))
+            abstention = abstention_evidence(problem, rest)
+            parts.append(calibration.cut(fold.recoded(problem), hidden, found, abstention, gold, FOLDS))
         return calibration.Cuts(*(np.concatenate(values) for values in zip(*parts, strict=True)))
 
-    def _confusion(self) -> Reals:
-        scorer, given = self._fit.scorer, self._fit.counts.sum(axis=2)
+    def _confusion(self, workers: Codes | slice) -> Reals:
+        scorer, given = self._fit.scorer, self._fit.given
         votes = scorer.scheme.label_class >= 0
         rates = normalised(given + 2 * normalised(given.sum(axis=0)))  # of each label, drawn a little to the crowd's
         rates[:, votes] = rates[:, votes].sum(axis=1, keepdims=True)
-        return normalised(stored_matrices(self._fit) * rates[:, :, None], axis=1)
+        return normalised(stored_matrices(self._fit, workers) * rates[workers, :, None], axis=1)

@@ -28,12 +28,8 @@ class State(NamedTuple):
 
 def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[float, State]]:
     """Yields the log-likelihood of the votes, each to the power of its weight."""
-    problem, weight, earlier = roster.problem, roster.weight, roster.problem.earlier
-    paired, wins = problem.total(_opening, weight)
-    skill = vote_weight(paired, len(wins), float(weight**2 @ roster.n_votes))
-    majority = normalised(1 + wins + (earlier.stats.totals if earlier else 0))
-    if earlier:
-        skill += earlier.share * (vars(earlier.fit.scorer.newcomers)["level"] - skill)
+    problem, weight = roster.problem, roster.weight
+    skill, majority = opening(roster)
     sample = problem.sample(every_task, most=WATCHED)
     votes = sample.problem.votes(weight)
     checked = np.flatnonzero(np.einsum("ij->i", votes) > ONE_VOTE)  # a lone vote tells nothing new
@@ -57,6 +53,15 @@ def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[flo
             if iteration in CHECKS:
                 anchor = min(1.0, dependence(roster, hierarchy) / FULL_ANCHOR) ** 2
             proportions = anchor * majority + (1 - anchor) * normalised(stats.totals + 1)
+
+
+def opening(roster: Roster) -> tuple[float, Reals]:
+    """The crowd's skill and the class proportions, as the vote has them."""
+    (paired, wins), earlier = roster.problem.total(_opening, roster.weight), roster.problem.earlier
+    skill = vote_weight(paired, len(wins), float(roster.weight**2 @ roster.n_votes))
+    if earlier:
+        skill += earlier.share * (vars(earlier.fit.scorer.newcomers)["level"] - skill)
+    return skill, normalised(1 + wins + (earlier.stats.totals if earlier else 0))
 
 
 def _opening(problem: Problem, weight: Reals) -> tuple[Reals, Reals]:

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from crowdbayes.data.attributes import crossed
-from crowdbayes.kernels.arrays import Codes, Offsets, Reals
-from crowdbayes.kernels.segments import recode
+from crowdbayes.kernels.arrays import Codes, Reals
 from crowdbayes.kinds.classes.fitted import Fit
 from crowdbayes.kinds.classes.problem import Problem
 
 MANY = 2000  # fewer cost little time
 FEW = 200  # are enough if they give half of the answers: traits fitted to one answer each can then turn the classes
-BY_WORKER = ("matrices", "skill_error", "trust", "copy_group", "share", "changed")  # of a fit's details
+BY_WORKER = ("skill_error", "trust", "copy_group", "share", "changed")  # of a fit's details
 
 
 class Alike(NamedTuple):
@@ -29,7 +28,11 @@ class Alike(NamedTuple):
             return fit
         details = fit.details | {name: fit.details[name].take(self.row, axis=0) for name in BY_WORKER}
         scorer = replace(fit.scorer, workers=workers, source=fit.scorer.source[self.row])
+        if fit.shares_counts:
+            each = {name: (details[name].T / self.members).T.take(self.row, axis=0) for name in ("tally", "hits")}
+            return fit._replace(scorer=scorer, details=details | each)
         counts = (fit.counts / self.members[:, None, None]).take(self.row, axis=0)
+        details["matrices"] = details["matrices"].take(self.row, axis=0)
         return fit._replace(scorer=scorer, counts=counts, details=details)
 
 
@@ -48,13 +51,5 @@ def one_offs(problem: Problem) -> Alike:
     _, first, same = np.unique(record, return_index=True, return_inverse=True)
     speaker = np.arange(n_workers)
     speaker[once] = once[first][same]
-    speaks = speaker == np.arange(n_workers)
-    row = (np.cumsum(speaks, dtype=np.int32) - 1)[speaker]
-    return Alike(problem.changed(_merged, row, np.flatnonzero(speaks)), np.bincount(row).astype(float), row)
-
-
-def _merged(problem: Problem, row: Codes, speakers: Offsets) -> Problem:
-    answers = replace(
-        problem.answers, workers=problem.answers.workers[speakers], worker=recode(problem.answers.worker, row)
-    )
-    return replace(problem, answers=answers, attributes=problem.attributes.iloc[speakers])
+    row = (np.cumsum(speaker == np.arange(n_workers), dtype=np.int32) - 1)[speaker]
+    return Alike(problem.changed(Problem.merged, row), np.bincount(row).astype(float), row)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdbayes.kernels.arrays import Reals, normalised
+from crowdbayes.kernels.arrays import Codes, Reals, normalised
 from crowdbayes.kinds.classes.consensus.fitting import State
 from crowdbayes.kinds.classes.consensus.hierarchy import Hierarchy
 from crowdbayes.kinds.classes.consensus.roster import Roster
 from crowdbayes.kinds.classes.consensus.screening import UNTRUSTED
+from crowdbayes.kinds.classes.consensus.tiers import Tiers
 from crowdbayes.kinds.classes.fitted import Fit
 from crowdbayes.kinds.classes.problem import Problem
 from crowdbayes.kinds.classes.workers import worker_summary
@@ -45,34 +46,49 @@ def _matrices(roster: Roster, state: State, abstention: Reals) -> Any:
     return matrices
 
 
-def by_worker(fit: Fit, roster: Roster, state: State, abstention: Reals, workers: pd.Index) -> Fit:
-    """From a fit to the roster's stretches, to one that describes each worker by their latest."""
-    latest, scorer, counts = roster.latest, fit.scorer, fit.counts[: len(workers)]
-    errors, shared_error = _skill_errors(roster, state.hierarchy, fit.details["dependence"])
-    own = {"matrices": _matrices(roster, state, abstention), "skill_error": errors, "trust": roster.trust}
-    recall = np.einsum("klj,lj,j->k", own["matrices"], scorer.scheme.pointing, state.proportions)
-    changed = np.zeros(len(workers), bool)
-    if len(roster.owner) > len(workers):
-        later = np.arange(len(workers), len(recall))
-        np.add.at(counts, roster.owner[later], fit.counts[later])
-        changed[roster.owner[later][np.abs(recall[later] - recall[roster.owner[later]]) > NOTABLE]] = True
+def by_worker(fit: Fit, roster: Roster, tiers: Tiers, state: State, abstention: Reals, workers: pd.Index) -> Fit:
+    """From a fit to the rows of the roster's stretches, to one that describes each worker by their latest."""
+    latest, scorer, counts, later = roster.latest, fit.scorer, fit.counts, np.arange(len(workers), len(roster.owner))
+    errors, shared_error = _skill_errors(tiers.roster, state.hierarchy, fit.details["dependence"])
+    details: dict[str, Any] = {"matrices": _matrices(tiers.roster, state, abstention), "shared_error": shared_error}
+    recall = np.einsum("klj,lj,j->k", details["matrices"], scorer.scheme.pointing, state.proportions)
+
+    def summed(values: Any) -> Any:
+        np.add.at(own := values[: len(workers)], roster.owner[later], values[later])
+        return own
+
+    if (row := tiers.row) is not None and tiers.skills:
+        recall, errors = recall[row], np.where(tiers.roster.members[row] > 1, tiers.skills.error, errors[row])
+        tally = roster.problem.total(Problem.row_tally).astype(np.int32)
+        details |= {"tally": summed(tally), "hits": summed(tiers.skills.hits.copy())}
+        scorer = replace(scorer, source=row[latest])
+    elif len(later):
+        counts, details["matrices"] = summed(counts), details["matrices"][latest]
         worth = None if scorer.worth is None else scorer.worth[latest]
         scorer = replace(
             scorer, table=scorer.table[np.append(latest, -1)], source=scorer.source[: len(workers)], worth=worth
         )
-    details: dict[str, Any] = {name: values[latest] for name, values in own.items()} | {"shared_error": shared_error}
-    details |= {"copy_group": roster.group[latest], "share": roster.share[latest], "changed": changed}
+    details["changed"] = np.zeros(len(workers), bool)
+    details["changed"][roster.owner[later][np.abs(recall[later] - recall[roster.owner[later]]) > NOTABLE]] = True
+    each: dict[str, Any] = {
+        "skill_error": errors,
+        "trust": roster.trust,
+        "copy_group": roster.group,
+        "share": roster.share,
+    }
+    details |= {name: np.take(values, latest) for name, values in each.items()}
     return fit._replace(scorer=replace(scorer, workers=workers), counts=counts, details=fit.details | details)
 
 
-def stored_matrices(fit: Fit) -> Reals:
+def stored_matrices(fit: Fit, workers: Codes | slice = slice(None)) -> Reals:
     """With an abstention's rate in each class, relative to its overall rate."""
-    return np.asarray(fit.details["matrices"], float)
+    return np.asarray(fit.details["matrices"][fit.rows(workers)], float)
 
 
 def worker_records(fit: Fit) -> pd.DataFrame:
     proportions, own_error = fit.details["proportions"], fit.details["skill_error"]
-    recall = np.clip(np.einsum("klj,lj->kj", stored_matrices(fit), fit.scorer.scheme.pointing), 1e-6, 1 - 1e-6)
+    recall = np.einsum("klj,lj->kj", fit.details["matrices"], fit.scorer.scheme.pointing)[fit.rows()]
+    recall = np.clip(recall, 1e-6, 1 - 1e-6)
     accuracy, slope = recall @ proportions, (recall * (1 - recall)) @ proportions
     variance = slope**2 * (own_error**2 + fit.details["shared_error"] ** 2)
     strength = np.maximum(accuracy * (1 - accuracy) / variance, 1)

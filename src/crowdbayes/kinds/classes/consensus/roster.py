@@ -32,6 +32,7 @@ class Roster(NamedTuple):
     share: Reals  # of one vote, which a group's members divide among them
     runs: float  # the correlation between the classes of one worker's tasks
     camps: bool  # as `Blocs` has it
+    n_fitted: float = 0.0  # the effective number of skills by which workers were sorted into its rows
 
     @property
     def weight(self) -> Reals:
@@ -58,7 +59,7 @@ def roster(problem: Problem, members: Reals) -> Roster:
     problem = order.problem
     result = screen(problem, tally, share, members, order)
     trust = result.trust
-    if problem.answers.timed and (parts := stretches(problem, result.table, members == 1)):
+    if problem.answers.timed and (parts := stretches(problem, result.voices, members == 1)):
         owner, problem = parts.owner, parts.problem
         terms = ([] if parts.early is None else [categories(parts.early, 2)]) + [categories(owner, len(tally))]
         tally, members = given(problem), members[owner]

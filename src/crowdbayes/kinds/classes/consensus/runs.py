@@ -49,10 +49,8 @@ def runs(problem: Problem, tally: Reals, members: Reals) -> Runs:
 
 def company(problem: Problem, tally: Reals, weight: Reals) -> tuple[Reals, Reals]:
     """The others' weighted votes on the tasks of each worker's: (workers, classes); and those that agree with it."""
-    pointing, met = problem.scheme.pointing, problem.total(_met, weight)
-    own = weight[:, None] * (tally @ pointing)
-    others = np.einsum("klj,l->kj", met, pointing.sum(axis=1)) - own
-    return np.maximum(others, 0), np.einsum("klj,lj->k", met, pointing) - own.sum(axis=1)
+    (met, _, same), own = problem.total(_met, weight), weight[:, None] * (tally @ problem.scheme.pointing)
+    return np.maximum(met - own, 0), np.einsum("kj->k", same - own)
 
 
 def _correlation(own: Reals, usual: Reals, weight: Reals, others: Reals, agreeing: Reals) -> tuple[float, float]:
@@ -81,7 +79,7 @@ def _dots(first: Reals, second: Reals) -> Reals:
 
 
 def _met(problem: Problem, weight: Reals) -> Reals:
-    return problem.sweep.count(problem.votes(weight))
+    return problem.met(problem.votes(weight))
 
 
 def _vote_shares(problem: Problem) -> Reals:
@@ -91,7 +89,7 @@ def _vote_shares(problem: Problem) -> Reals:
 
 def _shares(problem: Problem) -> tuple[Reals, Reals]:
     shares = _vote_shares(problem)
-    return np.einsum("klj->kj", problem.sweep.count(shares)), np.einsum("klj->k", problem.sweep.count(shares**2))
+    return problem.met(shares)[:2].sum(axis=0), np.einsum("akj->k", problem.met(shares**2)[:2])
 
 
 def _localised(problem: Problem, pulls: Reals, slope: Reals, centre: Reals) -> Problem:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdbayes.kernels.arrays import Flags, Offsets, Reals, highest, normalised
-from crowdbayes.kernels.segments import sum_rows
 from crowdbayes.kinds.classes.consensus.runs import Runs, company
 from crowdbayes.kinds.classes.problem import Problem
 
@@ -18,9 +17,16 @@ UNTRUSTED = 0.1  # the trust under which a worker is reported as guessing
 NO_VOTE, ONE_VOTE = 0.1, 1.1  # up to these sums, weighted votes count as none and as a lone one
 
 
+class Voices(NamedTuple):
+    """A vote adds to its task's `lean` its worker's strength, times its departure from their habits."""
+
+    strength: Reals  # by worker
+    habits: Reals  # (workers, classes)
+
+
 class Screen(NamedTuple):
     trust: Reals  # by worker: the probability that their votes depend on the task
-    table: Reals  # (workers, labels, classes): what a vote adds to its task's `lean`
+    voices: Voices
 
 
 def given(problem: Problem) -> Reals:
@@ -28,18 +34,19 @@ def given(problem: Problem) -> Reals:
     return np.asarray(problem.total(Problem.row_tally) * (problem.scheme.label_class >= 0), float)
 
 
-def lean(problem: Problem, table: Reals, gold_tally: Offsets) -> Reals:
+def lean(problem: Problem, voices: Voices, gold_tally: Offsets) -> Reals:
     """(tasks, classes): how much more often than is their habit the trusted workers name each class."""
-    sums = sum_rows(problem.answers.indptr, problem.rows, table.reshape(-1, len(gold_tally)), problem.n_jobs)
+    sums = problem.votes(*voices)
     if problem.gold is not None and (known := np.flatnonzero(problem.gold >= 0)).size:
         sums[known] += GOLD * (np.eye(len(gold_tally))[problem.gold[known]] - gold_tally / gold_tally.sum())
     return sums
 
 
-def _leans(problem: Problem, table: Reals, gold_tally: Offsets) -> tuple[Reals, Reals]:
-    """(workers, labels, classes): the sums of the lean and of its square."""
-    own = lean(problem, table, gold_tally)
-    return problem.sweep.count(own), problem.sweep.count(np.square(own, out=own))
+def _leans(problem: Problem, voices: Voices, gold_tally: Offsets) -> tuple[Reals, Reals, Reals]:
+    """(workers, classes): the sums of the lean over their votes, over those for that class, and of its square."""
+    own = lean(problem, voices, gold_tally)
+    sums, _, same = problem.met(own)
+    return sums, same, problem.met(np.square(own, out=own))[0]
 
 
 def screen(problem: Problem, tally: Reals, share: Reals, members: Reals, runs: Runs) -> Screen:
@@ -48,18 +55,17 @@ def screen(problem: Problem, tally: Reals, share: Reals, members: Reals, runs: R
     tally is from `given`, and share is the part of a vote that each worker has, which is under 1 for a copy.
     members is how many workers each stands for.
     """
-    pointing = problem.scheme.pointing
-    named = tally @ pointing / members[:, None]
+    votes = tally @ problem.scheme.pointing
+    named = votes / members[:, None]
     sizes = named.sum(axis=1)
     varied = np.asarray(named.max(axis=1) < sizes)
     # A worker's habit is no evidence. That of a worker with few votes is taken to be the crowd's.
     centre = normalised(named + 2 * normalised((share * varied) @ named + 1))
-    deviation = (pointing - centre[:, None]) * pointing.sum(axis=1, keepdims=True)
     heard, trust = (share == 1) & (varied | (sizes < 8)), np.ones(len(sizes))  # copies would vouch for each other
     strength = heard * np.sqrt(20 / np.maximum(sizes, 20))  # or the chance agreement of the busiest would lead
     for _ in range(ROUNDS):
-        table = strength[:, None, None] * deviation
-        score, scale = _covariances(*problem.total(_leans, table, problem.gold_tally), table, tally, pointing)
+        voices = Voices(strength, centre)
+        score, scale = _covariances(problem, voices, votes)
         before, (trust, slope) = trust, _mixture(score, scale * varied, sizes)
         strength = heard * trust * slope
         if np.abs(trust - before) @ (members * sizes) <= SETTLED * (trust @ (members * sizes)):
@@ -71,18 +77,23 @@ def screen(problem: Problem, tally: Reals, share: Reals, members: Reals, runs: R
         for _ in range(3):
             heard = 1 - (1 - trust) * (1 - _agrees(problem, tally, share * heard, members))
         trust = heard
-    return Screen(trust, table)
+    return Screen(trust, voices)
 
 
-def _covariances(sums: Reals, squares: Reals, table: Reals, tally: Reals, pointing: Reals) -> tuple[Reals, Reals]:
-    """By worker: the covariance of their votes with the others' lean, in standard errors; and that lean's spread."""
-    own, votes = tally[:, :, None] * table, pointing.any(axis=1).astype(float)
-    squares -= table * (2 * sums - own)
-    sums -= own
-    named, total = tally @ pointing, np.einsum("klj,l->kj", sums, votes)
-    habits, sizes, n_classes = normalised(named), np.maximum(named.sum(axis=1), 1), pointing.shape[1]
-    spread = np.maximum(np.einsum("klj,l->kj", squares, votes) - total**2 / sizes[:, None], 0)
-    covariance = np.einsum("klj,lj->k", sums, pointing) - np.einsum("kj,kj->k", habits, total)
+def _covariances(problem: Problem, voices: Voices, named: Reals) -> tuple[Reals, Reals]:
+    """By worker: the covariance of their votes with the others' lean, in standard errors; and that lean's spread.
+
+    named is (workers, classes), of their votes.
+    """
+    total, same, squares = problem.total(_leans, voices, problem.gold_tally)
+    strength, centre, sizes = voices.strength[:, None], voices.habits, np.einsum("kj->k", named)[:, None]
+    # Each worker's own votes are taken out of the three sums.
+    squares += strength * (strength * (named * (1 - 2 * centre) + sizes * centre**2) - 2 * (same - centre * total))
+    total -= strength * (named - sizes * centre)
+    same -= strength * named * (1 - centre)
+    habits, n_classes = normalised(named), named.shape[1]
+    spread = np.maximum(squares - total**2 / np.maximum(sizes, 1), 0)
+    covariance = np.einsum("kj->k", same - habits * total)
     variance = np.einsum("kj,kj,kj->k", habits, 1 - habits, spread) * n_classes / max(n_classes - 1, 1)
     usable = variance > 1e-6
     return usable * covariance / np.sqrt(np.maximum(variance, 1e-6)), usable * np.sqrt(spread.sum(axis=1))
@@ -143,7 +154,7 @@ def _hits(problem: Problem, weight: Reals, usual: Reals) -> Reals:
     """By worker: how often they name the others' label."""
     top = _tops(problem, weight)
     top[highest(top) == 0] = usual
-    return np.asarray(np.einsum("klj,lj->k", problem.sweep.count(problem.with_gold(top)), problem.scheme.pointing))
+    return np.asarray(problem.met(problem.with_gold(top))[2].sum(axis=1))
 
 
 def _second_look(problem: Problem, tally: Reals, weight: Reals, trust: Reals, varied: Flags) -> Reals:
