@@ -22,6 +22,7 @@ CHOICES = {
     "fitting.FULL_ANCHOR": [0.1, 0.3],
     "fallback.NOISY": [0.5, 0.9, 1.5],
     "fallback.AMBIGUOUS": [(0.1, 0.6), (0.25, 0.8), (0.5, 1.5)],
+    "fallback.SORTED": [(0.01, 0.1), (0.02, 0.25), (0.05, 0.6)],
     "fallback.DOUBT": [0, 0.5, 1],
     "fallback.RARE": [0, 2, 4],
     "fallback.STRAY": [15, 30, 60],

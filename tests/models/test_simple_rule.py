@@ -39,6 +39,15 @@ def test_runs_are_measured_and_a_bias_is_not_taken_for_them():
     assert cb.Consensus().fit(answers.assign(label=answers["label"].mask(biased, "c0")))._fit.details["runs"] == 0
 
 
+def test_workers_who_meet_one_class_are_judged_by_skill_alone():
+    gains = []
+    for seed in range(4):
+        answers, truth, _ = cb.simulate(1000, 80, 3, answers_per_task=20, skill=0.75, spammers=0.2, seed=seed)
+        answers = thinned(answers, 2, truth, seed)
+        gains.append(accuracy(cb.Consensus().fit(answers), truth) - accuracy(cb.MajorityVote().fit(answers), truth))
+    assert min(gains) > 0 and np.mean(gains) > 0.05
+
+
 def test_guessers_are_still_found_among_runs():
     answers, truth = runs(right=0.85, length=3)
     noise = [garbled(truth, 5 / 6, np.random.default_rng(seed)) for seed in range(4)]
@@ -125,7 +134,9 @@ def test_timid_workers_who_agree_cost_a_number_little():
 
 
 @slow
-@pytest.mark.parametrize("name", ["sp", "zencrowd_all", "web", "med_cause", "leaves16", "eastpolitics", "ms"])
+@pytest.mark.parametrize(
+    "name", ["sp", "zencrowd_all", "web", "med_cause", "leaves16", "eastpolitics", "ms", "tweet_sentiment"]
+)
 @pytest.mark.parametrize("length", [1, 2, 3])
 def test_real_crowds_sorted_by_class(name, length):
     answers, truth, _, _ = shared.data_set(name)

@@ -15,6 +15,7 @@ from crowdbayes.kinds.classes.problem import Problem, Sample
 
 NOISY = 0.9  # the overfit at which the evidence is two thirds a plain vote. At 1.6 it is nothing else
 AMBIGUOUS = 0.25, 0.8  # as the dependence crosses this range, confusions are put down to unclear tasks and skill stays
+SORTED = 0.02, 0.25  # so too as the runs cross this one: a worker who meets few classes shows few of their confusions
 DOUBT = 0.5  # log-odds: so much of the class proportions may then be an error that the crowd shares
 RARE, STRAY = 2.0, 30  # how fast a class counts as rare below an even share; a surplus of tasks that is half believed
 TOGETHER = 0.2  # the dependence from which such a surplus is not believed at all
@@ -66,7 +67,7 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     table, tested = hierarchy.table - centre, weight * checked
     skill = np.einsum("klj,lj,kl->k", table, plain, given) * voting.sum() / size
     strength = float((tested @ skill + 10 * usual_skill(n_classes)) / (tested @ sizes + 10))
-    unclear = max(suspicion * np.interp(dependence, AMBIGUOUS, [0, 1]), few)
+    unclear = max(suspicion * np.interp(dependence, AMBIGUOUS, [0, 1]), few, np.interp(roster.runs, SORTED, [0, 1]))
     own = np.einsum("klj,lj->k", table, plain) / size
     table += unclear * (own[:, None, None] * plain - table)
     believed = max(1 - 1.3 * overfit**2 / (overfit**2 + NOISY**2), 0) * (1 - suspicion * roster.camps)
