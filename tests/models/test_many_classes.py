@@ -97,14 +97,25 @@ def test_attributes_set_a_newcomers_start():
     assert probas.loc[0, 5] > probas.loc[1, 5] + 0.05
 
 
-@pytest.mark.filterwarnings("ignore:the gold never has")
 def test_gold_calibrates_and_machines_help(model):
     found = shared(gold=TRUTH[:150])
     assert found.confidence_[150:].mean() == pytest.approx((found.labels_ == TRUTH)[150:].mean(), abs=0.04)
     assert accuracy(shared(machines=guides.machine(TRUTH, 0.8))) > accuracy(model) + 0.03
 
 
-def test_it_is_saved_reported_and_continued(model):
+def test_gold_is_only_expected_to_have_the_common_classes():
+    unsure = ANSWERS.assign(label=ANSWERS["label"].mask(ANSWERS.index % 5 == 0, -1))
+    with pytest.warns(cb.CrowdWarning, match="never has the class '-1'; "):
+        cb.MajorityVote().fit(unsure, true_labels=TRUTH[:100])
+
+
+def test_the_command_counts_every_worker_and_names_the_commonest_classes(cli):
+    ANSWERS.assign(label=99 - ANSWERS["label"]).to_csv("a.csv", index=False)
+    said = cli("aggregate a.csv -o labels.csv").stderr
+    assert f"by {ANSWERS['worker'].nunique()} workers" in said and "'99' " in said
+
+
+def test_it_is_saved_reported_and_continued(model, here):
     model.save("m.cbm")
     loaded = cb.load("m.cbm")
     assert_frame_equal(loaded.workers_, model.workers_)

@@ -108,8 +108,9 @@ def describe_fits(models: Mapping[str, Estimator], apart: Tallies | None = None)
         if number < 12:
             (n_answers, totals, n_confident), scheme = apart or _tallies(fit), fit.scorer.scheme
             sizes = f"{counted(n_answers, 'answer')} to {counted(int(totals.sum()), 'task')}"
-            say(f"{question or type(model).__name__}: {sizes} by {counted(len(fit.counts), 'worker')}")
-            shown = [f"{quoted(model.classes_[j])} {totals[j]:,}" for j in scheme.shown[:20]]
+            say(f"{question or type(model).__name__}: {sizes} by {counted(len(fit.scorer.workers), 'worker')}")
+            commonest = np.sort(np.argsort(-totals[scheme.shown], kind="stable")[:20])
+            shown = [f"{quoted(model.classes_[j])} {totals[j]:,}" for j in scheme.shown[commonest]]
             kind = "classes" if scheme.rank is None else "grades, lowest first"
             say(f"  {kind}: {', '.join(shown)}" + f", and {len(totals) - 20:,} more" * (len(totals) > 20))
             if len(abstentions := fit.scorer.scheme.labels[fit.scorer.scheme.label_class < 0]):

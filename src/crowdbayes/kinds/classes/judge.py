@@ -235,8 +235,10 @@ class ClassJudge(Judge):
 
     @cached_property
     def _n_known(self) -> Reals:
-        """By source: how many answers the model knows of. One that serves a group has all of its members'."""
-        return np.asarray(np.bincount(self.scorer.source, self.fit and self.fit.given.sum(axis=1)))
+        """By source: how many answers the model knows of. A group has all of its members', and a tier their mean."""
+        sums = np.bincount(self.scorer.source, self.fit and self.fit.given.sum(axis=1))
+        tiered = self.fit and self.fit.shares_counts
+        return np.asarray(sums / np.maximum(np.bincount(self.scorer.source), 1) if tiered else sums)
 
     def _sources(self, workers: Sequence[str | None], by_group: bool) -> tuple[Reals, Codes]:
         """As Scorer.rows."""

@@ -29,6 +29,7 @@ from crowdbayes.kinds.classes.stats import Stats
 
 Sum = TypeVar("Sum")
 MANY_LABELS = range(33, 2001)  # with so many, a matrix for each worker is avoided. More are taken for a mistake
+MISSED = 7  # random gold seldom lacks a class of which it should have so many tasks
 
 
 class Earlier(NamedTuple):
@@ -312,7 +313,11 @@ class Problem:
     def check_gold(self, needed: bool = False) -> None:
         if needed and not self.gold_tally.any():
             raise InputError("DemographicBayes counts its tables from gold: pass true_labels= or --gold")
-        if not self.gold_tally.any() or not len(absent := self.scheme.classes[self.gold_tally == 0]):
+        missing = self.gold_tally == 0
+        if self.many_labels and not needed and self.gold_tally.any():  # gold is bound to miss the rarer ones
+            shares = normalised(self.total(Problem.row_tally).sum(axis=0) @ self.scheme.pointing)
+            missing &= shares * self.gold_tally.sum() > MISSED
+        if not self.gold_tally.any() or not len(absent := self.scheme.classes[missing]):
             return
         if needed:
             remedy = "add gold for it or, if it names no class, list it in abstain"
