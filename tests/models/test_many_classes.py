@@ -8,9 +8,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import crowdbayes as cb
+from crowdbayes.data.answers import coded
 from crowdbayes.kinds.classes import problem
 from crowdbayes.kinds.classes.consensus import tiers
-from crowdbayes.kinds.classes.estimator import fit_of
+from crowdbayes.kinds.classes.estimator import fit_of, refitted
 from tests import guides, many
 from tests.crowds import garbled, joined
 
@@ -125,3 +126,18 @@ def test_it_is_saved_reported_and_continued(model, here):
         campaign.add(ANSWERS[:600].assign(task=ANSWERS["task"] + 10_000))
         campaign.refit()
         assert campaign.model.workers_["n_answers"].sum() == len(ANSWERS) + 600
+        assert fit_of(campaign.model).shares_counts
+
+
+@pytest.mark.parametrize("kind", [cb.Consensus, cb.MajorityVote])
+@pytest.mark.parametrize("pilot", [12, 1000], ids=["with a matrix for each", "with shared ones"])
+def test_a_fit_that_continues_another_is_nearly_the_fit_of_all(kind, pilot):
+    first = kind(classes=CLASSES).fit(ANSWERS[ANSWERS["task"] < pilot])
+    later = ANSWERS[ANSWERS["task"] >= pilot - 5].astype({"task": str, "worker": str})
+    found, whole = refitted(first, coded(later, "first", 1), pd.Series(dtype=object), None), kind().fit(ANSWERS)
+    assert fit_of(found).counts.sum() == pytest.approx(len(ANSWERS)) and len(fit_of(found).counts) < 100
+    ours, theirs = found.workers_.rename(int).sort_index(), whole.workers_
+    assert ours["n_answers"].tolist() == theirs["n_answers"].tolist()
+    assert (ours["accuracy"] - theirs["accuracy"]).abs().mean() < 0.03
+    labels = found.labels_.rename(int)
+    assert (labels == TRUTH[labels.index]).mean() > (whole.labels_ == TRUTH)[labels.index].mean() - 0.01

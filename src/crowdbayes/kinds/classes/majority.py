@@ -64,10 +64,12 @@ class MajorityVote(Estimator):
             weight += problem.earlier.share * (problem.earlier.fit.scorer.table.max() - weight)
         source = np.zeros(len(workers), np.int32)
         scorer = Shares(scheme, workers, weight * scheme.pointing[None], source, np.log(problem.fixed_prior))
-        if not problem.many_labels or problem.earlier:
+        if not (problem.records if problem.earlier else problem.many_labels):
             return problem.fit(scorer)
-        counts, hits = problem.total(_records, source)
-        return problem.fit(scorer, counts, tally=problem.total(Problem.row_tally).astype(np.int32), hits=hits)
+        (counts, hits), tally = problem.total(_records, source), problem.total(Problem.row_tally)
+        if old := problem.records:
+            counts, hits, tally = counts + old.counts(source), hits + old.hits, tally + old.tally.astype(np.int64)
+        return problem.fit(scorer, counts, tally=tally.astype(np.int32), hits=hits)
 
 
 def check_weighs(model: Any, *given: Any) -> None:

@@ -71,9 +71,13 @@ def problem_of(settings: Any, answers: Coded, labels: pd.Index, gold: Gold | Non
         settings.n_jobs,
         narrow=len(answers) > CHUNK,
     )
-    lean = problem.many_labels and getattr(settings, "_shares_matrices", False)  # it checks again once they are shared
-    problem.check_size(copies=16 / len(scheme.labels) if lean else 4)
+    problem.check_size(copies=16 / len(scheme.labels) if shares_matrices(settings, problem) else 4)
     return problem
+
+
+def shares_matrices(settings: Any, problem: Problem) -> bool:
+    """Whether the estimator may do without a matrix for each worker. It then checks the size of those that it keeps."""
+    return problem.many_labels and getattr(settings, "_shares_matrices", False)
 
 
 def check_any(n_answers: int) -> None:

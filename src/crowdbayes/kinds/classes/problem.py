@@ -24,11 +24,13 @@ from crowdbayes.kinds.classes.fitted import Fit
 from crowdbayes.kinds.classes.label_table import split_votes
 from crowdbayes.kinds.classes.machines.network import Described
 from crowdbayes.kinds.classes.machines.panel import Panel
+from crowdbayes.kinds.classes.records import Records
 from crowdbayes.kinds.classes.scorer import Scorer
 from crowdbayes.kinds.classes.stats import Stats
 
 Sum = TypeVar("Sum")
 MANY_LABELS = range(33, 2001)  # with so many, a matrix for each worker is avoided. More are taken for a mistake
+MANY_CELLS = 1 << 20  # numbers in the workers' matrices, under which those cost little all the same
 MISSED = 7  # random gold seldom lacks a class of which it should have so many tasks
 
 
@@ -42,6 +44,12 @@ class Earlier(NamedTuple):
     labels: Codes
     gold: pd.Index  # its gold tasks
     n_gold: int  # those that this one lacks
+    records: Records | None = None  # in the place of the counts of stats, until workers are merged
+
+    @property
+    def n_answers(self) -> Reals:
+        """By worker: those that stats holds."""
+        return np.asarray(self.records.tally.sum(axis=1) if self.records else self.stats.counts.sum(axis=(1, 2)))
 
 
 class Sample(NamedTuple):
@@ -101,6 +109,10 @@ class Problem:
     def many_labels(self) -> bool:
         return len(self.scheme.labels) in MANY_LABELS
 
+    @property
+    def records(self) -> Records | None:
+        return self.earlier.records if self.earlier else None
+
     def votes(self, weight: Reals | None = None, habits: Reals | None = None) -> Reals:
         """(tasks, classes): how many answers point to each class, each with its worker's weight.
 
@@ -152,7 +164,9 @@ class Problem:
         """Workers who have the same row become one, who has the first one's name and attributes."""
         first = np.unique(row, return_index=True)[1]
         answers = replace(self.answers, workers=self.answers.workers[first], worker=recode(self.answers.worker, row))
-        return replace(self, answers=answers, attributes=self.attributes.iloc[first])
+        if (earlier := self.earlier) and earlier.records:
+            earlier = earlier._replace(stats=replace(earlier.stats, counts=earlier.records.counts(row)), records=None)
+        return replace(self, answers=answers, attributes=self.attributes.iloc[first], earlier=earlier)
 
     def vote_shares(self) -> Reals:
         """Where every iterative fit starts. Gold overrides the votes."""

@@ -105,7 +105,7 @@ def _split(problem: Problem, owner: Codes, cuts: Any) -> Problem:
         past = (whose[coming] == owner[worker[at]]) & (problem.moments[at] >= moments.take(coming, mode="clip"))
         at, coming = at[past], coming[past] + 1
         worker[at] = n_workers + coming - 1
-    if earlier:  # its answers belong to the first stretches
+    if earlier and not earlier.records:  # its answers belong to the first stretches
         counts = np.pad(earlier.stats.counts, ((0, len(cuts)), (0, 0), (0, 0)))
         earlier = earlier._replace(stats=replace(earlier.stats, counts=counts))
     answers = replace(problem.answers, workers=pd.RangeIndex(len(owner)), worker=worker)

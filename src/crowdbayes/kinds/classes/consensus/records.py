@@ -59,8 +59,8 @@ def by_worker(fit: Fit, roster: Roster, tiers: Tiers, state: State, abstention: 
 
     if (row := tiers.row) is not None and tiers.skills:
         recall, errors = recall[row], np.where(tiers.roster.members[row] > 1, tiers.skills.error, errors[row])
-        tally = roster.problem.total(Problem.row_tally).astype(np.int32)
-        details |= {"tally": summed(tally), "hits": summed(tiers.skills.hits.copy())}
+        tally = summed(roster.problem.total(Problem.row_tally).copy()) + getattr(roster.problem.records, "tally", 0)
+        details |= {"tally": tally.astype(np.int32), "hits": summed(tiers.skills.hits.copy())}
         scorer = replace(scorer, source=row[latest])
     elif len(later):
         counts, details["matrices"] = summed(counts), details["matrices"][latest]

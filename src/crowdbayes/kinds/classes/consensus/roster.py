@@ -67,7 +67,7 @@ def roster(problem: Problem, members: Reals) -> Roster:
     trust = np.maximum(trust, 1e-4)  # so that among workers who all guess, the votes still decide
     n_votes = tally.sum(axis=1)
     if earlier:
-        old = earlier.stats.counts[earlier.workers].sum(axis=(1, 2))
+        old = earlier.n_answers[earlier.workers]
         old /= np.maximum(old + n_votes[earlier.workers], 1)
         trust[earlier.workers] += old * ((before["trust"] if before else 1) - trust[earlier.workers])
     paired = problem.sample(_has_pairs, most=PAIRED, of="answers")

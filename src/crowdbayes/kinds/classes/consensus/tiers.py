@@ -10,9 +10,9 @@ from crowdbayes.kinds.classes.consensus.design import Term
 from crowdbayes.kinds.classes.consensus.fitting import opening
 from crowdbayes.kinds.classes.consensus.hierarchy import SKILL_GUESS
 from crowdbayes.kinds.classes.consensus.roster import Roster
-from crowdbayes.kinds.classes.problem import Problem
+from crowdbayes.kinds.classes.problem import MANY_CELLS, Problem
 
-FEWEST, CELLS = 64, 1 << 22  # workers, and numbers in their matrices, that are worth sharing
+FEWEST = 64  # workers whose matrices are worth sharing
 SKILL_STEP, TRUST_STEP, SHARE_STEP = 0.25, 0.25, 0.35  # in log-odds, in probability, and in the logarithm
 ROUNDS, SETTLED = 20, 0.02
 
@@ -43,9 +43,9 @@ class Tiers(NamedTuple):
 def tiers(who: Roster, known: Reals, design: list[Term]) -> Tiers:
     """design has the terms of the attributes."""
     problem, (_, n_labels, n_classes) = who.problem, who.problem.shape
-    shared = who.n_votes < n_labels * who.members
-    sparse = shared.sum() >= max(FEWEST, CELLS / (n_labels * n_classes))
-    if not (sparse and problem.many_labels) or problem.earlier or problem.scheme.rank is not None:
+    shared = who.n_votes + _earlier(who)[0] < n_labels * who.members
+    sparse = problem.many_labels and shared.sum() >= max(FEWEST, MANY_CELLS / (n_labels * n_classes))
+    if not (problem.records if problem.earlier else sparse and problem.scheme.rank is None):
         return Tiers(who, known, design + who.terms)
     found, size = skills(who), who.members
     group = _numbered([np.where(shared, -1, np.arange(len(shared))), *(term.low for term in design)])
@@ -81,19 +81,28 @@ def skills(who: Roster) -> Skills:
     problem, own, others = who.problem, who.members == 1, max(who.problem.shape[2] - 1, 1)
     level, proportions = opening(who)
     prior = np.log(proportions if problem.class_prior is None else problem.class_prior)
-    excess, variance = np.zeros(len(own)), SKILL_GUESS
+    excess, variance, (old_votes, old_hits) = np.zeros(len(own)), SKILL_GUESS, _earlier(who)
+    votes = who.n_votes + old_votes
     for _ in range(ROUNDS):
         hits, doubt = problem.total(_hits, who.weight * (level + excess), prior)
-        accuracy = 1 / (1 + others * np.exp(-level - excess))
-        slope, curve = who.trust * (hits - who.n_votes * accuracy), who.trust * who.n_votes * accuracy * (1 - accuracy)
+        hits, accuracy = hits + old_hits, 1 / (1 + others * np.exp(-level - excess))
+        slope, curve = who.trust * (hits - votes * accuracy), who.trust * votes * accuracy * (1 - accuracy)
         information = own * np.maximum(curve - who.trust * doubt, 0)  # Louis' formula
         before, kept = level + excess, 1 / (1 + own * variance * curve)
         level += (shift := np.clip(kept @ (slope + curve * excess) / (kept @ curve + 1), -1, 1))
         excess += own * np.clip((slope - curve * shift - excess / variance) / (curve + 1 / variance), -1, 1)
         variance = (excess @ excess + SKILL_GUESS) / (np.sum(1 - 1 / (1 + variance * information)) + 1)
-        if np.average(np.abs(level + excess - before), weights=who.n_votes + 1e-9) < SETTLED:
+        if np.average(np.abs(level + excess - before), weights=votes + 1e-9) < SETTLED:
             break
     return Skills(excess, 1 / np.sqrt(information + 1 / variance), hits, 1 - 1 / (1 + own * variance * curve))
+
+
+def _earlier(who: Roster) -> Reals:
+    """(2, workers): the votes in an earlier fit's records, and the right ones."""
+    found = np.zeros((2, len(who.owner)))
+    if records := who.problem.records:
+        found[:, : len(records.hits)] = records.tally @ (who.problem.scheme.label_class >= 0), records.hits
+    return found
 
 
 def _hits(problem: Problem, strength: Reals, prior: Reals) -> tuple[Any, Any]:
