@@ -183,3 +183,11 @@ def test_workers_in_a_wide_table_may_be_called_x_and_y(tmp_path):
     answers = cb.read_answers(tmp_path / "wide.csv", layout="wide")
     assert answers["worker"].tolist() == ["worker", "x", "y"] * 2
     assert "positions" not in str(answers.attrs["account"])
+
+
+@pytest.mark.parametrize(("last", "kept"), [("1", False), ("3", True)])
+def test_ids_that_two_workers_share_on_a_task_are_not_used(tmp_path, last, kept):
+    path = tmp_path / "answers.csv"
+    path.write_text(f"answer_id,task,worker,label\n1,t,a,x\n,u,a,x\n2,u,b,y\n{last},t,b,y\n")
+    answers = cb.read_answers(path)
+    assert (len(answers), "answer_id" in answers) == (4, kept)

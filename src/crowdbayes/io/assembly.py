@@ -80,12 +80,18 @@ def _identified(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
         account.notes.append(
             f"parted {counted(n, 'id')} with more than one task, as in {quoted(rows['task'][split].iloc[0])}"
         )
-    if "answer_id" in ids and not rows["answer_id"].is_unique:
+    if "answer_id" in ids and _repeats(rows["answer_id"]):
         given = rows[rows["answer_id"].notna() & ~rows["worker"].str.startswith(LOGGED_OUT)]
         if given.drop_duplicates(["answer_id", "task", "worker"]).duplicated(["answer_id", "task"]).any():
             account.notes.append("the answers' ids are not used, since workers share them")
             rows = rows.drop(columns="answer_id")
     return rows
+
+
+def _repeats(ids: "pd.Series[Any]") -> bool:
+    """By sorting, since a hash table of millions of ids would be the largest thing in a read."""
+    ordered = ids.dropna().sort_values().array
+    return bool(np.any(ordered[1:] == ordered[:-1]))
 
 
 def _questions(found: Submissions, options: Options, account: Account) -> Iterator[tuple[str, Question]]:
