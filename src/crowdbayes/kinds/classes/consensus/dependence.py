@@ -26,8 +26,7 @@ def dependence(roster: Roster, hierarchy: Hierarchy) -> float:
     recall += (1 - roster.trust[:, None]) * (habits - recall)
     correlation, error, length = residual_correlation(roster.paired.problem, recall, problem.q(roster.paired), weight)
     votes = roster.trust * roster.n_votes
-    n_fitted = hierarchy.n_fitted + roster.n_fitted
-    fitted, doubted = n_fitted / (votes.sum() + 1), votes @ (1 - roster.trust) / (votes.sum() + 1)
+    fitted, doubted = hierarchy.n_fitted / (votes.sum() + 1), votes @ (1 - roster.trust) / (votes.sum() + 1)
     correlation += ABSORBED * fitted - SELECTED * doubted
     grid, shown = np.linspace(0, 1, 201), np.clip((length - BLIND) / (CLEAR - BLIND), 0, 1) / HIDDEN
     prior = np.exp(-grid / USUAL)

@@ -58,7 +58,7 @@ def evidence(roster: Roster, state: State, dependence: float) -> Evidence:
     size = max(float(np.vdot(plain, plain)), 1e-9)
     sizes, information = given.sum(axis=1), _information(hierarchy.table, state.proportions)
     total = (weight * information) @ sizes + 1e-12
-    overfit = (hierarchy.n_fitted + roster.n_fitted) / total  # fitted numbers for each nat of information in the votes
+    overfit = hierarchy.n_fitted / total  # fitted numbers for each nat of information in the votes
     worth = weight * np.minimum(information * total / ((weight * information**2) @ sizes + 1e-24), 1)
     alone = problem.total(_unchecked, weight)
     checked = (sizes - alone + 1e-9) / (sizes - alone + np.minimum(alone, 3 * roster.members) + 1e-9)

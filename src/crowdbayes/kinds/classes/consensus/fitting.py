@@ -33,7 +33,7 @@ def steps(roster: Roster, known: Reals, terms: list[Term]) -> Iterator[tuple[flo
     sample = problem.sample(every_task, most=WATCHED)
     votes = sample.problem.votes(weight)
     checked = np.flatnonzero(np.einsum("ij->i", votes) > ONE_VOTE)  # a lone vote tells nothing new
-    hierarchy = Hierarchy(problem.scheme, known, terms, skill, roster.members, problem.n_jobs)
+    hierarchy = Hierarchy(problem.scheme, known, terms, skill, roster.members, problem.n_jobs, roster.n_fitted)
     proportions = majority if problem.class_prior is None else problem.class_prior
     hierarchy.table[:] = skill * hierarchy.nearness
     stats = problem.expect(hierarchy.table * weight[:, None, None], np.log(proportions))

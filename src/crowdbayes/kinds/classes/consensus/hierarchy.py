@@ -26,14 +26,23 @@ class Hierarchy:
     """The parameters of src/core/workers.pxi, and of their priors. A worker's traits are their skill and biases."""
 
     def __init__(
-        self, scheme: Scheme, known: Reals, terms: list[Term], skill: float, members: Reals, n_jobs: int | None
+        self,
+        scheme: Scheme,
+        known: Reals,
+        terms: list[Term],
+        skill: float,
+        members: Reals,
+        n_jobs: int | None,
+        n_known: float = 0.0,
     ) -> None:
         """known holds the effects on each worker's traits that are given, and not learned. members is how many
-        workers each row stands for, and counts are those of one of them. Such a row has no traits of its own."""
+        workers each row stands for, and counts are those of one of them. Such a row has no traits of its own.
+        n_known is the effective number of parameters that were fitted to find known."""
         self.votes = np.flatnonzero(scheme.label_class >= 0).astype(np.int32)
         self.named, self.terms, self.n_jobs = scheme.label_class[self.votes], terms, n_jobs
         n_workers, n_votes, n_classes = len(known), len(self.votes), len(scheme.classes)
         self.members, self._own = members[:, None], members[:, None] == 1
+        self._n_known = n_known
         self.level = skill  # the crowd's skill
         self.pattern = np.zeros((n_votes, n_classes))
         self.effects = [np.zeros((term.size, 1 + n_votes)) for term in terms]
@@ -89,7 +98,7 @@ class Hierarchy:
         """The effective number of the workers' parameters."""
         signal = self._own * self._by_trait(self.variances) * self.information
         skill, *biases = np.einsum("kt->t", signal / (1 + signal))
-        return float(skill + (sum(biases) + self._n_quirks) * (1 - 1 / len(biases)))
+        return float(skill + (sum(biases) + self._n_quirks) * (1 - 1 / len(biases))) + self._n_known
 
     def _update_pattern(self, slope: Reals, curve: Reals) -> None:
         if not np.array_equal(self.named, np.arange(slope.shape[1])):  # labels and classes do not pair off

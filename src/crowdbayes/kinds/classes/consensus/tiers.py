@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, highest, normalised
+from crowdbayes.kernels.arrays import Codes, Flags, Offsets, Reals, by_group, highest, normalised
 from crowdbayes.kinds.classes.consensus.design import Term
 from crowdbayes.kinds.classes.consensus.fitting import opening
 from crowdbayes.kinds.classes.consensus.hierarchy import SKILL_GUESS
@@ -58,8 +58,7 @@ def tiers(who: Roster, known: Reals, design: list[Term]) -> Tiers:
     known[:, 0] += _means(row, excess, size) * (members > 1)  # a row of one worker has traits of its own
     terms = [Term(term.low[first], term.high[first], _means(row, term.share, size), term.size) for term in design]
     terms += [_unknown_for(term, first, members > 1) for term in who.terms]
-    tally = np.zeros((len(first), n_labels))
-    np.add.at(tally, row, who.tally)
+    tally = by_group(who.tally, row, len(first))
     roster = who._replace(
         problem=problem.changed(Problem.merged, row),
         paired=who.paired._replace(problem=who.paired.problem.merged(row)),
